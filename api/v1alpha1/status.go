@@ -1,0 +1,85 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Status is what a PolyPod is now.
+type Status struct {
+	// Revision is the agent's, which rises with every change.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+	// Cgroup is the parent cgroup.
+	// +optional
+	Cgroup string `json:"cgroup,omitempty"`
+	// Allocated is what all members hold or have reserved.
+	// +optional
+	Allocated Resources `json:"allocated,omitzero"`
+	// Slots is how many more users fit, on whichever version, while a
+	// migration stays possible.
+	// +optional
+	Slots int64 `json:"slots"`
+	// +optional
+	Versions []VersionStatus `json:"versions,omitempty"`
+	// Step is the open step, if there is one.
+	// +optional
+	Step *Step `json:"step,omitempty"`
+	// Strays run beside the versions' instances: a surplus, or the Pod of a
+	// removed version.
+	// +optional
+	Strays []Instance `json:"strays,omitempty"`
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// VersionStatus is what one version is now.
+type VersionStatus struct {
+	Name string `json:"name"`
+	// Users is the current count. An open step has not changed it yet.
+	Users int64 `json:"users"`
+	// Desired is the size that the count, and any open step, call for.
+	// +optional
+	Desired Resources `json:"desired,omitzero"`
+	// Allocated is what the version is charged.
+	// +optional
+	Allocated Resources `json:"allocated,omitzero"`
+	// Deferred is set while its memory usage keeps it from shrinking.
+	// +optional
+	Deferred bool `json:"deferred,omitempty"`
+	// Partner is the version that Slots and LargestStep refer to.
+	// +optional
+	Partner string `json:"partner,omitempty"`
+	// Slots is how many more users fit while a migration stays possible.
+	// +optional
+	Slots int64 `json:"slots"`
+	// LargestStep is the largest step to the partner that would be admitted.
+	// +optional
+	LargestStep int64 `json:"largestStep"`
+	// +optional
+	Instances []Instance `json:"instances,omitempty"`
+}
+
+// Instance is the managed container of one member Pod.
+type Instance struct {
+	PodName     string `json:"podName"`
+	PodUID      string `json:"podUID"`
+	ContainerID string `json:"containerID"`
+	// Placed is set if it is inside the PolyPod's cgroup.
+	Placed  bool `json:"placed"`
+	Running bool `json:"running"`
+	// Limits are read from its cgroup. An absent one is unlimited.
+	// +optional
+	Limits Resources `json:"limits,omitzero"`
+	// Outdated is set, under Restart, if its Pod should be replaced.
+	// +optional
+	Outdated bool `json:"outdated,omitempty"`
+}
+
+// Step is a move of users that has begun and not yet ended.
+type Step struct {
+	ID        string      `json:"id"`
+	From      string      `json:"from"`
+	To        string      `json:"to"`
+	Users     int64       `json:"users"`
+	BeginTime metav1.Time `json:"beginTime"`
+}

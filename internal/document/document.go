@@ -1,0 +1,138 @@
+// Package document converts between the PolyPod document and the agent's API.
+package document
+
+import (
+	"math"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// AgentSpec returns the part of a spec that the agent acts on. It does not
+// validate, but keeps a quantity that is out of range out of range.
+func AgentSpec(s v1alpha1.Spec) *pb.Spec {
+	spec := &pb.Spec{
+		Budget: amounts(s.Budget), SharedMemoryBytes: scaled(s.SharedMemory, 0), SharedFiles: s.SharedFiles,
+		Resize: pb.Resize_RESIZE_IN_PLACE, ReserveStep: s.ReserveStep,
+	}
+	if s.Resize == v1alpha1.Restart {
+		spec.Resize = pb.Resize_RESIZE_RESTART
+	}
+	for _, v := range s.Versions {
+		spec.Versions = append(spec.Versions, &pb.VersionSpec{Name: v.Name, Base: amounts(v.Base), PerUser: amounts(v.PerUser), Users: v.Users})
+	}
+	return spec
+}
+
+// amounts returns nil if neither resource was given.
+func amounts(r v1alpha1.Resources) *pb.Resources {
+	if r.CPU.Format == "" && r.Memory.Format == "" {
+		return nil
+	}
+	return &pb.Resources{MilliCpu: scaled(r.CPU, resource.Milli), MemoryBytes: scaled(r.Memory, 0)}
+}
+
+// scaled is Quantity.ScaledValue without its silent overflow.
+func scaled(q resource.Quantity, scale resource.Scale) int64 {
+	const tooLarge = 2 * costmodel.MaxAmount
+	if f := q.AsApproximateFloat64(); max(f, -f) > tooLarge*math.Pow10(int(scale)) {
+		return tooLarge
+	}
+	return q.ScaledValue(scale)
+}
+
+// Counts returns the users that a document has now: those of its status if it
+// has one, and otherwise those of its spec.
+func Counts(p *v1alpha1.PolyPod) model.Counts {
+	if len(p.Status.Versions) == 0 {
+		return model.Desired(AgentSpec(p.Spec))
+	}
+	counts := model.Counts{}
+	for _, v := range p.Status.Versions {
+		counts[v.Name] = v.Users
+	}
+	return counts
+}
+
+// Quantities converts from the API.
+func Quantities(r *pb.Resources) v1alpha1.Resources {
+	return v1alpha1.Resources{
+		CPU:    *resource.NewMilliQuantity(r.GetMilliCpu(), resource.DecimalSI),
+		Memory: *resource.NewQuantity(r.GetMemoryBytes(), resource.BinarySI),
+	}
+}
+
+// FromAgent returns the document of a PolyPod that an agent holds.
+func FromAgent(p *pb.PolyPod) v1alpha1.PolyPod {
+	spec := p.GetSpec()
+	doc := v1alpha1.PolyPod{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: p.GetNamespace(), Name: p.GetName(), UID: types.UID(p.GetUid()),
+			CreationTimestamp: metav1.NewTime(p.GetCreateTime().AsTime()),
+		},
+		Spec: v1alpha1.Spec{
+			Budget: Quantities(spec.GetBudget()), SharedMemory: *resource.NewQuantity(spec.GetSharedMemoryBytes(), resource.BinarySI),
+			SharedFiles: spec.GetSharedFiles(), Resize: v1alpha1.InPlace, ReserveStep: spec.GetReserveStep(),
+		},
+		Status: Status(p),
+	}
+	if spec.GetResize() == pb.Resize_RESIZE_RESTART {
+		doc.Spec.Resize = v1alpha1.Restart
+	}
+	for _, v := range spec.GetVersions() {
+		doc.Spec.Versions = append(doc.Spec.Versions, v1alpha1.Version{
+			Name: v.GetName(), Base: Quantities(v.GetBase()), PerUser: Quantities(v.GetPerUser()), Users: v.GetUsers(),
+		})
+	}
+	return doc
+}
+
+// Status returns the status of a PolyPod that an agent holds.
+func Status(p *pb.PolyPod) v1alpha1.Status {
+	s := p.GetStatus()
+	status := v1alpha1.Status{
+		Revision: p.GetRevision(), Cgroup: s.GetCgroup(), Allocated: Quantities(s.GetAllocated()), Slots: s.GetSlots(),
+		Strays: instances(s.GetStrays()),
+	}
+	for _, v := range s.GetVersions() {
+		status.Versions = append(status.Versions, v1alpha1.VersionStatus{
+			Name: v.GetName(), Users: v.GetUsers(), Desired: Quantities(v.GetDesired()), Allocated: Quantities(v.GetAllocated()),
+			Deferred: v.GetDeferred(), Partner: v.GetPartner(), Slots: v.GetSlots(), LargestStep: v.GetLargestStep(),
+			Instances: instances(v.GetInstances()),
+		})
+	}
+	if step := s.GetStep(); step != nil {
+		status.Step = &v1alpha1.Step{
+			ID: step.GetId(), From: step.GetFrom(), To: step.GetTo(), Users: step.GetUsers(), BeginTime: metav1.NewTime(step.GetBeginTime().AsTime()),
+		}
+	}
+	for _, c := range s.GetConditions() {
+		condition := metav1.Condition{
+			Type: c.GetType(), Status: metav1.ConditionFalse, Reason: c.GetReason(), Message: c.GetMessage(),
+			LastTransitionTime: metav1.NewTime(c.GetTransitionTime().AsTime()),
+		}
+		if c.GetStatus() {
+			condition.Status = metav1.ConditionTrue
+		}
+		status.Conditions = append(status.Conditions, condition)
+	}
+	return status
+}
+
+func instances(all []*pb.Instance) []v1alpha1.Instance {
+	var out []v1alpha1.Instance
+	for _, i := range all {
+		out = append(out, v1alpha1.Instance{
+			PodName: i.GetPodName(), PodUID: i.GetPodUid(), ContainerID: i.GetContainerId(),
+			Placed: i.GetPlaced(), Running: i.GetRunning(), Limits: Quantities(i.GetLimits()), Outdated: i.GetOutdated(),
+		})
+	}
+	return out
+}

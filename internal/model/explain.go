@@ -1,0 +1,38 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// Shortfall words the figures of a verdict that fails a formula.
+func Shortfall(v costmodel.Verdict) string {
+	r := v.Binds
+	return fmt.Sprintf("needs %s of %s at its peak and must stay below %s (formula %d)",
+		units.Amount(r, v.Peak.Of(r)), r, units.Amount(r, v.Available.Of(r)), r.Formula())
+}
+
+// Obstacle words why a migration has no plan, and what would give it one.
+func Obstacle(o *costmodel.Obstacle) (why, remedy string) {
+	why = fmt.Sprintf("a step of %d %s", o.Users, Shortfall(o.Verdict))
+	if o.Moved > 0 {
+		why = fmt.Sprintf("with %s moved, %s", units.Count(o.Moved, "user"), why)
+	}
+	var more []string
+	for _, r := range []costmodel.Resource{costmodel.CPU, costmodel.Memory} {
+		if n := o.MoreBudget.Of(r); n > 0 {
+			if r == costmodel.Memory {
+				n = (n + 1<<20 - 1) &^ (1<<20 - 1)
+			}
+			more = append(more, fmt.Sprintf("%s more %s", units.Amount(r, n), r))
+		}
+	}
+	remedy = "it would fit with " + strings.Join(more, " and ") + " in the budget"
+	if o.FewerUsers > 0 {
+		remedy += fmt.Sprintf(", or with %s fewer", units.Count(o.FewerUsers, "user"))
+	}
+	return why, remedy
+}

@@ -1,0 +1,79 @@
+// Package model joins the API to the cost model: it validates specs and
+// translates between the two, so that the agent and the offline commands give
+// the same answers.
+package model
+
+import (
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+)
+
+// Counts is the number of users on each version.
+type Counts map[string]int64
+
+// Desired returns the counts that a spec asks for.
+func Desired(spec *pb.Spec) Counts {
+	counts := Counts{}
+	for _, v := range spec.GetVersions() {
+		counts[v.GetName()] = v.GetUsers()
+	}
+	return counts
+}
+
+// Current returns the counts in a status.
+func Current(status *pb.Status) Counts {
+	counts := Counts{}
+	for _, v := range status.GetVersions() {
+		counts[v.GetName()] = v.GetUsers()
+	}
+	return counts
+}
+
+// Of returns the cost model of a spec at the given counts.
+func Of(spec *pb.Spec, counts Counts) costmodel.PolyPod {
+	p := costmodel.PolyPod{Budget: Resources(spec.GetBudget()), SharedMemory: spec.GetSharedMemoryBytes()}
+	if spec.GetResize() == pb.Resize_RESIZE_RESTART {
+		p.Resize = costmodel.Restart
+	}
+	for _, v := range spec.GetVersions() {
+		p.Versions = append(p.Versions, costmodel.Version{
+			Name: v.GetName(), Base: Resources(v.GetBase()), PerUser: Resources(v.GetPerUser()), Users: counts[v.GetName()],
+		})
+	}
+	return p
+}
+
+// Resources converts from the API.
+func Resources(r *pb.Resources) costmodel.Resources {
+	return costmodel.Resources{MilliCPU: r.GetMilliCpu(), MemoryBytes: r.GetMemoryBytes()}
+}
+
+// Proto converts to the API.
+func Proto(r costmodel.Resources) *pb.Resources {
+	return &pb.Resources{MilliCpu: r.MilliCPU, MemoryBytes: r.MemoryBytes}
+}
+
+// PlannedStep converts one step of a plan to the API.
+func PlannedStep(users int64, v costmodel.Verdict) *pb.PlannedStep {
+	return &pb.PlannedStep{Users: users, Peak: Proto(v.Peak), Headroom: Proto(v.Headroom()), Binds: v.Binds.String()}
+}
+
+// Plan converts a plan to the API, spelling out at most maxSteps of its steps.
+func Plan(plan costmodel.Plan, maxSteps int) *pb.PlanResponse {
+	out := &pb.PlanResponse{Feasible: plan.Feasible(), Users: plan.Users}
+	for _, run := range plan.Runs {
+		out.Runs = append(out.Runs, &pb.Run{Users: run.Users, Count: run.Count})
+	}
+	for users, verdict := range plan.Steps() {
+		if len(out.Steps) == maxSteps {
+			break
+		}
+		out.Steps = append(out.Steps, PlannedStep(users, verdict))
+	}
+	if o := plan.Obstacle; o != nil {
+		out.Obstacle = &pb.Obstacle{
+			Step: PlannedStep(o.Users, o.Verdict), Moved: o.Moved, FewerUsers: o.FewerUsers, MoreBudget: Proto(o.MoreBudget),
+		}
+	}
+	return out
+}

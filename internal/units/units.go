@@ -1,0 +1,62 @@
+// Package units prints amounts, and untrusted text, for people.
+package units
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/polypod/polypod/costmodel"
+)
+
+var suffixes = []string{"", "Ki", "Mi", "Gi", "Ti", "Pi"}
+
+// CPU prints millicores.
+func CPU(milli int64) string { return strconv.FormatInt(milli, 10) + "m" }
+
+// Bytes prints an exact Kubernetes quantity.
+func Bytes(n int64) string {
+	i := 0
+	for ; n != 0 && n%1024 == 0 && i < len(suffixes)-1; i++ {
+		n /= 1024
+	}
+	return strconv.FormatInt(n, 10) + suffixes[i]
+}
+
+// About prints a measured number of bytes, to one decimal place.
+func About(n int64) string {
+	f, i := float64(n), 0
+	for ; max(f, -f) >= 1024 && i < len(suffixes)-1; i++ {
+		f /= 1024
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", f), ".0") + suffixes[i]
+}
+
+// Amount prints n exactly, in the unit of r.
+func Amount(r costmodel.Resource, n int64) string {
+	if r == costmodel.CPU {
+		return CPU(n)
+	}
+	return Bytes(n)
+}
+
+// Size prints both resources.
+func Size(a costmodel.Resources) string { return CPU(a.MilliCPU) + "/" + Bytes(a.MemoryBytes) }
+
+// Count prints "1 user" or "2 users".
+func Count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.FormatInt(n, 10) + " " + noun
+}
+
+// Text escapes whatever in s a terminal would act on rather than show.
+func Text(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsPrint(r) }) {
+		return s
+	}
+	quoted := strconv.Quote(s)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}
