@@ -1,0 +1,179 @@
+// Package cgroup reads cgroups and keeps a PolyPod's hierarchy:
+//
+//	parent        limit = the budget
+//	├── shared    the versions' common pages, protected from reclaim
+//	└── private   the members' containers
+//
+// It supports v1 and v2, with the cgroupfs and systemd drivers. A cgroup is
+// named by its path from the root of the hierarchy, such as "/kubepods/pod1".
+// One whose name ends in ".slice" or ".scope" belongs to systemd, and is
+// changed over D-Bus, because a daemon-reload undoes writes to its files.
+//
+// The package reads the files itself: general-purpose cgroup libraries report
+// an unreadable value as 0 and create missing ancestors, and either could
+// admit a shrink or a placement that must be refused.
+package cgroup
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Unlimited is the value of a limit that is not set.
+const Unlimited = math.MaxInt64
+
+// FS is a mounted cgroup hierarchy. It is safe for concurrent use.
+type FS struct {
+	root    string
+	v2      bool
+	systemd systemd
+}
+
+// Open returns the hierarchy mounted at root, usually /sys/fs/cgroup.
+func Open(root string) (*FS, error) {
+	if _, err := os.Stat(filepath.Join(root, "cgroup.controllers")); err == nil {
+		return &FS{root: root, v2: true}, nil
+	}
+	for _, file := range []string{"memory/memory.limit_in_bytes", "cpu/cpu.cfs_quota_us"} {
+		if _, err := os.Stat(filepath.Join(root, file)); err != nil {
+			return nil, fmt.Errorf("%s is neither cgroup v2 nor v1 with the cpu and memory controllers: %w", root, err)
+		}
+	}
+	return &FS{root: root}, nil
+}
+
+// Version returns 1 or 2.
+func (f *FS) Version() int {
+	if f.v2 {
+		return 2
+	}
+	return 1
+}
+
+// Close releases the connection to systemd, if one was made.
+func (f *FS) Close() { f.systemd.close() }
+
+// pick returns the name that this cgroup version uses.
+func (f *FS) pick(v1, v2 string) string {
+	if f.v2 {
+		return v2
+	}
+	return v1
+}
+
+// dir returns the directory of a cgroup for one controller. No name leads
+// outside the hierarchy.
+func (f *FS) dir(controller, group string) string {
+	return filepath.Join(f.root, f.pick(controller, ""), filepath.Clean("/"+group))
+}
+
+// file returns the path of a control file, whose prefix names its controller.
+func (f *FS) file(group, name string) string {
+	controller, _, _ := strings.Cut(name, ".")
+	if controller == "cgroup" {
+		controller = "memory"
+	}
+	return filepath.Join(f.dir(controller, group), name)
+}
+
+// read returns a control file. It bypasses os.File, which would register each
+// one with the poller. A cgroup that is being removed reads as not existing.
+func read(path string) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, pathError("open", path, err)
+	}
+	defer unix.Close(fd)
+	data := make([]byte, 0, 128)
+	for {
+		n, err := unix.Read(fd, data[len(data):cap(data)])
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return nil, pathError("read", path, err)
+		case n == 0:
+			return bytes.TrimSpace(data), nil
+		}
+		if data = data[:len(data)+n]; len(data) == cap(data) {
+			data = append(make([]byte, 0, 2048+2*len(data)), data...)
+		}
+	}
+}
+
+func pathError(op, path string, err error) error {
+	if errors.Is(err, unix.ENODEV) {
+		err = unix.ENOENT
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
+}
+
+// write is the one door for writes. It never creates a file.
+func (f *FS) write(group, name, value string) error {
+	path := f.file(group, name)
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		defer unix.Close(fd)
+		for _, err = unix.Write(fd, []byte(value)); errors.Is(err, unix.EINTR); {
+			_, err = unix.Write(fd, []byte(value))
+		}
+	}
+	if err != nil {
+		return pathError(fmt.Sprintf("write %q to", value), path, err)
+	}
+	return nil
+}
+
+// number reads a file that holds one value.
+func (f *FS) number(group, name string) (int64, error) {
+	data, err := read(f.file(group, name))
+	if err != nil {
+		return 0, err
+	}
+	return parseNumber(f.file(group, name), string(data))
+}
+
+func parseNumber(path, text string) (int64, error) {
+	if text == "max" || text == "-1" {
+		return Unlimited, nil
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("parse %s: %w", path, err)
+	}
+	if n >= 1<<62 { // v1 shows no limit as the largest multiple of a page
+		return Unlimited, nil
+	}
+	return n, nil
+}
+
+// keyed reads the given keys from a file of "key value" lines.
+func (f *FS) keyed(group, name string, keys ...string) ([]int64, error) {
+	path := f.file(group, name)
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	text := "\n" + string(data)
+	values := make([]int64, len(keys))
+	for i, key := range keys {
+		_, rest, ok := strings.Cut(text, "\n"+key+" ")
+		if !ok {
+			return nil, fmt.Errorf("parse %s: no %s", path, key)
+		}
+		value, _, _ := strings.Cut(rest, "\n")
+		if values[i], err = parseNumber(path, value); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,167 @@
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// period is the CPU period of a standalone parent, in microseconds.
+const period = 100_000
+
+// CreateParent makes t.Parent, and its ancestors, and sets its limits. It is
+// for a PolyPod with no anchor. The caller must know that the limits are not
+// below the usage of a parent that exists.
+func (f *FS) CreateParent(ctx context.Context, t Tree, limits Limits) error {
+	if isUnit(t.Parent) {
+		return f.systemd.start(ctx, t.Parent,
+			bytesProperty(f.pick("MemoryLimit", "MemoryMax"), limits.MemoryBytes), quotaProperty(limits.MilliCPU))
+	}
+	if err := f.mkdirAll(t.Parent); err != nil {
+		return err
+	}
+	quota := strconv.FormatInt(limits.MilliCPU*period/1000, 10)
+	if f.v2 {
+		quota += " " + strconv.Itoa(period)
+	}
+	if err := f.write(t.Parent, f.pick("cpu.cfs_quota_us", "cpu.max"), quota); err != nil {
+		return err
+	}
+	return f.LimitMemory(ctx, t.Parent, limits.MemoryBytes)
+}
+
+// Build makes Shared and Private under a parent that exists, and protects
+// sharedBytes of Shared from reclaim, which only v2 can do. If all that is so
+// already, it writes nothing.
+func (f *FS) Build(ctx context.Context, t Tree, sharedBytes int64) error {
+	if _, err := f.Limits(t.Parent); err != nil {
+		return err
+	}
+	for _, group := range []string{t.Shared(), t.Private()} {
+		if _, err := f.Limits(group); err == nil {
+			continue
+		}
+		if err := f.mkdir(ctx, group); err != nil {
+			return err
+		}
+	}
+	if !f.v2 {
+		return nil
+	}
+	sharedBytes -= sharedBytes % int64(os.Getpagesize())
+	if now, err := f.number(t.Shared(), "memory.min"); err != nil || now == sharedBytes {
+		return err
+	}
+	return f.setMemory(ctx, t.Shared(), "memory.min", "MemoryMin", sharedBytes)
+}
+
+// LimitMemory sets the hard limit of a cgroup in a Tree. On v2, a limit below
+// usage kills: see Throttle.
+func (f *FS) LimitMemory(ctx context.Context, group string, bytes int64) error {
+	return f.setMemory(ctx, group, f.pick("memory.limit_in_bytes", "memory.max"), f.pick("MemoryLimit", "MemoryMax"), bytes)
+}
+
+// Enter moves a process into a memory cgroup.
+func (f *FS) Enter(group string, pid int) error {
+	return f.write(group, "cgroup.procs", strconv.Itoa(pid))
+}
+
+// Remove removes Shared and Private, and the parent if asked. It ends no
+// process: while there is one, it fails and leaves the limits in force.
+func (f *FS) Remove(ctx context.Context, t Tree, parent bool) error {
+	groups := []string{t.Private(), t.Shared()}
+	if parent {
+		groups = append(groups, t.Parent)
+	}
+	for _, group := range groups {
+		pids, err := f.Procs(group)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if len(pids) > 0 {
+			return fmt.Errorf("cgroup %s still has %d processes: %w", group, len(pids), unix.EBUSY)
+		}
+		if isUnit(group) {
+			if err := f.systemd.stop(ctx, group); err != nil {
+				return err
+			}
+		}
+		if err := f.rmdir(group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mkdir makes one cgroup, with the cpu and memory controllers.
+func (f *FS) mkdir(ctx context.Context, group string) error {
+	if isUnit(group) {
+		return f.systemd.start(ctx, group)
+	}
+	return f.mkdirPlain(group)
+}
+
+func (f *FS) mkdirPlain(group string) error {
+	for _, controller := range []string{"cpu", "memory"} {
+		if err := os.Mkdir(f.dir(controller, group), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if !f.v2 {
+		return nil
+	}
+	_, noCPU := os.Stat(f.file(group, "cpu.max"))
+	_, noMemory := os.Stat(f.file(group, "memory.max"))
+	if noCPU == nil && noMemory == nil {
+		return nil
+	}
+	return f.write(path.Dir(group), "cgroup.subtree_control", "+cpu +memory")
+}
+
+func (f *FS) mkdirAll(group string) error {
+	if group = path.Clean("/" + group); group == "/" {
+		return nil
+	}
+	if err := f.mkdirAll(path.Dir(group)); err != nil {
+		return err
+	}
+	return f.mkdirPlain(group)
+}
+
+// rmdir removes an empty cgroup. On v1 the runtime will have made it in every
+// hierarchy, as an ancestor of its containers.
+func (f *FS) rmdir(group string) error {
+	hierarchies := []string{""}
+	if !f.v2 {
+		var err error
+		if hierarchies, err = subdirectories(f.root); err != nil {
+			return err
+		}
+	}
+	for _, hierarchy := range hierarchies {
+		if err := removeDirs(f.dir(hierarchy, group)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeDirs(dir string) error {
+	children, _ := subdirectories(dir) // Rmdir reports whatever matters
+	for _, name := range children {
+		if err := removeDirs(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) {
+		return pathError("rmdir", dir, err)
+	}
+	return nil
+}

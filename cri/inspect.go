@@ -1,0 +1,93 @@
+package cri
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// details is what only a container's verbose status tells.
+type details struct {
+	pid         int
+	cgroupsPath string
+	size        Size
+	// swapBytes is the allowance on top of the memory limit; -1 is unlimited.
+	swapBytes int64
+	oomScore  *int
+}
+
+func (c *Client) inspect(ctx context.Context, id string) (details, error) {
+	c.mu.Lock()
+	d, ok := c.inspected[id]
+	c.mu.Unlock()
+	if ok {
+		return d, nil
+	}
+	resp, err := c.runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id, Verbose: true})
+	if err == nil {
+		d, err = parseDetails(resp.GetInfo()["info"])
+	}
+	if err != nil {
+		return details{}, fmt.Errorf("inspect container %.12s: %w", id, err)
+	}
+	if d.pid != 0 {
+		c.mu.Lock()
+		c.inspected[id] = d
+		c.mu.Unlock()
+	}
+	return d, nil
+}
+
+func (c *Client) forgetAllBut(live map[string]bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.inspected, func(id string, _ details) bool { return !live[id] })
+}
+
+// parseDetails reads the JSON that containerd and CRI-O both give.
+func parseDetails(text string) (details, error) {
+	var info struct {
+		PID         int `json:"pid"`
+		RuntimeSpec struct {
+			Process struct {
+				OOMScoreAdj *int `json:"oomScoreAdj"`
+			} `json:"process"`
+			Linux struct {
+				CgroupsPath string `json:"cgroupsPath"`
+				Resources   struct {
+					CPU    specs.LinuxCPU    `json:"cpu"`
+					Memory specs.LinuxMemory `json:"memory"`
+				} `json:"resources"`
+			} `json:"linux"`
+		} `json:"runtimeSpec"`
+	}
+	if err := json.Unmarshal([]byte(text), &info); err != nil {
+		return details{}, fmt.Errorf("parse the runtime's verbose status: %w", err)
+	}
+	linux := info.RuntimeSpec.Linux
+	if linux.CgroupsPath == "" {
+		return details{}, fmt.Errorf("the runtime's verbose status names no cgroup: %.100s", text)
+	}
+	cpu, memory := linux.Resources.CPU, linux.Resources.Memory
+	d := details{
+		pid: info.PID, cgroupsPath: linux.CgroupsPath, oomScore: info.RuntimeSpec.Process.OOMScoreAdj,
+		size: sizeOf(value(cpu.Quota), value(cpu.Period), value(memory.Limit)),
+	}
+	// The spec's swap is memory plus swap. With no memory limit it says
+	// nothing, and the container gets none, as a runtime would give it.
+	if limit, swap := value(memory.Limit), value(memory.Swap); limit > 0 && swap != 0 {
+		d.swapBytes = max(swap-limit, -1)
+	}
+	return d, nil
+}
+
+func value[T int64 | uint64](p *T) T {
+	if p == nil {
+		return 0
+	}
+	return *p
+}

@@ -1,0 +1,117 @@
+package cri
+
+import (
+	"context"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+)
+
+// Placement is where a new container goes, and at what size.
+type Placement struct {
+	CgroupsPath string
+	Size        Size
+	// OOMScore, if set, replaces the container's oom_score_adj.
+	OOMScore *int
+}
+
+// Hooks receives the life cycle of anchors and managed containers.
+//
+// The runtime holds a node-wide lock during each call and allows it two
+// seconds. A hook must not call the runtime, or wait for anything that does.
+type Hooks interface {
+	// Synchronize gives the containers that exist when the plugin connects.
+	Synchronize([]Container)
+	// Create returns a placement, nil to leave the container as it is, or an
+	// error to refuse it.
+	Create(Container) (*Placement, error)
+	// Starting comes when the process exists but has not run.
+	Starting(context.Context, Container)
+	// Started comes when it runs.
+	Started(Container)
+	// Exited comes, perhaps twice, when it has ended or its creation failed.
+	Exited(Container)
+}
+
+// plugin turns NRI's calls into Hooks.
+type plugin struct {
+	hooks  Hooks
+	synced func()
+}
+
+func fromNRI(pod *api.PodSandbox, ctr *api.Container) (Container, bool) {
+	resources := ctr.GetLinux().GetResources()
+	c := Container{
+		ID: ctr.GetId(), Name: ctr.GetName(),
+		Namespace: pod.GetNamespace(), PodName: pod.GetName(), PodUID: pod.GetUid(),
+		Created: time.Now(), Running: ctr.GetState() == api.ContainerState_CONTAINER_RUNNING,
+		PID: int(ctr.GetPid()), CgroupsPath: ctr.GetLinux().GetCgroupsPath(),
+		Size: sizeOf(resources.GetCpu().GetQuota().GetValue(), resources.GetCpu().GetPeriod().GetValue(), resources.GetMemory().GetLimit().GetValue()),
+	}
+	return c, c.identify(pod.GetLabels(), pod.GetAnnotations())
+}
+
+func (p *plugin) Synchronize(_ context.Context, pods []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
+	byID := make(map[string]*api.PodSandbox, len(pods))
+	for _, pod := range pods {
+		byID[pod.GetId()] = pod
+	}
+	var live []Container
+	for _, ctr := range containers {
+		if c, ok := fromNRI(byID[ctr.GetPodSandboxId()], ctr); ok && ctr.GetState() != api.ContainerState_CONTAINER_STOPPED {
+			live = append(live, c)
+		}
+	}
+	p.hooks.Synchronize(live)
+	p.synced()
+	return nil, nil
+}
+
+func (p *plugin) CreateContainer(_ context.Context, pod *api.PodSandbox, ctr *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+	c, ok := fromNRI(pod, ctr)
+	if !ok {
+		return nil, nil, nil
+	}
+	placement, err := p.hooks.Create(c)
+	if placement == nil || err != nil {
+		return nil, nil, err
+	}
+	// These are the fields that Resize sets. The runtime makes the swap limit
+	// equal to the memory limit, whatever a plugin asks.
+	adjust := &api.ContainerAdjustment{}
+	adjust.SetLinuxCgroupsPath(placement.CgroupsPath)
+	adjust.SetLinuxCPUPeriod(period)
+	adjust.SetLinuxCPUQuota(placement.Size.quota())
+	adjust.SetLinuxCPUShares(uint64(placement.Size.shares()))
+	adjust.SetLinuxMemoryLimit(placement.Size.MemoryBytes)
+	if placement.OOMScore != nil {
+		adjust.SetLinuxOomScoreAdj(placement.OOMScore)
+	}
+	return adjust, nil, nil
+}
+
+func (p *plugin) StartContainer(ctx context.Context, pod *api.PodSandbox, ctr *api.Container) error {
+	if c, ok := fromNRI(pod, ctr); ok {
+		c.Args, c.Env = ctr.GetArgs(), ctr.GetEnv()
+		p.hooks.Starting(ctx, c)
+	}
+	return nil
+}
+
+func (p *plugin) PostStartContainer(_ context.Context, pod *api.PodSandbox, ctr *api.Container) error {
+	if c, ok := fromNRI(pod, ctr); ok {
+		p.hooks.Started(c)
+	}
+	return nil
+}
+
+func (p *plugin) StopContainer(ctx context.Context, pod *api.PodSandbox, ctr *api.Container) ([]*api.ContainerUpdate, error) {
+	return nil, p.RemoveContainer(ctx, pod, ctr)
+}
+
+func (p *plugin) RemoveContainer(_ context.Context, pod *api.PodSandbox, ctr *api.Container) error {
+	if c, ok := fromNRI(pod, ctr); ok {
+		p.hooks.Exited(c)
+	}
+	return nil
+}
