@@ -1,0 +1,163 @@
+// Package agent runs the PolyPod node agent.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/polypod/polypod/agent/internal/charge"
+	"github.com/polypod/polypod/agent/internal/engine"
+	"github.com/polypod/polypod/agent/internal/metrics"
+	"github.com/polypod/polypod/agent/internal/sampler"
+	"github.com/polypod/polypod/agent/internal/store"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/internal/version"
+)
+
+// Init must be the first thing that a program which calls Run does. The agent
+// starts that program again as a helper, and in a helper Init does not return.
+func Init() { charge.ServeIfHelper() }
+
+// Run serves until ctx ends, and then finishes the calls under way. Members
+// keep running at their limits. A nil log means slog's default.
+func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	if err := run(ctx, cfg, cmp.Or(log, slog.Default())); !errors.Is(err, context.Cause(ctx)) {
+		return err
+	}
+	return nil
+}
+
+// run returns why it stopped.
+func run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	// The state's lock comes first: a second agent must not take the socket.
+	state, err := store.Open(cfg.StateDir)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	cgroups, err := cgroup.Open(cfg.CgroupRoot)
+	if err != nil {
+		return err
+	}
+	defer cgroups.Close()
+	runtime, info, err := connectRuntime(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+
+	stepDuration := metrics.NewStepDuration()
+	eng, err := engine.New(engine.Config{
+		Runtime: runtime, Cgroups: cgroups, Store: state, Log: log, StandaloneRoot: cfg.standaloneRoot(info),
+		StepClosed: func(outcome engine.Outcome, open time.Duration) {
+			stepDuration.WithLabelValues(outcome.String()).Observe(open.Seconds())
+		},
+		ReleaseAnchor: func(pid int) { _ = syscall.Kill(pid, syscall.SIGUSR1) }, // it is told again at each reconcile
+	})
+	if err != nil {
+		return err
+	}
+	meter := sampler.Meter{Cgroups: cgroups, ProcRoot: cfg.ProcRoot}
+	samples := sampler.New(meter, func() (all []*pb.PolyPod) {
+		for _, s := range eng.Snapshots() {
+			all = append(all, s.PolyPod)
+		}
+		return all
+	})
+	nri := &plugin{Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stepDuration, nri.charges,
+		metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load})
+
+	ctx, stop := context.WithCancelCause(ctx)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop(nil)
+	servers, err := listen(cfg)
+	if err != nil {
+		return err
+	}
+	ready := func() error { return errors.Join(eng.RuntimeErr(), nri.ready()) }
+	wg.Go(func() { stop(servers.serveHTTP(ctx, registry, ready)) })
+
+	// Hooks are answered only once the engine has seen the node.
+	eng.Reconcile(ctx)
+	wg.Go(func() { eng.Run(ctx, cfg.ReconcileInterval) })
+	if cfg.SampleInterval > 0 {
+		wg.Go(func() { samples.Run(ctx, cfg.SampleInterval, cfg.SampleCPU) })
+	}
+	// CRI-O cannot find the statistics of a container that a plugin has moved.
+	if cfg.NRI && info.Name != "cri-o" {
+		wg.Go(func() { nri.run(ctx, cmp.Or(cfg.NRISocket, filepath.Join(cfg.HostRoot, cri.DefaultNRISocket))) })
+	} else {
+		nri.tried.Store(true)
+		log.Warn("members will run unplaced: NRI is turned off, or the runtime is CRI-O")
+	}
+	log.Info("serving", "version", version.String(), "socket", cfg.Socket, "standalone", cfg.Standalone,
+		"runtime", info.Name+" "+info.Version, "cgroups", cgroups.Version(), "systemd", info.Systemd)
+	stop(servers.serveGRPC(ctx, &service{Engine: eng, meter: meter, samples: samples, stopping: ctx}, ready))
+	log.Info("stopped")
+	return context.Cause(ctx)
+}
+
+// connectRuntime waits for the runtime, which may start after the agent.
+func connectRuntime(ctx context.Context, cfg Config, log *slog.Logger) (client *cri.Client, info cri.Info, err error) {
+	try := func() (err error) {
+		socket := cfg.RuntimeSocket
+		if socket == "" {
+			if socket, err = cri.FindSocket(cfg.HostRoot); err != nil {
+				return fmt.Errorf("%w; name its socket with --runtime-socket", err)
+			}
+		}
+		if client, err = cri.NewClient(socket); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		if info, err = client.Info(ctx); err != nil {
+			client.Close()
+		}
+		return err
+	}
+	var wait backoff
+	for err := try(); err != nil; err = try() {
+		if wait.first() {
+			log.Warn("waiting for the container runtime", "error", err)
+		}
+		if err := wait.sleep(ctx); err != nil {
+			return nil, info, err
+		}
+	}
+	return client, info, nil
+}
+
+// backoff is a delay that doubles from 50 ms to 2 s.
+type backoff struct{ delay time.Duration }
+
+func (b *backoff) first() bool { return b.delay == 0 }
+
+func (b *backoff) sleep(ctx context.Context) error {
+	b.delay = min(max(2*b.delay, 50*time.Millisecond), 2*time.Second)
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(b.delay):
+		return nil
+	}
+}

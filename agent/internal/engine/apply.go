@@ -1,0 +1,243 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/polypod/polypod/agent/internal/store"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+const usersField = "spec.versions[*].users"
+
+// Apply creates a PolyPod or changes its spec.
+func (e *Engine) Apply(ctx context.Context, req *pb.ApplyRequest) (*pb.ApplyResponse, error) {
+	if err := model.CheckRunnable(req.GetSpec()); err != nil {
+		return nil, err
+	}
+	if len(req.GetOwner()) > 128 {
+		return nil, model.Invalid("owner", "is longer than 128 bytes")
+	}
+	spec := proto.CloneOf(req.GetSpec())
+	if spec.GetResize() == pb.Resize_RESIZE_UNSPECIFIED {
+		spec.Resize = pb.Resize_RESIZE_IN_PLACE
+	}
+	resp := &pb.ApplyResponse{}
+	var err error
+	resp.Polypod, err = e.call(ctx, req.GetRef(), true, func(ctx context.Context, p *pod) (err error) {
+		if !p.exists() {
+			resp.Result = pb.ApplyResult_APPLY_RESULT_CREATED
+			return p.create(ctx, req, spec)
+		}
+		if err := p.checkRevision(req.GetRef()); err != nil {
+			return err
+		}
+		resp.Result, err = p.configure(ctx, spec)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+func (p *pod) create(ctx context.Context, req *pb.ApplyRequest, spec *pb.Spec) error {
+	users := model.Desired(spec)
+	if err := admitCounts(usersField, spec, users); err != nil {
+		return err
+	}
+	if initial := req.GetInitialUsers(); len(initial) > 0 {
+		if err := model.CheckCounts("initial_users", spec, initial); err != nil {
+			return err
+		}
+		users = carryOver(spec, initial)
+		if err := admitCounts("initial_users", spec, users); err != nil {
+			return err
+		}
+	}
+	if err := p.observe(ctx, nil); err != nil {
+		return err
+	}
+	if err := p.admitParent(spec); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	if p.standalone() || p.anchor != nil {
+		p.parentErr = errNotBuilt
+	}
+	p.mu.Unlock()
+	err := p.save(&store.Record{
+		Namespace: p.key.namespace, Name: p.key.name, UID: strings.ToLower(rand.Text()), Owner: req.GetOwner(),
+		Created: time.Now().UTC(), Revision: 1, Spec: store.Spec{Spec: spec}, Users: users,
+	}, nil)
+	if err != nil {
+		return err
+	}
+	p.counters, p.requestErr = Counters{}, nil
+	p.log.Info("created", "budget", units.Size(model.Resources(spec.GetBudget())))
+	p.converge(ctx)
+	return nil
+}
+
+func (p *pod) configure(ctx context.Context, spec *pb.Spec) (pb.ApplyResult, error) {
+	r := p.record
+	if was := model.Resources(r.Spec.GetBudget()); was != model.Resources(spec.GetBudget()) {
+		return 0, model.Invalid("spec.budget", "is immutable; keep it at {cpu: %s, memory: %s}, or delete the PolyPod and create it again",
+			units.CPU(was.MilliCPU), units.Bytes(was.MemoryBytes))
+	}
+	if err := admitCounts(usersField, spec, model.Desired(spec)); err != nil {
+		return 0, err
+	}
+
+	next := r.Next()
+	switch {
+	case proto.Equal(spec, r.Spec.Spec) && r.Requested.Spec == nil:
+		return pb.ApplyResult_APPLY_RESULT_UNCHANGED, nil
+	case proto.Equal(spec, r.Spec.Spec):
+		next.Requested = store.Spec{}
+		return pb.ApplyResult_APPLY_RESULT_CONFIGURED, p.save(next, nil)
+	case r.Step != nil && proto.Equal(spec, r.Requested.Spec):
+		return pb.ApplyResult_APPLY_RESULT_WAITING, nil
+	case r.Step != nil:
+		next.Requested = store.Spec{Spec: spec}
+		return pb.ApplyResult_APPLY_RESULT_WAITING, p.save(next, nil)
+	}
+	if err := p.refresh(ctx); err != nil {
+		return 0, err
+	}
+	if err := p.adopt(spec); err != nil {
+		return 0, err
+	}
+	p.converge(ctx)
+	return pb.ApplyResult_APPLY_RESULT_CONFIGURED, nil
+}
+
+// refresh prepares for an admission. It makes a tree that is missing, but
+// changes no member, so that a call that is then refused has changed nothing.
+func (p *pod) refresh(ctx context.Context) error {
+	if err := p.observe(ctx, nil); err != nil {
+		return err
+	}
+	p.buildTree(ctx)
+	return nil
+}
+
+// adopt admits a spec and puts it in force.
+func (p *pod) adopt(spec *pb.Spec) error {
+	for _, v := range p.record.Spec.GetVersions() {
+		if users := p.record.Users[v.GetName()]; users > 0 && versionSpec(spec, v.GetName()) == nil {
+			return refuse(because(pb.RefusalReason_REFUSAL_REASON_VERSION_IN_USE),
+				"spec.versions: %q still has %s; move them, or set its users to 0, before removing it", v.GetName(), units.Count(users, "user"))
+		}
+	}
+	next := p.record.Next()
+	next.Spec, next.Requested, next.Users = store.Spec{Spec: spec}, store.Spec{}, carryOver(spec, p.record.Users)
+	if err := p.admitChange("spec", spec, next.Users); err != nil {
+		return err
+	}
+	if err := p.save(next, nil); err != nil {
+		return err
+	}
+	p.log.Info("spec changed", "revision", next.Revision)
+	return nil
+}
+
+// adoptRequested gives a spec that waited for a step its turn, and reports
+// whether it is now in force.
+func (p *pod) adoptRequested() bool {
+	if p.record.Requested.Spec == nil || p.record.Step != nil {
+		return false
+	}
+	p.requestErr = p.adopt(p.record.Requested.Spec)
+	return p.requestErr == nil
+}
+
+// carryOver returns users for exactly the versions of spec. A new one has none.
+func carryOver(spec *pb.Spec, users model.Counts) model.Counts {
+	counts := model.Counts{}
+	for _, v := range spec.GetVersions() {
+		counts[v.GetName()] = users[v.GetName()]
+	}
+	return counts
+}
+
+// SetUsers sets one version's count.
+func (e *Engine) SetUsers(ctx context.Context, req *pb.SetUsersRequest) (*pb.SetUsersResponse, error) {
+	polypod, err := e.call(ctx, req.GetRef(), false, func(ctx context.Context, p *pod) error {
+		r, version := p.record, req.GetVersion()
+		next := r.Next()
+		next.Users[version] = req.GetUsers()
+		err := cmp.Or(model.CheckVersion("version", r.Spec.Spec, version), model.CheckCounts("users", r.Spec.Spec, next.Users),
+			p.checkRevision(req.GetRef()), p.checkNoStep())
+		if err != nil || req.GetUsers() == r.Users[version] {
+			return err
+		}
+		if err := p.refresh(ctx); err != nil {
+			return err
+		}
+		if err := cmp.Or(p.admitChange("users", r.Spec.Spec, next.Users), p.admitReserve(version, next.Users)); err != nil {
+			return err
+		}
+		if err := p.save(next, nil); err != nil {
+			return err
+		}
+		p.log.Info("users set", "version", version, "users", req.GetUsers())
+		p.converge(ctx)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.SetUsersResponse{Polypod: polypod}, nil
+}
+
+// admitReserve refuses added users that would take the room of spec.reserveStep.
+func (p *pod) admitReserve(version string, users model.Counts) error {
+	n := p.record.Spec.GetReserveStep()
+	if n == 0 || users[version] <= p.record.Users[version] {
+		return nil
+	}
+	v, err := costmodel.AdmitReserve(model.Of(p.record.Spec.Spec, users), version, n)
+	if err != nil || v.Admitted {
+		return err
+	}
+	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_RESERVE, v),
+		"users: with %d on %s, the step of %d that spec.reserveStep keeps room for %s; ask for fewer, or lower reserveStep",
+		users[version], version, n, model.Shortfall(v))
+}
+
+// Delete forgets a PolyPod and aborts its open step. Its members keep their
+// limits, and its cgroups are removed when they have exited.
+func (e *Engine) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.DeleteResponse, error) {
+	_, err := e.call(ctx, req.GetRef(), false, func(ctx context.Context, p *pod) error {
+		if err := p.checkRevision(req.GetRef()); err != nil {
+			return err
+		}
+		observed := p.observe(ctx, nil) == nil
+		if !observed {
+			p.findParent()
+		}
+		next := p.record.Next()
+		next.Deleted, next.Parent, next.Step = true, p.tree.Parent, nil
+		if err := p.save(next, closing(p.record.Step, store.Aborted)); err != nil {
+			return err
+		}
+		p.log.Info("deleted")
+		if observed {
+			p.collect(ctx)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.DeleteResponse{}, nil
+}

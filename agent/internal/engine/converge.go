@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// converge makes the node match the record, as far as is safe now. It must
+// follow an observe in the same turn. What it cannot do it notes for the
+// status, and tries again soon.
+func (p *pod) converge(ctx context.Context) {
+	p.buildTree(ctx)
+
+	p.mu.Lock()
+	var instances []*container
+	for _, c := range p.ledger().instances() {
+		if c.Running && c.read {
+			instances = append(instances, c)
+		}
+	}
+	p.mu.Unlock()
+
+	// Shrink before growing, so that growth finds the room it was admitted to.
+	errs := make([]error, len(instances))
+	for i, c := range instances {
+		errs[i] = p.shrink(ctx, c)
+	}
+	p.privateErr = p.limitPrivate(ctx)
+	for i, c := range instances {
+		if errs[i] == nil || isDeferral(errs[i]) {
+			errs[i] = errors.Join(p.grow(ctx, c), errs[i])
+		}
+		p.noteResult(c, errs[i])
+	}
+	p.releaseAnchors()
+}
+
+func (p *pod) noteResult(c *container, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if errors.Is(err, fs.ErrNotExist) { // its cgroup has gone, and so has it
+		delete(p.containers, c.ID)
+		return
+	}
+	if err != nil && (c.err == nil || c.err.Error() != err.Error()) {
+		p.log.Warn("a member is not at its size", "pod", c.PodName, "version", c.Version, "reason", err)
+	}
+	c.err = err
+}
+
+// sizes returns c's limits, those it should have, and whether an earlier
+// update may yet change them.
+func (p *pod) sizes(c *container) (have, want costmodel.Resources, unsure bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return c.limits, limitsFor(p.target(c)), c.asked != costmodel.Resources{}
+}
+
+// shrink lowers whichever of c's limits is too high. CPU does not wait for
+// memory that is deferred.
+func (p *pod) shrink(ctx context.Context, c *container) error {
+	have, want, _ := p.sizes(c)
+	next := have.Min(want)
+	// The old limit may have to be put back, so its room stays taken until
+	// the shrink is over.
+	p.keep(c, have)
+	err := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, next.MemoryBytes, func(bytes int64) error {
+		return p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: bytes})
+	})
+	p.keep(c, costmodel.Resources{})
+	if err != nil && !isDeferral(err) {
+		return err
+	}
+	// The runtime orders the updates of one container, so one that succeeds
+	// also settles any before it whose fate is unknown.
+	if have, _, unsure := p.sizes(c); unsure || have.MilliCPU > next.MilliCPU {
+		if err := p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: have.MemoryBytes}); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (p *pod) keep(c *container, limits costmodel.Resources) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.kept = limits
+}
+
+// grow raises whichever of c's limits is too low, if there is room.
+func (p *pod) grow(ctx context.Context, c *container) error {
+	have, want, _ := p.sizes(c)
+	next := have.Max(want)
+	if next == have {
+		return nil
+	}
+	p.mu.Lock()
+	err := p.parentErr
+	if l := p.ledger(); err == nil {
+		err = l.checkRoom(next.Min(l.budget).Minus(l.holding(c)).Max(costmodel.Resources{}))
+	}
+	if err == nil {
+		c.asked = c.asked.Max(next) // from here on, hooks see the room as taken
+	}
+	p.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return p.update(ctx, c, next)
+}
+
+// update sets c's limits through the runtime and reads them back.
+func (p *pod) update(ctx context.Context, c *container, limits costmodel.Resources) error {
+	p.mu.Lock()
+	c.asked = c.asked.Max(c.limits).Max(limits)
+	p.mu.Unlock()
+
+	err := p.cfg.Runtime.Resize(ctx, c.ID, cri.Size(zeroIfUnlimited(limits)))
+	got, readErr := p.cfg.Cgroups.Limits(c.cgroup)
+	if readErr != nil {
+		return errors.Join(err, readErr)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.limits = costmodel.Resources(got)
+	if err != nil {
+		return err
+	}
+	if c.limits != limits {
+		return fmt.Errorf("the runtime accepted %s, but cgroup %s has %s",
+			units.Size(zeroIfUnlimited(limits)), c.cgroup, units.Size(zeroIfUnlimited(c.limits)))
+	}
+	c.asked = costmodel.Resources{}
+	p.log.Debug("resized", "pod", c.PodName, "version", c.Version, "limits", units.Size(zeroIfUnlimited(limits)))
+	return nil
+}
+
+// checkGrown says why a version's running instances have not reached their size.
+func (p *pod) checkGrown(version string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.ledger().account(version).instances {
+		if c.Running && (!c.read || exceeds(limitsFor(p.target(c)), c.limits) || c.err != nil && !isDeferral(c.err)) {
+			return fmt.Errorf("version %q could not be grown: %w", version, cmp.Or(c.err, errJustStarted))
+		}
+	}
+	return nil
+}
+
+var errJustStarted = errors.New("it has only just started")

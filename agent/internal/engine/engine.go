@@ -1,0 +1,171 @@
+// Package engine holds PolyPods to their budgets.
+//
+// Every call follows one order: look at the node, admit the change with the
+// cost model, record it, and then converge, which makes the node match the
+// record. The reconciler and recovery from a crash are converge alone.
+//
+// Each PolyPod has two locks. Its turn serializes calls and reconciling, and
+// is held across disk writes and runtime calls. Its mutex guards memory only.
+// The runtime's hooks take only the mutex, because a runtime call may be
+// waiting for the hook to return.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/polypod/polypod/agent/internal/store"
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// MaxPolyPods is how many PolyPods one agent holds.
+const MaxPolyPods = 256
+
+// workTimeout bounds the work done in one turn. Once begun, that work does
+// not end early because its caller has hung up.
+const workTimeout = 30 * time.Second
+
+// Runtime is the part of *cri.Client that the engine uses.
+type Runtime interface {
+	List(ctx context.Context, polypod string) ([]cri.Container, error)
+	Resize(ctx context.Context, id string, size cri.Size) error
+}
+
+// Cgroups is the part of *cgroup.FS that the engine uses.
+type Cgroups interface {
+	Limits(group string) (cgroup.Limits, error)
+	Usage(group string) (cgroup.Usage, error)
+	Procs(group string) ([]int, error)
+	Throttle(ctx context.Context, group string, bytes int64) error
+	Reclaim(group string, target int64) error
+	LimitMemory(ctx context.Context, group string, bytes int64) error
+	CreateParent(ctx context.Context, t cgroup.Tree, limits cgroup.Limits) error
+	Build(ctx context.Context, t cgroup.Tree, sharedBytes int64) error
+	Remove(ctx context.Context, t cgroup.Tree, parent bool) error
+}
+
+// Store is the part of *store.Store that the engine uses.
+type Store interface {
+	Load() ([]*store.Record, error)
+	Save(r *store.Record, closed *store.Step) error
+	Remove(namespace, name string) error
+	ClosedStep(namespace, name, id string) (*store.Step, error)
+}
+
+// Config is what an Engine acts on.
+type Config struct {
+	Runtime Runtime
+	Cgroups Cgroups
+	Store   Store
+	Log     *slog.Logger
+	// StandaloneRoot, if set, is the cgroup under which the engine makes each
+	// parent itself. Otherwise parents are the cgroups of anchor Pods.
+	StandaloneRoot string
+	// StepClosed, if set, is told how long each step was open.
+	StepClosed func(outcome Outcome, open time.Duration)
+	// ReleaseAnchor, if set, tells an anchor's process that it has no members
+	// left to outlast.
+	ReleaseAnchor func(pid int)
+}
+
+// Engine implements the calls of the Agent service that concern the budget.
+// It returns bad input as *model.FieldError and all else as a gRPC status.
+type Engine struct {
+	cfg Config
+	// clock orders listings of containers against the hooks that overlap them.
+	clock atomic.Int64
+	// wake tells Run that some PolyPod is dirty.
+	wake chan struct{}
+	// runtimeErr is the result of the last listing of the whole node.
+	runtimeErr atomic.Pointer[error]
+	watchers   watchers
+
+	mu   sync.Mutex
+	pods map[key]*pod
+}
+
+type key struct{ namespace, name string }
+
+func (k key) String() string { return k.namespace + "/" + k.name }
+
+// New loads the saved PolyPods. It changes nothing on the node.
+func New(cfg Config) (*Engine, error) {
+	records, err := cfg.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{cfg: cfg, wake: make(chan struct{}, 1), pods: map[key]*pod{}}
+	e.runtimeErr.Store(&errNotObserved)
+	for _, r := range records {
+		p := e.newPod(key{r.Namespace, r.Name})
+		if err := model.Of(r.Spec.Spec, r.Users).Validate(); err != nil {
+			return nil, fmt.Errorf("saved PolyPod %s: %w", p.key, err)
+		}
+		p.record, e.pods[p.key] = r, p
+		p.publish()
+	}
+	return e, nil
+}
+
+func (e *Engine) lookup(k key) *pod {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.pods[k]
+}
+
+func (e *Engine) all() []*pod {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.pods))
+}
+
+// acquire takes the turn of the PolyPod at k. With create it makes an entry,
+// with no record, if there is none.
+func (e *Engine) acquire(ctx context.Context, k key, create bool) (*pod, error) {
+	for {
+		e.mu.Lock()
+		p := e.pods[k]
+		if p == nil && create && len(e.pods) < MaxPolyPods {
+			p = e.newPod(k)
+			e.pods[k] = p
+		}
+		e.mu.Unlock()
+		if p == nil && create {
+			return nil, errTooMany
+		} else if p == nil {
+			return nil, notFound(k)
+		}
+		if err := p.takeTurn(ctx); err != nil {
+			return nil, err
+		}
+		if e.lookup(k) == p {
+			return p, nil
+		}
+		<-p.turn // it was removed while we waited
+	}
+}
+
+// release ends a turn, and drops an entry that has no record.
+func (e *Engine) release(p *pod) {
+	p.publish()
+	if p.record == nil {
+		e.mu.Lock()
+		if e.pods[p.key] == p {
+			delete(e.pods, p.key)
+		}
+		e.mu.Unlock()
+	}
+	<-p.turn
+}
+
+func detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// creationTimeout is how long a container that the engine placed keeps its
+// reservation without the runtime listing it. The kubelet gives up sooner.
+const creationTimeout = 3 * time.Minute
+
+// listing is the runtime's answer to a List that began at a tick of the clock.
+type listing struct {
+	at         int64
+	containers []cri.Container
+	err        error
+}
+
+func (e *Engine) list(ctx context.Context, polypod string) *listing {
+	l := &listing{at: e.clock.Add(1)}
+	l.containers, l.err = e.cfg.Runtime.List(ctx, polypod)
+	return l
+}
+
+// observe brings what the engine knows of the containers and the anchor up to
+// date, from l or, if that is nil, from a new listing. It writes nothing.
+func (p *pod) observe(ctx context.Context, l *listing) error {
+	if l == nil {
+		l = p.list(ctx, p.key.name)
+	}
+	if p.listErr = l.err; l.err != nil {
+		return unavailable(l.err)
+	}
+	for _, c := range p.merge(l) {
+		p.readLimits(c)
+	}
+	p.findParent()
+	return nil
+}
+
+// merge folds a listing into the known containers and returns the running
+// members. Hooks may have told of newer containers and exits meanwhile.
+func (p *pod) merge(l *listing) []*container {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l.at > p.listedAt {
+		p.listedAt = l.at
+		listed := map[string]bool{}
+		for _, c := range l.containers {
+			if c.Namespace == p.key.namespace && c.PolyPod == p.key.name {
+				listed[c.ID] = true
+				p.learn(c, l.at)
+			}
+		}
+		maps.DeleteFunc(p.exited, func(id string, _ bool) bool { return !listed[id] })
+		maps.DeleteFunc(p.containers, func(id string, c *container) bool {
+			return !listed[id] && c.seenAt < l.at && (c.listed || time.Since(c.Created) > creationTimeout)
+		})
+	}
+	return slices.DeleteFunc(p.members(), func(c *container) bool { return !c.Running })
+}
+
+// learn notes a container that the runtime has shown. The caller holds mu.
+func (p *pod) learn(c cri.Container, now int64) {
+	if p.exited[c.ID] {
+		return
+	}
+	known := p.containers[c.ID]
+	if known == nil {
+		known = newContainer(c, now)
+		p.containers[c.ID] = known
+	}
+	if !known.listed {
+		known.listed, known.seenAt = true, now
+	}
+	known.Running = known.Running || c.Running
+	if c.OOMScore != nil { // only a listing has these
+		known.Created, known.OOMScore = c.Created, c.OOMScore
+	}
+	known.PID = max(known.PID, c.PID)
+}
+
+// readLimits reads a running container's limits from its cgroup, the only
+// place that has the truth, and counts a change that the engine did not make.
+func (p *pod) readLimits(c *container) {
+	now, err := p.cfg.Cgroups.Limits(c.cgroup)
+	limits := costmodel.Resources(now)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // it has exited
+		delete(p.containers, c.ID)
+	case err != nil:
+		c.err = err
+	default:
+		if c.read && limits != c.limits && c.asked == (costmodel.Resources{}) {
+			p.counters.Drifts++
+			p.log.Warn("another writer changed a member's limits", "pod", c.PodName,
+				"was", units.Size(zeroIfUnlimited(c.limits)), "now", units.Size(zeroIfUnlimited(limits)))
+		}
+		c.limits = limits
+	}
+	c.read = err == nil
+}

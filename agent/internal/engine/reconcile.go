@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/polypod/polypod/cgroup"
+)
+
+// retryInterval is how soon a PolyPod that is not as it should be is tried again.
+const retryInterval = time.Second
+
+// Run reconciles every PolyPod at each interval, and any other time that one
+// needs it, until ctx ends. A PolyPod that is busy or stuck holds up no other.
+func (e *Engine) Run(ctx context.Context, interval time.Duration) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		for {
+			wait := interval
+			if e.RuntimeErr() != nil {
+				wait = min(interval, retryInterval)
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(wait):
+				e.reconcileAll(ctx, &wg)
+			}
+		}
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.wake:
+		}
+		for _, p := range e.all() {
+			if p.dirty.Load() {
+				p.spawn(ctx, &wg, nil)
+			}
+		}
+	}
+}
+
+// Reconcile reconciles every PolyPod once. After a restart, this finishes
+// whatever call was interrupted.
+func (e *Engine) Reconcile(ctx context.Context) {
+	var wg sync.WaitGroup
+	e.reconcileAll(ctx, &wg)
+	wg.Wait()
+}
+
+// RuntimeErr says why the runtime could not be listed at the last try.
+func (e *Engine) RuntimeErr() error { return *e.runtimeErr.Load() }
+
+func (e *Engine) reconcileAll(ctx context.Context, wg *sync.WaitGroup) {
+	listCtx, cancel := context.WithTimeout(ctx, workTimeout)
+	defer cancel()
+	l := e.list(listCtx, "")
+	if ctx.Err() != nil {
+		return
+	}
+	if was := *e.runtimeErr.Swap(&l.err); l.err != nil && (was == nil || errors.Is(was, errNotObserved)) {
+		e.cfg.Log.Error("the container runtime does not answer; retrying", "error", l.err)
+	}
+	for _, p := range e.all() {
+		p.spawn(ctx, wg, l)
+	}
+}
+
+func (p *pod) markDirty() {
+	p.dirty.Store(true)
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// spawn reconciles p in a goroutine, unless one is already waiting to.
+func (p *pod) spawn(ctx context.Context, wg *sync.WaitGroup, l *listing) {
+	if p.queued.Swap(true) {
+		return
+	}
+	wg.Go(func() {
+		err := p.takeTurn(ctx)
+		p.queued.Store(false)
+		if err != nil {
+			return
+		}
+		defer p.release(p)
+		if p.dirty.Swap(false) {
+			l = nil // it may predate the news
+		}
+		ctx, cancel := context.WithTimeout(ctx, workTimeout)
+		defer cancel()
+		p.reconcile(ctx, l)
+	})
+}
+
+func (p *pod) reconcile(ctx context.Context, l *listing) {
+	if p.record == nil || p.observe(ctx, l) != nil {
+		return
+	}
+	if p.record.Deleted {
+		p.collect(ctx)
+		return
+	}
+	p.converge(ctx)
+	if p.adoptRequested() {
+		p.converge(ctx)
+	}
+}
+
+// collect removes a deleted PolyPod's cgroups once they are empty, and then
+// its record.
+func (p *pod) collect(ctx context.Context) {
+	p.releaseAnchors()
+	tree := cgroup.Tree{Parent: p.record.Parent}
+	var occupied bool
+	p.mu.Lock()
+	var members []string
+	for _, c := range p.members() {
+		members, occupied = append(members, c.cgroup), occupied || tree.Holds(c.cgroup)
+	}
+	p.mu.Unlock()
+	for _, group := range members { // a crash may have left one throttled
+		_ = p.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited)
+	}
+	if occupied {
+		return
+	}
+
+	var err error
+	if tree.Parent != "" {
+		err = p.cfg.Cgroups.Remove(ctx, tree, p.standalone() && tree == p.tree)
+	}
+	if err == nil {
+		err = p.cfg.Store.Remove(p.key.namespace, p.key.name)
+	}
+	if err != nil {
+		p.log.Warn("the cgroups of a deleted PolyPod remain; retrying", "error", err)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.record = nil
+}
+
+// scheduleRetry asks for another reconcile soon.
+func (p *pod) scheduleRetry() {
+	if p.retry == nil {
+		p.retry = time.AfterFunc(retryInterval, p.markDirty)
+	} else {
+		p.retry.Reset(retryInterval)
+	}
+}

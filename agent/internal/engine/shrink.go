@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// deferral is a shrink that is not safe yet. The engine keeps trying it.
+type deferral struct{ error }
+
+func isDeferral(err error) bool { return errors.As(err, new(deferral)) }
+
+// margin is how far below a new memory limit usage must be: 5%, or 1 MiB if
+// that is more. The kernel slows a cgroup over memory.high by the square of
+// the excess, and one process takes over a second to gain 5%.
+func margin(limit int64) int64 { return max(limit/20, 1<<20) }
+
+// limitMemory takes a cgroup's memory limit from have to want by calling set.
+// It is the only way by which the engine lowers one.
+func (e *Engine) limitMemory(ctx context.Context, group string, have, want int64, set func(bytes int64) error) error {
+	// Lifting the throttle on every path also clears one left by a crash.
+	var err error
+	if want > have {
+		err = set(want)
+	} else if want < have {
+		err = e.lowerMemory(ctx, group, have, want, set)
+	}
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	return errors.Join(err, e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited))
+}
+
+func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64, set func(bytes int64) error) error {
+	cgroups, ceiling := e.cfg.Cgroups, want-margin(want)
+	unreadable := func(err error) error { return deferral{fmt.Errorf("its usage cannot be read: %w", err)} }
+	tooLarge := deferral{fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
+
+	// Leave alone a cgroup that no reclaim could make fit: the throttle would
+	// stall it, and reclaim would cost it its cache, at every try.
+	before, err := cgroups.Usage(group)
+	if err != nil {
+		return unreadable(err)
+	} else if before.UnreclaimableBytes > ceiling {
+		return tooLarge
+	}
+
+	if err := cgroups.Throttle(ctx, group, ceiling); err != nil {
+		return err
+	}
+	usage, err := cgroups.Usage(group)
+	if err == nil && usage.Bytes > ceiling {
+		// Aim lower, so that a busy reader's cache does not undo it at once.
+		if err := cgroups.Reclaim(group, max(0, ceiling-margin(want))); err != nil {
+			return err
+		}
+		usage, err = cgroups.Usage(group)
+	}
+	if err != nil {
+		return unreadable(err)
+	} else if usage.Bytes > ceiling {
+		return tooLarge
+	}
+
+	if err := set(want); err != nil {
+		return err
+	}
+
+	// A member that is growing fast enough to reach the limit within a few
+	// such updates would be killed as soon as the throttle is lifted.
+	after, err := cgroups.Usage(group)
+	growth := after.UnreclaimableBytes - before.UnreclaimableBytes
+	if err == nil && (after.UnreclaimableBytes > ceiling || growth > margin(want) && after.UnreclaimableBytes+16*growth > ceiling) {
+		return errors.Join(deferral{fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
+	}
+	return nil
+}

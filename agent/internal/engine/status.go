@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"reflect"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/polypod/polypod/agent/internal/store"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// Outcome is how a call to begin a step ended, in the end.
+type Outcome int
+
+// The outcomes. A failed step was admitted, but undone because its
+// destination could not be grown.
+const (
+	Committed Outcome = iota
+	Aborted
+	Refused
+	Failed
+)
+
+func (o Outcome) String() string { return [...]string{"committed", "aborted", "refused", "failed"}[o] }
+
+// Counters count what has happened to a PolyPod since the agent started.
+type Counters struct {
+	Steps [Failed + 1]uint64
+	// Drifts counts members found with limits that another writer had changed.
+	Drifts uint64
+}
+
+// Snapshot is a PolyPod as its last turn left it. It must not be changed.
+type Snapshot struct {
+	PolyPod  *pb.PolyPod
+	Counters Counters
+	// model is what admission would start from.
+	model costmodel.PolyPod
+	// blocked is set if no step would be admitted, whatever its size.
+	blocked bool
+}
+
+// publish makes the present state visible to readers, who take no lock of
+// the PolyPod, and returns it. The caller has the turn.
+func (p *pod) publish() *pb.PolyPod {
+	old := p.snapshot.Load()
+	if !p.exists() {
+		if p.snapshot.Swap(nil) != nil {
+			p.watchers.notify(p.key, &pb.WatchResponse{Polypod: old.PolyPod, Deleted: true})
+		}
+		return nil
+	}
+
+	p.mu.Lock()
+	l := p.ledger()
+	s := &Snapshot{PolyPod: p.describe(l), Counters: p.counters, model: p.model(l)}
+	frozen, unsettled := p.checkGrowth(l) != nil, p.unsettled(l)
+	s.blocked = frozen || p.record.Step != nil
+	p.mu.Unlock()
+
+	status := s.PolyPod.GetStatus()
+	for i, room := range p.rooms.of(s.model, p.record.Spec.GetReserveStep()) {
+		v := status.GetVersions()[i]
+		v.Partner = room.Partner
+		if !frozen {
+			v.Slots = room.Slots
+		}
+		if !s.blocked {
+			v.LargestStep = room.LargestStep
+		}
+		if i == 0 || v.GetSlots() < status.GetSlots() {
+			status.Slots = v.GetSlots()
+		}
+	}
+	for i, c := range status.GetConditions() {
+		if c.TransitionTime = timestamppb.Now(); old != nil && old.PolyPod.GetStatus().GetConditions()[i].GetStatus() == c.GetStatus() {
+			c.TransitionTime = old.PolyPod.GetStatus().GetConditions()[i].GetTransitionTime()
+		}
+	}
+	p.snapshot.Store(s)
+	if old == nil || !proto.Equal(old.PolyPod, s.PolyPod) {
+		p.watchers.notify(p.key, &pb.WatchResponse{Polypod: s.PolyPod})
+	}
+	if unsettled {
+		p.scheduleRetry()
+	}
+	return s.PolyPod
+}
+
+// unsettled reports whether something that the engine tried has not worked yet.
+func (p *pod) unsettled(l *ledger) bool {
+	return p.listErr != nil || p.privateErr != nil || slices.ContainsFunc(l.instances(), func(c *container) bool { return c.err != nil })
+}
+
+// roomsCache saves searching for slots again while nothing changes.
+type roomsCache struct {
+	model   costmodel.PolyPod
+	reserve int64
+	rooms   []costmodel.Room
+}
+
+func (c *roomsCache) of(m costmodel.PolyPod, reserve int64) []costmodel.Room {
+	if reserve != c.reserve || !reflect.DeepEqual(m, c.model) {
+		rooms, _ := costmodel.Rooms(m, reserve) // a record is valid
+		*c = roomsCache{m, reserve, rooms}
+	}
+	return c.rooms
+}
+
+func (p *pod) describe(l *ledger) *pb.PolyPod {
+	r := p.record
+	status := &pb.Status{Step: stepProto(r.Step), Conditions: p.conditions(l)}
+	if p.parentErr == nil {
+		status.Cgroup = p.tree.Parent
+	}
+	allocated := l.strayHeld
+	for _, a := range l.accounts {
+		v := &pb.VersionStatus{Name: a.name, Users: r.Users[a.name], Desired: model.Proto(a.desired), Allocated: model.Proto(a.charge())}
+		for _, c := range a.instances {
+			instance := p.describeInstance(c)
+			instance.Outdated = p.target(c) != a.desired
+			v.Instances, v.Deferred = append(v.Instances, instance), v.GetDeferred() || isDeferral(c.err)
+		}
+		status.Versions, allocated = append(status.Versions, v), allocated.Plus(a.charge())
+	}
+	for _, c := range l.strays {
+		status.Strays = append(status.Strays, p.describeInstance(c))
+	}
+	status.Allocated = model.Proto(allocated)
+	return &pb.PolyPod{
+		Namespace: r.Namespace, Name: r.Name, Uid: r.UID, Revision: r.Revision, Owner: r.Owner, CreateTime: timestamppb.New(r.Created),
+		Spec: r.Spec.Spec, RequestedSpec: r.Requested.Spec, Status: status,
+	}
+}
+
+func (p *pod) describeInstance(c *container) *pb.Instance {
+	return &pb.Instance{
+		PodName: c.PodName, PodUid: c.PodUID, ContainerId: c.ID, Version: c.Version, Cgroup: c.cgroup,
+		Placed: p.tree.Holds(c.cgroup), Running: c.Running, Limits: model.Proto(zeroIfUnlimited(c.limits)),
+	}
+}
+
+func stepProto(s *store.Step) *pb.Step {
+	if s == nil {
+		return nil
+	}
+	step := &pb.Step{
+		Id: s.ID, From: s.From, To: s.To, Users: s.Users, Leave: s.Leave,
+		State: pb.StepState_STEP_STATE_OPEN, BeginTime: timestamppb.New(s.Began),
+	}
+	switch s.Outcome {
+	case store.Committed:
+		step.State, step.CloseTime = pb.StepState_STEP_STATE_COMMITTED, timestamppb.New(s.Closed)
+	case store.Aborted:
+		step.State, step.CloseTime = pb.StepState_STEP_STATE_ABORTED, timestamppb.New(s.Closed)
+	}
+	return step
+}

@@ -1,0 +1,175 @@
+// Package metrics exports the agent's state to Prometheus.
+//
+// A scrape reads only what the engine and the sampler have already published.
+// Series are made afresh from that, so none outlives what it describes.
+package metrics
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/polypod/polypod/agent/internal/engine"
+	"github.com/polypod/polypod/agent/internal/sampler"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/version"
+)
+
+// Sources is where the figures come from.
+type Sources struct {
+	Engine       *engine.Engine
+	Sampler      *sampler.Sampler
+	NRIConnected func() bool
+}
+
+// NewStepDuration returns the histogram of how long steps stay open.
+func NewStepDuration() *prometheus.HistogramVec {
+	h := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "polypod_step_duration_seconds", Help: "Time from the begin of a step to its commit or abort.",
+		Buckets: []float64{0.05, 0.25, 1, 5, 15, 60, 300, 1800, 7200},
+	}, []string{"outcome"})
+	h.WithLabelValues(engine.Committed.String())
+	h.WithLabelValues(engine.Aborted.String())
+	return h
+}
+
+// NewCharges returns the counter of runs of the helper that charges libraries.
+func NewCharges() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "polypod_charge_runs_total", Help: "Attempts to charge a starting member's libraries to the shared cgroup.",
+	}, []string{"result"})
+}
+
+var descs []*prometheus.Desc
+
+func node(name, help string, labels ...string) *prometheus.Desc {
+	descs = append(descs, prometheus.NewDesc("polypod_"+name, help, labels, nil))
+	return descs[len(descs)-1]
+}
+
+func polypod(name, help string, labels ...string) *prometheus.Desc {
+	return node(name, help, append([]string{"namespace", "polypod"}, labels...)...)
+}
+
+var (
+	buildInfo     = node("build_info", "The agent's release.", "version")
+	connected     = node("runtime_connected", "Whether the agent is connected to the runtime.", "interface")
+	samplerPasses = node("sampler_passes_total", "Passes of the sampler over all PolyPods.")
+	samplerCPU    = node("sampler_cpu_seconds_total", "Processor time spent sampling.")
+
+	budgetCPU      = polypod("budget_cpu_cores", "The CPU budget.")
+	budgetMemory   = polypod("budget_memory_bytes", "The memory budget.")
+	reservedMemory = polypod("budget_shared_memory_bytes", "The part of the memory budget set aside for shared pages.")
+	allocCPU       = polypod("allocated_cpu_cores", "CPU that all members hold or have reserved.")
+	allocMemory    = polypod("allocated_memory_bytes", "Memory that all members hold or have reserved.")
+	slots          = polypod("slots", "Users that fit, on whichever version, while a migration stays possible.")
+	conditions     = polypod("condition", "Whether a condition is true.", "condition")
+	steps          = polypod("steps_total", "Steps by outcome.", "outcome")
+	stepAge        = polypod("step_open_seconds", "How long the open step has been open; 0 if there is none.")
+	drifts         = polypod("drifts_total", "Times a member's limits were found changed by another writer.")
+
+	users        = polypod("version_users", "The current count of users.", "version")
+	desiredUsers = polypod("version_desired_users", "The count of users in the spec.", "version")
+	sizeCPU      = polypod("version_cpu_cores", "A version's desired or allocated CPU.", "version", "size")
+	sizeMemory   = polypod("version_memory_bytes", "A version's desired or allocated memory.", "version", "size")
+	deferred     = polypod("version_deferred", "Whether its memory usage keeps a version from shrinking.", "version")
+	versionSlots = polypod("version_slots", "Users that can be added to a version while a migration stays possible.", "version")
+	largestStep  = polypod("version_largest_step", "The largest step to its partner that would be admitted now.", "version")
+)
+
+// Describe implements prometheus.Collector.
+func (s Sources) Describe(ch chan<- *prometheus.Desc) {
+	for _, d := range descs {
+		ch <- d
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (s Sources) Collect(ch chan<- prometheus.Metric) {
+	out := emitter{ch: ch}
+	out.gauge(buildInfo, 1, version.String())
+	out.gauge(connected, truth(s.Engine.RuntimeErr() == nil), "cri")
+	out.gauge(connected, truth(s.NRIConnected()), "nri")
+	stats := s.Sampler.Stats()
+	out.counter(samplerPasses, float64(stats.Passes))
+	out.counter(samplerCPU, stats.CPU.Seconds())
+
+	for _, snapshot := range s.Engine.Snapshots() {
+		p := snapshot.PolyPod
+		out := emitter{ch, []string{p.GetNamespace(), p.GetName()}}
+		collectBudget(out, snapshot)
+		collectVersions(out, p)
+		collectSample(out, p, s.Sampler.Latest(p.GetUid()))
+	}
+}
+
+func collectBudget(out emitter, s *engine.Snapshot) {
+	spec, status := s.PolyPod.GetSpec(), s.PolyPod.GetStatus()
+	out.size(budgetCPU, budgetMemory, spec.GetBudget())
+	out.size(allocCPU, allocMemory, status.GetAllocated())
+	out.gauge(reservedMemory, float64(spec.GetSharedMemoryBytes()))
+	out.gauge(slots, float64(status.GetSlots()))
+	for _, c := range status.GetConditions() {
+		out.gauge(conditions, truth(c.GetStatus()), c.GetType())
+	}
+	for outcome, n := range s.Counters.Steps {
+		out.counter(steps, float64(n), engine.Outcome(outcome).String())
+	}
+	out.counter(drifts, float64(s.Counters.Drifts))
+	var age time.Duration
+	if step := status.GetStep(); step != nil {
+		age = time.Since(step.GetBeginTime().AsTime())
+	}
+	out.gauge(stepAge, age.Seconds())
+}
+
+func collectVersions(out emitter, p *pb.PolyPod) {
+	for i, v := range p.GetStatus().GetVersions() {
+		name := v.GetName()
+		out.gauge(users, float64(v.GetUsers()), name)
+		out.gauge(desiredUsers, float64(p.GetSpec().GetVersions()[i].GetUsers()), name)
+		out.size(sizeCPU, sizeMemory, v.GetDesired(), name, "desired")
+		out.size(sizeCPU, sizeMemory, v.GetAllocated(), name, "allocated")
+		out.gauge(deferred, truth(v.GetDeferred()), name)
+		out.gauge(versionSlots, float64(v.GetSlots()), name)
+		out.gauge(largestStep, float64(v.GetLargestStep()), name)
+	}
+}
+
+// emitter sends samples whose labels start with a common prefix.
+type emitter struct {
+	ch     chan<- prometheus.Metric
+	prefix []string
+}
+
+func (e emitter) send(d *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
+	e.ch <- prometheus.MustNewConstMetric(d, kind, value, slices.Concat(e.prefix, labels)...)
+}
+
+func (e emitter) gauge(d *prometheus.Desc, value float64, labels ...string) {
+	e.send(d, prometheus.GaugeValue, value, labels)
+}
+
+func (e emitter) counter(d *prometheus.Desc, value float64, labels ...string) {
+	e.send(d, prometheus.CounterValue, value, labels)
+}
+
+func (e emitter) size(cpu, memory *prometheus.Desc, r *pb.Resources, labels ...string) {
+	e.gauge(cpu, float64(r.GetMilliCpu())/1000, labels...)
+	e.gauge(memory, float64(r.GetMemoryBytes()), labels...)
+}
+
+// measured sends nothing for a figure that is missing.
+func (e emitter) measured(d *prometheus.Desc, value *int64, labels ...string) {
+	if value != nil {
+		e.gauge(d, float64(*value), labels...)
+	}
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+)
+
+const format = 1
+
+var formatKey = []byte("format")
+
+// errNewer marks a file that is sound but not for this release.
+var errNewer = errors.New("it was written by a newer agent; run that release again")
+
+// Open opens the state in dir, creating it if there is none. It fails if
+// another agent has it open. A file that it cannot read is left as it is.
+func Open(dir string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		lock.Close()
+		return nil, fmt.Errorf("another agent is using %s; stop it first (lock: %w)", dir, err)
+	}
+	db, err := openFile(filepath.Join(dir, "state.db"), lock)
+	if err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return &Store{db: db, lock: lock}, nil
+}
+
+func openFile(path string, dir *os.File) (*bolt.DB, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if err := create(path, dir); err != nil {
+			return nil, fmt.Errorf("create %s: %w", path, err)
+		}
+	}
+	switch err := verify(path); {
+	case errors.Is(err, errNewer), errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case err != nil:
+		return nil, fmt.Errorf("%s is damaged (%w); restore it from a copy, or move it away and apply each PolyPod again with its current users", path, err)
+	}
+	return bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+}
+
+// create makes the file whole or not at all, so that an empty one is damage
+// and not a fresh start.
+func create(path string, dir *os.File) error {
+	temp := path + ".new"
+	if err := os.RemoveAll(temp); err != nil {
+		return err
+	}
+	db, err := bolt.Open(temp, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		for _, name := range [][]byte{metaBucket, polypodsBucket, stepsBucket, closedBucket} {
+			if _, err := tx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		return tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
+	})
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(temp, path); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// verify reads the whole file without opening it for writing.
+func verify(path string) (err error) {
+	// bbolt trusts its pages: a bad one is a panic, or a fault in its mapping.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v", r)
+		}
+	}()
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if info.Size() == 0 {
+		return errors.New("the file is empty")
+	}
+	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return errors.New("the file is cut short")
+		}
+		return verifyContents(tx)
+	})
+}
+
+func verifyContents(tx *bolt.Tx) error {
+	if tx.Bucket(metaBucket) == nil {
+		return errors.New("it has no format version")
+	}
+	switch found, err := strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey))); {
+	case err != nil || found < 1:
+		return errors.New("its format version is unreadable")
+	case found > format:
+		return fmt.Errorf("it has format %d and this agent reads up to %d: %w", found, format, errNewer)
+	}
+	for _, name := range [][]byte{polypodsBucket, stepsBucket, closedBucket} {
+		if tx.Bucket(name) == nil {
+			return fmt.Errorf("bucket %s is missing", name)
+		}
+	}
+	_, recordsErr := decodeAll[Record](tx, polypodsBucket)
+	_, stepsErr := decodeAll[Step](tx, stepsBucket)
+	indexErr := tx.Bucket(closedBucket).ForEach(func(key, _ []byte) error {
+		if len(key) <= 8 {
+			return fmt.Errorf("closed %q: the key is too short", key)
+		}
+		return nil
+	})
+	return errors.Join(recordsErr, stepsErr, indexErr)
+}

@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+)
+
+const (
+	maxRequestBytes = 1 << 20
+	// drainTimeout is how long a shutdown waits for clients to take their answers.
+	drainTimeout = 10 * time.Second
+)
+
+// servers holds the agent's listeners. http is nil if it is turned off.
+type servers struct{ grpc, http net.Listener }
+
+func listen(cfg Config) (s servers, err error) {
+	if s.grpc, err = listenPrivately(cfg.Socket); err != nil {
+		return s, err
+	}
+	if cfg.HTTPAddress != "" {
+		if s.http, err = net.Listen("tcp", cfg.HTTPAddress); err != nil {
+			s.grpc.Close()
+		}
+	}
+	return s, err
+}
+
+// listenPrivately listens on a unix socket that only its owner can connect to,
+// replacing one that an earlier agent left behind.
+func listenPrivately(path string) (net.Listener, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		if conn, err := net.Dial("unix", path); err == nil {
+			conn.Close()
+			return nil, fmt.Errorf("another agent is listening at %s; stop it first", path)
+		}
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
+	}
+	// The file takes its mode from the socket, so it is never open to others.
+	config := net.ListenConfig{Control: func(_, _ string, c syscall.RawConn) error {
+		var chmodErr error
+		err := c.Control(func(fd uintptr) { chmodErr = syscall.Fchmod(int(fd), 0o600) })
+		return errors.Join(err, chmodErr)
+	}}
+	return config.Listen(context.Background(), "unix", path)
+}
+
+func (s servers) serveGRPC(ctx context.Context, agent pb.AgentServer, ready func() error) error {
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(reportBadInput), grpc.WaitForHandlers(true))
+	pb.RegisterAgentServer(server, agent)
+	reflection.Register(server)
+	checks := &readiness{Server: health.NewServer(), ready: ready}
+	healthpb.RegisterHealthServer(server, checks)
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.grpc) }()
+	for tick := time.Tick(time.Second); ctx.Err() == nil; {
+		checks.update()
+		select {
+		case err := <-failed:
+			return err
+		case <-tick:
+		case <-ctx.Done():
+		}
+	}
+	checks.Shutdown()
+	defer time.AfterFunc(drainTimeout, server.Stop).Stop()
+	server.GracefulStop()
+	return nil
+}
+
+// readiness gives gRPC health checks the answer of /readyz.
+type readiness struct {
+	*health.Server
+	ready func() error
+}
+
+func (r *readiness) update() {
+	state := healthpb.HealthCheckResponse_SERVING
+	if r.ready() != nil {
+		state = healthpb.HealthCheckResponse_NOT_SERVING
+	}
+	r.SetServingStatus("", state)
+	r.SetServingStatus(pb.Agent_ServiceDesc.ServiceName, state)
+}
+
+func (r *readiness) Check(ctx context.Context, req *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
+	r.update()
+	return r.Server.Check(ctx, req)
+}
+
+func (s servers) serveHTTP(ctx context.Context, registry *prometheus.Registry, ready func() error) error {
+	if s.http == nil {
+		<-ctx.Done()
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(s.http); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

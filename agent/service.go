@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/polypod/polypod/agent/internal/engine"
+	"github.com/polypod/polypod/agent/internal/sampler"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/smaps"
+)
+
+// service is the Agent service: the engine's calls, and those that measure.
+type service struct {
+	pb.UnsafeAgentServer // every call is implemented, and the compiler should check that
+	*engine.Engine
+	meter   sampler.Meter
+	samples *sampler.Sampler
+	// stopping ends at shutdown, which would otherwise wait for every Watch.
+	stopping context.Context
+}
+
+func (s *service) Watch(req *pb.WatchRequest, stream grpc.ServerStreamingServer[pb.WatchResponse]) error {
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	defer context.AfterFunc(s.stopping, cancel)()
+	err := s.Engine.Watch(ctx, req, stream.Send)
+	if s.stopping.Err() != nil {
+		return status.Error(codes.Unavailable, "the agent is stopping")
+	}
+	return err
+}
+
+func (s *service) Measure(ctx context.Context, req *pb.MeasureRequest) (*pb.MeasureResponse, error) {
+	snapshot, err := s.Snapshot(req.GetRef())
+	if err != nil {
+		return nil, err
+	}
+	if req.GetChargedOnly() {
+		return &pb.MeasureResponse{Measurement: s.meter.Charged(snapshot.PolyPod)}, nil
+	}
+	m, err := s.meter.Measure(ctx, snapshot.PolyPod, smaps.Options{Duplicates: req.GetDuplicates()})
+	if err != nil {
+		return nil, status.FromContextError(err).Err()
+	}
+	return &pb.MeasureResponse{Measurement: m}, nil
+}
+
+func (s *service) Recommend(_ context.Context, req *pb.RecommendRequest) (*pb.RecommendResponse, error) {
+	snapshot, err := s.Snapshot(req.GetRef())
+	if err != nil {
+		return nil, err
+	}
+	return s.samples.Recommend(snapshot.PolyPod), nil
+}
+
+// reportBadInput turns a field error into INVALID_ARGUMENT with its detail.
+func reportBadInput(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	resp, err := handler(ctx, req)
+	bad, ok := errors.AsType[*model.FieldError](err)
+	if !ok {
+		return resp, err
+	}
+	s, err := status.New(codes.InvalidArgument, bad.Error()).WithDetails(&errdetails.BadRequest{
+		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: bad.Field, Description: bad.Problem}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.Err()
+}
