@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// capacityReport is the JSON of the capacity command.
+type capacityReport struct {
+	Users int64 `json:"users"`
+	// Steps is how many they take.
+	Steps int64         `json:"steps"`
+	Table []capacityRow `json:"table"`
+	// Peak is the most that the two versions hold in that plan, and Classic
+	// what they hold when both are at full size.
+	Peak    amounts `json:"peak"`
+	Classic amounts `json:"classic"`
+	Saving  saving  `json:"saving"`
+}
+
+type capacityRow struct {
+	Steps int64 `json:"steps"`
+	Users int64 `json:"users"`
+}
+
+type amounts struct {
+	MilliCPU    int64 `json:"milliCpu"`
+	MemoryBytes int64 `json:"memoryBytes"`
+}
+
+// saving is 1 − Peak/Classic.
+type saving struct {
+	CPU    float64 `json:"cpu"`
+	Memory float64 `json:"memory"`
+}
+
+func (a *app) capacityCommand() *cobra.Command {
+	var d direction
+	var stepSize, maxSteps count
+	cmd := &cobra.Command{
+		Use:   "capacity (-f FILE | NAME) --from A --to B",
+		Short: "Find the most users that can still be migrated",
+		Long:  "Find the most users that one version can hold and still move to another that starts empty (formula 5).",
+	}
+	a.addDirection(cmd, &d, true)
+	cmd.Flags().Var(&stepSize, "step-size", "move this many in every step but the last")
+	cmd.Flags().Var(&maxSteps, "max-steps", "take this many steps at most")
+	return a.addOutput(a.planning(cmd, func(s subject) error {
+		if err := s.check(d); err != nil {
+			return err
+		}
+		p := s.model()
+		report, err := newCapacityReport(p, costmodel.CapacityQuery{From: d.from, To: d.to, StepSize: int64(stepSize), MaxSteps: int64(maxSteps)})
+		if err != nil {
+			return err
+		}
+		if err := a.print(report, func(t *table) { report.describe(t, d) }); err != nil || report.Users > 0 {
+			return err
+		}
+		s.counts[d.from], s.counts[d.to] = 1, 0
+		plan, err := costmodel.NewPlan(s.model(), costmodel.Migration{From: d.from, To: d.to})
+		if err != nil || plan.Feasible() {
+			return exitError{exitRefused, fmt.Errorf("the other versions hold all of the %d users that a PolyPod may have", costmodel.MaxUsers)}
+		}
+		why, remedy := model.Obstacle(plan.Obstacle)
+		return exitError{exitRefused, fmt.Errorf("not one user could move from %s to %s: %s; %s", d.from, d.to, why, remedy)}
+	}))
+}
+
+func newCapacityReport(p costmodel.PolyPod, q costmodel.CapacityQuery) (*capacityReport, error) {
+	best, err := costmodel.Capacity(p, q)
+	if err != nil {
+		return nil, err
+	}
+	r := &capacityReport{Users: best.Users, Steps: best.Len(), Table: []capacityRow{}}
+	// Every number of steps up to 20, and then powers of ten.
+	for q.MaxSteps = 1; q.MaxSteps < r.Steps; q.MaxSteps = nextRow(q.MaxSteps) {
+		plan, err := costmodel.Capacity(p, q)
+		if err != nil {
+			return nil, err
+		}
+		r.Table = append(r.Table, capacityRow{plan.Len(), plan.Users})
+	}
+	if r.Users == 0 {
+		return r, nil
+	}
+	r.Table = slices.Compact(append(r.Table, capacityRow{r.Steps, r.Users}))
+
+	var peak, classic costmodel.Resources
+	for _, v := range best.Steps() {
+		peak = peak.Max(v.Peak)
+	}
+	for _, v := range p.Versions {
+		if v.Name == q.From || v.Name == q.To {
+			classic = classic.Plus(v.Size(r.Users))
+		}
+	}
+	saved := func(r costmodel.Resource) float64 {
+		return float64(classic.Of(r)-peak.Of(r)) / float64(max(classic.Of(r), 1))
+	}
+	r.Peak, r.Classic, r.Saving = amounts(peak), amounts(classic), saving{saved(costmodel.CPU), saved(costmodel.Memory)}
+	return r, nil
+}
+
+func nextRow(steps int64) int64 {
+	switch {
+	case steps < 20:
+		return steps + 1
+	case steps == 20:
+		return 100
+	}
+	return steps * 10
+}
+
+func (r *capacityReport) describe(t *table, d direction) {
+	if r.Users == 0 {
+		return
+	}
+	t.line("%s can hold %s and still move them all to %s, in %s.", d.from, units.Count(r.Users, "user"), d.to, units.Count(r.Steps, "step"))
+	t.blank()
+	t.row("STEPS", "USERS")
+	for _, row := range r.Table {
+		t.row(row.Steps, row.Users)
+	}
+	t.blank()
+	t.row("", "CPU", "MEMORY")
+	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.Bytes(r.Classic.MemoryBytes))
+	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.Bytes(r.Peak.MemoryBytes))
+	t.row("Saving", fmt.Sprintf("%.0f%%", 100*r.Saving.CPU), fmt.Sprintf("%.0f%%", 100*r.Saving.Memory))
+}

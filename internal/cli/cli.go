@@ -1,0 +1,164 @@
+// Package cli is the polypod command.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/polypod/polypod/api/client"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/specfile"
+	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/version"
+)
+
+// The exit codes.
+const (
+	exitFailure  = 1
+	exitBadInput = 2
+	exitRefused  = 3
+)
+
+// app is one run of the command.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	socket, namespace string
+	format            format
+	agent             *client.Client
+	// ran is set once the command line has been accepted.
+	ran bool
+}
+
+// Main runs the command and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...))
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteC()
+	if a.agent != nil {
+		a.agent.Close()
+	}
+	if err == nil {
+		return 0
+	}
+	for line := range strings.Lines(a.explain(err)) {
+		fmt.Fprintln(stderr, units.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+	}
+	if !a.ran {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitBadInput
+	}
+	return exitCode(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "polypod",
+		Short: "Run all versions of an application in one fixed budget",
+		Long: "polypod plans PolyPods, and drives the agent of the node it runs on.\n\n" +
+			"It exits 0 on success, 1 on a failure, 2 on bad input, and 3 if a change is refused or no plan exists.",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.socket, "socket", cmp.Or(os.Getenv("POLYPOD_SOCKET"), client.DefaultSocket), "the agent's socket, or $POLYPOD_SOCKET")
+	flags.StringVarP(&a.namespace, "namespace", "n", "", `the PolyPod's namespace (default "default")`)
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Plan (no agent is needed with -f):", []*cobra.Command{a.planCommand(), a.capacityCommand(), a.plotCommand()}},
+		{"Manage:", []*cobra.Command{a.applyCommand(), a.getCommand(), a.describeCommand(), a.deleteCommand()}},
+		{"Move users:", []*cobra.Command{a.migrateCommand(), a.stepCommand(), a.setUsersCommand()}},
+		{"Observe:", []*cobra.Command{a.topCommand(), a.measureCommand(), a.recommendCommand()}},
+		{"On the node:", []*cobra.Command{a.doctorCommand(), a.holdCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// run adapts a command's body, whose context ends at the first interrupt.
+func (a *app) run(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.ran = true
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // a second one ends the process
+		var err error
+		if a.agent, err = client.New(a.socket); err != nil { // it dials at the first call
+			return err
+		}
+		return body(ctx, args)
+	}
+}
+
+// exitError gives an error an exit code.
+type exitError struct {
+	code int
+	error
+}
+
+func badInput(format string, args ...any) error {
+	return exitError{exitBadInput, fmt.Errorf(format, args...)}
+}
+
+func exitCode(err error) int {
+	if e, ok := errors.AsType[exitError](err); ok {
+		return e.code
+	}
+	_, inField := errors.AsType[*model.FieldError](err)
+	_, inFile := errors.AsType[*specfile.Error](err)
+	switch code := status.Code(err); {
+	case inField || inFile || code == codes.InvalidArgument || code == codes.AlreadyExists:
+		return exitBadInput
+	case code == codes.FailedPrecondition || code == codes.Aborted:
+		return exitRefused
+	}
+	return exitFailure
+}
+
+// explain words an error for the user, without gRPC's trappings.
+func (a *app) explain(err error) string {
+	text, label := err.Error(), "error: "
+	if a.ran && exitCode(err) == exitRefused {
+		label = "refused: "
+	}
+	var rpc interface {
+		error
+		GRPCStatus() *status.Status
+	}
+	if !errors.As(err, &rpc) {
+		return label + text
+	}
+	message := rpc.GRPCStatus().Message()
+	switch dialing := strings.Contains(message, "dial unix "+a.socket); {
+	case dialing && strings.Contains(message, "permission denied"):
+		message = fmt.Sprintf("only root may use the agent's socket, %s; run this with sudo", a.socket)
+	case dialing:
+		message = fmt.Sprintf("no agent answers at %s; start polypod-agent, or name its socket with --socket", a.socket)
+	}
+	return label + strings.Replace(text, rpc.Error(), message, 1)
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/polypod/polypod/api/client"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/specfile"
+)
+
+// count is a flag that, if given, must be a whole number of 1 or more. Unlike
+// the library's, it does not read 010 as octal.
+type count int64
+
+func (c *count) String() string { return strconv.FormatInt(int64(*c), 10) }
+func (c *count) Type() string   { return "N" }
+
+func (c *count) Set(text string) error {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || n < 1 {
+		return errors.New("give a whole number of 1 or more")
+	}
+	*c = count(n)
+	return nil
+}
+
+// counts is a flag that takes counts separated by commas.
+type counts []int64
+
+func (c *counts) String() string { return "" }
+func (c *counts) Type() string   { return "N,N,..." }
+
+func (c *counts) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		var n count
+		if n.Set(item) != nil {
+			return errors.New("give whole numbers of 1 or more, separated by commas")
+		}
+		*c = append(*c, int64(n))
+	}
+	return nil
+}
+
+// ref names a PolyPod in the chosen namespace.
+func (a *app) ref(name string) *pb.Ref { return &pb.Ref{Namespace: a.namespace, Name: name} }
+
+// guard is the preconditions of a change.
+type guard struct {
+	uid      string
+	revision count
+}
+
+func (g *guard) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&g.uid, "uid", "", "fail unless the PolyPod has this uid")
+	cmd.Flags().Var(&g.revision, "revision", "fail unless the PolyPod is at this revision")
+}
+
+func (g *guard) on(ref *pb.Ref) *pb.Ref {
+	ref.Uid, ref.ExpectedRevision = g.uid, int64(g.revision)
+	return ref
+}
+
+// direction is the two versions of a migration.
+type direction struct{ from, to string }
+
+func (a *app) addDirection(cmd *cobra.Command, d *direction, required bool) {
+	cmd.Flags().StringVar(&d.from, "from", "", "the version that users leave")
+	cmd.Flags().StringVar(&d.to, "to", "", "the version that they move to")
+	for _, name := range []string{"from", "to"} {
+		must(cmd.RegisterFlagCompletionFunc(name, a.completeVersions))
+		if required {
+			must(cmd.MarkFlagRequired(name))
+		}
+	}
+}
+
+// must is for errors that only a mistake in this package can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func addFileFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVarP(file, "filename", "f", "", "a file of PolyPods, or - for standard input")
+	must(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+}
+
+func (a *app) readFile(name string) ([]*specfile.Document, error) {
+	if name == "-" {
+		return specfile.Read("standard input", a.stdin)
+	}
+	f, err := os.Open(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, badInput("%s: %v", name, pathErr.Err)
+	}
+	defer f.Close()
+	return specfile.Read(name, f)
+}
+
+// refOf names a document's PolyPod. As in kubectl, -n must not contradict it.
+func (a *app) refOf(doc *specfile.Document) (*pb.Ref, error) {
+	if a.namespace != "" && doc.Namespace != "" && a.namespace != doc.Namespace {
+		return nil, doc.Locate(model.Invalid("metadata.namespace", "is %q, but -n says %q; drop one of them", doc.Namespace, a.namespace))
+	}
+	ref := &pb.Ref{Namespace: cmp.Or(doc.Namespace, a.namespace, "default"), Name: doc.Name}
+	return ref, doc.Locate(cmp.Or(model.CheckName("metadata.name", ref.GetName()), model.CheckName("metadata.namespace", ref.GetNamespace())))
+}
+
+// known lists the PolyPods for shell completion, which must be quick and quiet.
+func (a *app) known() []*pb.PolyPod {
+	agent, err := client.New(a.socket)
+	if err != nil {
+		return nil
+	}
+	defer agent.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	list, _ := agent.List(ctx, &pb.ListRequest{Namespace: cmp.Or(a.namespace, "default")})
+	return list.GetPolypods()
+}
+
+func (a *app) completeName(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		for _, p := range a.known() {
+			names = append(names, p.GetName())
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeVersions(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	for _, p := range a.known() {
+		if slices.Index(args, p.GetName()) == 0 {
+			for _, v := range p.GetSpec().GetVersions() {
+				names = append(names, v.GetName())
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

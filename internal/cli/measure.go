@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/measure"
+	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/smaps"
+)
+
+// maxListedFiles is how many files the text form lists without --all-files.
+const maxListedFiles = 20
+
+func (a *app) measureCommand() *cobra.Command {
+	var pids counts
+	var allFiles bool
+	cmd := &cobra.Command{
+		Use:   "measure (NAME | --pid P [--pid P]...)",
+		Short: "Measure shared against private memory",
+		Long: "Measure the members of a PolyPod, or any processes, each as a member, with no agent.\n\n" +
+			"The exact figures need CAP_SYS_ADMIN. Without it they are left out, and the smaps view remains.",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeName,
+		RunE: a.run(func(ctx context.Context, args []string) (err error) {
+			var m *pb.Measurement
+			switch {
+			case (len(args) == 0) == (len(pids) == 0):
+				return badInput("give either the name of a PolyPod or --pid")
+			case len(pids) > 0:
+				m, err = measurePids(ctx, pids)
+			default:
+				var resp *pb.MeasureResponse
+				resp, err = a.agent.Measure(ctx, &pb.MeasureRequest{Ref: a.ref(args[0]), Duplicates: true})
+				m = resp.GetMeasurement()
+			}
+			if err != nil {
+				return err
+			}
+			for _, reason := range m.GetMissing() {
+				fmt.Fprintln(a.stderr, "missing:", units.Text(reason))
+			}
+			return a.print(m, func(t *table) {
+				describeFiles(t, m, allFiles)
+				describeMembers(t, m)
+				describeDuplicates(t, m)
+			})
+		}),
+	}
+	cmd.Flags().Var(&pids, "pid", "a process to measure as a member")
+	cmd.Flags().BoolVar(&allFiles, "all-files", false, "list every mapped file, not only the largest")
+	return a.addOutput(cmd)
+}
+
+func measurePids(ctx context.Context, pids []int64) (*pb.Measurement, error) {
+	if _, err := os.Stat("/proc/self/smaps"); err != nil {
+		return nil, errors.New("measuring needs Linux, with /proc mounted")
+	}
+	m := &pb.Measurement{}
+	var members [][]int
+	for i, pid := range pids {
+		if _, err := os.Stat(fmt.Sprint("/proc/", pid)); err != nil {
+			return nil, badInput("--pid: there is no process %d", pid)
+		}
+		if slices.Contains(pids[:i], pid) {
+			return nil, badInput("--pid: %d is given twice; name each process once", pid)
+		}
+		members, m.Members = append(members, []int{int(pid)}), append(m.Members, &pb.MemberMeasurement{})
+	}
+	if err := measure.Processes(ctx, m, "/proc", members, smaps.Options{Duplicates: true}); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(m.GetMembers(), func(m *pb.MemberMeasurement) bool { return m.GetSmaps() != nil }) {
+		return nil, fmt.Errorf("nothing could be measured (another user's processes need root): %s", strings.Join(m.GetMissing(), "; "))
+	}
+	return m, nil
+}
+
+func memberName(m *pb.MemberMeasurement) string {
+	return cmp.Or(m.GetVersion(), fmt.Sprint("pid ", m.GetPid()))
+}
+
+// describeFiles prints the paper's Table 1: smaps by file and member, in kB.
+func describeFiles(t *table, m *pb.Measurement, all bool) {
+	weight := map[string]int64{}
+	heading := []any{"SMAPS, kB"}
+	for _, member := range m.GetMembers() {
+		heading = append(heading, memberName(member)+" shared", "private")
+		for _, f := range member.GetFiles() {
+			weight[f.GetPath()] += f.GetSmaps().GetSharedBytes() + f.GetSmaps().GetPrivateBytes()
+		}
+	}
+	paths := slices.SortedFunc(maps.Keys(weight), func(a, b string) int { return cmp.Or(cmp.Compare(weight[b], weight[a]), cmp.Compare(a, b)) })
+	if len(paths) == 0 {
+		return
+	}
+	row := func(label string, view func(*pb.MemberMeasurement) *pb.Smaps) {
+		cells := []any{label}
+		for _, member := range m.GetMembers() {
+			if s := view(member); s != nil {
+				cells = append(cells, s.GetSharedBytes()/1024, s.GetPrivateBytes()/1024)
+			} else {
+				cells = append(cells, "-", "-")
+			}
+		}
+		t.row(cells...)
+	}
+	t.row(heading...)
+	for i, path := range paths {
+		if i == maxListedFiles && !all {
+			row(strconv.Itoa(len(paths)-i)+" more; see --all-files", func(*pb.MemberMeasurement) *pb.Smaps { return nil })
+			break
+		}
+		row(path, func(member *pb.MemberMeasurement) *pb.Smaps {
+			if i := slices.IndexFunc(member.GetFiles(), func(f *pb.FileMeasurement) bool { return f.GetPath() == path }); i >= 0 {
+				return member.GetFiles()[i].GetSmaps()
+			}
+			return nil
+		})
+	}
+	row("Total", (*pb.MemberMeasurement).GetSmaps)
+	t.blank()
+}
+
+func describeMembers(t *table, m *pb.Measurement) {
+	if len(m.GetMembers()) == 0 {
+		t.line("No member is running.")
+		return
+	}
+	t.row("MEMBER", "PROCESSES", "EXACT SHARED", "EXACT PRIVATE", "CHARGED")
+	for _, member := range m.GetMembers() {
+		t.row(memberName(member), member.GetProcesses(), measured(member.SharedBytes), measured(member.PrivateBytes),
+			measured(cmp.Or(member.GetCharged(), &pb.Charged{}).UsageBytes))
+	}
+	if m.SharedBytes == nil {
+		return
+	}
+	t.blank()
+	t.line("The members share %s, which saves %s against one node each.", measured(m.SharedBytes), measured(m.SavedBytes))
+	if m.SharedChargedBytes != nil && m.GetSharedBytes() > 0 {
+		t.line("The shared cgroup pays for %s of it (%d%%).", measured(m.SharedChargedBytes), 100*m.GetSharedChargedBytes()/m.GetSharedBytes())
+	}
+}
+
+func describeDuplicates(t *table, m *pb.Measurement) {
+	if len(m.GetDuplicates()) == 0 {
+		return
+	}
+	t.blank()
+	t.row("SAME CONTENT, NOT SHARED", "MEMBERS", "A COMMON LAYER WOULD SAVE")
+	for _, d := range m.GetDuplicates() {
+		var names []string
+		for _, i := range d.GetMembers() {
+			names = append(names, memberName(m.GetMembers()[i]))
+		}
+		t.row(strings.Join(d.GetPaths(), ", "), strings.Join(names, ", "), units.About(d.GetSavableBytes()))
+	}
+}
+
+func (a *app) recommendCommand() *cobra.Command {
+	return a.addOutput(&cobra.Command{
+		Use:               "recommend NAME",
+		Short:             "Propose memory sizes from the agent's samples",
+		Long:              "Propose sharedMemory, and each version's base and perUser memory, from the agent's samples. It changes nothing.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeName,
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			resp, err := a.agent.Recommend(ctx, &pb.RecommendRequest{Ref: a.ref(args[0])})
+			if err != nil {
+				return err
+			}
+			quantity := func(bytes *int64) string {
+				if bytes == nil {
+					return "-"
+				}
+				return units.Bytes(*bytes)
+			}
+			return a.print(resp, func(t *table) {
+				t.line("sharedMemory: %s (%s)", quantity(resp.SharedMemoryBytes), resp.GetEvidence())
+				t.blank()
+				t.row("VERSION", "BASE", "PER USER", "EVIDENCE")
+				for _, v := range resp.GetVersions() {
+					t.row(v.GetName(), quantity(v.BaseMemoryBytes), quantity(v.PerUserMemoryBytes), v.GetEvidence())
+				}
+			})
+		}),
+	})
+}

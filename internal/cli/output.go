@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// format is the value of -o. Empty means text for people.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "json|yaml" }
+
+func (f *format) Set(text string) error {
+	if text != "json" && text != "yaml" {
+		return errors.New("use json or yaml")
+	}
+	*f = format(text)
+	return nil
+}
+
+func (a *app) addOutput(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().VarP(&a.format, "output", "o", "print for programs")
+	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+// print writes value in the format asked for, or else calls text.
+func (a *app) print(value any, text func(*table)) error {
+	if m, ok := value.(proto.Message); ok && a.format != "" {
+		value = plain(m.ProtoReflect())
+	}
+	switch a.format {
+	case "json":
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	case "yaml":
+		data, err := yaml.Marshal(value)
+		if err == nil {
+			_, err = a.stdout.Write(data)
+		}
+		return err
+	}
+	t := newTable(a.stdout)
+	text(t)
+	return t.flush()
+}
+
+// plain returns a message as protojson would print it, but with 64-bit
+// integers as numbers. Only what is optional, and absent, is left out.
+func plain(m protoreflect.Message) any {
+	if t, ok := m.Interface().(*timestamppb.Timestamp); ok {
+		return t.AsTime()
+	}
+	out := map[string]any{}
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		switch value := m.Get(field); {
+		case field.IsList():
+			list := make([]any, value.List().Len())
+			for j := range list {
+				list[j] = plainValue(field, value.List().Get(j))
+			}
+			out[field.JSONName()] = list
+		case field.IsMap():
+			entries := map[string]any{}
+			for key, item := range value.Map().Range {
+				entries[key.String()] = plainValue(field.MapValue(), item)
+			}
+			out[field.JSONName()] = entries
+		case !field.HasPresence() || m.Has(field):
+			out[field.JSONName()] = plainValue(field, value)
+		}
+	}
+	return out
+}
+
+func plainValue(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
+	if field.Message() != nil {
+		return plain(value.Message())
+	}
+	if field.Enum() != nil {
+		if known := field.Enum().Values().ByNumber(value.Enum()); known != nil {
+			return known.Name()
+		}
+	}
+	return value.Interface()
+}
+
+// table prints text for people. Names come from Pods and images, so all that
+// goes through it is made safe for a terminal.
+type table struct{ w *tabwriter.Writer }
+
+func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)} }
+
+// row prints cells that line up with those of the rows next to it.
+func (t *table) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = units.Text(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(t.w, strings.TrimRight(strings.Join(texts, "\t"), "\t"))
+}
+
+func (t *table) line(format string, args ...any) { t.row(fmt.Sprintf(format, args...)) }
+func (t *table) blank()                          { t.row() }
+func (t *table) flush() error                    { return t.w.Flush() }
+
+func size(r *pb.Resources) string { return units.Size(model.Resources(r)) }
+
+// measured prints a figure that may be missing.
+func measured(bytes *int64) string {
+	if bytes == nil {
+		return "-"
+	}
+	return units.About(*bytes)
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// bar draws part of whole, width cells wide.
+func bar(part, whole int64, width int) string {
+	filled := int(min(1, float64(part)/float64(max(whole, 1))) * float64(width))
+	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// maxListedSteps is the longest plan that is printed step by step.
+const maxListedSteps = 24
+
+// migrationFlags describe a migration.
+type migrationFlags struct {
+	direction
+	users, stepSize count
+	steps           counts
+}
+
+func (a *app) addMigrationFlags(cmd *cobra.Command, f *migrationFlags) {
+	a.addDirection(cmd, &f.direction, true)
+	cmd.Flags().Var(&f.users, "users", "how many users move (default: all)")
+	cmd.Flags().Var(&f.stepSize, "step-size", "move this many in every step but the last")
+	cmd.Flags().Var(&f.steps, "steps", "take exactly these steps, as in 5,40,3")
+	cmd.MarkFlagsMutuallyExclusive("step-size", "steps")
+}
+
+func (f *migrationFlags) plan(s subject) (costmodel.Plan, error) {
+	if err := s.check(f.direction); err != nil {
+		return costmodel.Plan{}, err
+	}
+	plan, err := costmodel.NewPlan(s.model(), costmodel.Migration{
+		From: f.from, To: f.to, Users: int64(f.users), StepSize: int64(f.stepSize), Steps: f.steps,
+	})
+	if err != nil && len(f.steps) > 0 {
+		return plan, badInput("--steps: %v", err)
+	} else if err != nil {
+		return plan, badInput("--users: %v", err)
+	}
+	return plan, nil
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var f migrationFlags
+	cmd := &cobra.Command{
+		Use:   "plan (-f FILE | NAME) --from A --to B",
+		Short: "Find the fewest steps that move the users, or check given ones",
+		Example: "  polypod plan -f shop.yaml --from blue --to green\n" +
+			"  polypod plan -f shop.yaml --from blue --to green --steps 5,4,3 -o json",
+	}
+	a.addMigrationFlags(cmd, &f)
+	return a.addOutput(a.planning(cmd, func(s subject) error {
+		plan, err := f.plan(s)
+		if err != nil {
+			return err
+		}
+		return a.printPlan(f.direction, plan)
+	}))
+}
+
+// printPlan prints a plan. If it is not feasible, the error says why.
+func (a *app) printPlan(d direction, plan costmodel.Plan) error {
+	var err error
+	switch {
+	case a.format != "" && plan.Len() > maxListedSteps:
+		err = a.streamPlan(plan)
+	case a.format != "" || plan.Feasible():
+		err = a.print(model.Plan(plan, maxListedSteps), func(t *table) { describePlan(t, d, plan) })
+	}
+	if err != nil || plan.Feasible() {
+		return err
+	}
+	why, remedy := model.Obstacle(plan.Obstacle)
+	return exitError{exitRefused, fmt.Errorf("no plan moves %s from %s to %s: %s; %s", units.Count(plan.Users, "user"), d.from, d.to, why, remedy)}
+}
+
+func describePlan(t *table, d direction, plan costmodel.Plan) {
+	if plan.Users == 0 {
+		t.line("%s has no users to move.", d.from)
+		return
+	}
+	t.line("Moving %s from %s to %s takes %s: %s.", units.Count(plan.Users, "user"), d.from, d.to, units.Count(plan.Len(), "step"), describeRuns(plan.Runs))
+	t.blank()
+	t.row("STEP", "USERS", "PEAK", "HEADROOM", "BINDS")
+	// A long run is one row, with its tightest step; a long plan keeps its ends.
+	rows := planRows(plan)
+	for i, r := range rows {
+		switch {
+		case len(rows) <= maxListedSteps || i < maxListedSteps/2 || i >= len(rows)-maxListedSteps/2:
+			t.row(r.label(), r.users, units.Size(r.verdict.Peak), units.Size(r.verdict.Headroom()), r.verdict.Binds)
+		case i == maxListedSteps/2:
+			t.row("…", "…", "…", "…", "…")
+		}
+	}
+}
+
+type planRow struct {
+	first, last, users int64
+	verdict            costmodel.Verdict
+}
+
+func (r planRow) label() string {
+	if r.first == r.last {
+		return strconv.FormatInt(r.first, 10)
+	}
+	return fmt.Sprintf("%d-%d", r.first, r.last)
+}
+
+func planRows(plan costmodel.Plan) []planRow {
+	var rows []planRow
+	var n int64
+	fold := plan.Len() > maxListedSteps/2
+	for users, v := range plan.Steps() {
+		if n++; !fold || len(rows) == 0 || rows[len(rows)-1].users != users {
+			rows = append(rows, planRow{n, n, users, v})
+		}
+		row := &rows[len(rows)-1]
+		if row.last = n; v.Cost() > row.verdict.Cost() {
+			row.verdict = v
+		}
+	}
+	return rows
+}
+
+// describeRuns gives "2 steps of 5, 1 of 3".
+func describeRuns(runs []costmodel.Run) string {
+	var parts []string
+	for i, run := range runs {
+		switch {
+		case i == 0:
+			parts = append(parts, fmt.Sprintf("%s of %d", units.Count(run.Count, "step"), run.Users))
+		case i < 8 || i == len(runs)-1:
+			parts = append(parts, fmt.Sprintf("%d of %d", run.Count, run.Users))
+		case i == 8:
+			parts = append(parts, "…")
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// streamPlan prints what print would, a step to a line and without holding
+// them all: there may be a million. Its JSON is YAML too.
+func (a *app) streamPlan(plan costmodel.Plan) error {
+	w := bufio.NewWriterSize(a.stdout, 64<<10)
+	fmt.Fprintf(w, "{\n  \"feasible\": true,\n  \"users\": %d,\n  \"runs\": [", plan.Users)
+	for i, run := range plan.Runs {
+		fmt.Fprintf(w, "%s\n    {\"count\": %d, \"users\": %d}", ","[:min(i, 1)], run.Count, run.Users)
+	}
+	fmt.Fprint(w, "\n  ],\n  \"steps\": [")
+	separator := "\n    "
+	for users, v := range plan.Steps() {
+		line := strconv.AppendInt(append(append(w.AvailableBuffer(), separator...), `{"users": `...), users, 10)
+		line = appendResources(append(line, `, "peak": `...), v.Peak)
+		line = appendResources(append(line, `, "headroom": `...), v.Headroom())
+		line = append(append(append(line, `, "binds": "`...), v.Binds.String()...), `"}`...)
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+		separator = ",\n    "
+	}
+	fmt.Fprint(w, "\n  ]\n}\n")
+	return w.Flush()
+}
+
+func appendResources(b []byte, r costmodel.Resources) []byte {
+	b = strconv.AppendInt(append(b, `{"milliCpu": `...), r.MilliCPU, 10)
+	b = strconv.AppendInt(append(b, `, "memoryBytes": `...), r.MemoryBytes, 10)
+	return append(b, '}')
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/units"
+)
+
+func (a *app) stepCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "step",
+		Short: "Begin, commit or abort one step",
+		Long:  "A step moves users between two versions: begin it, move the users yourself, then commit it.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.beginCommand(), a.listStepsCommand(),
+		a.closeCommand("commit", "Settle the counts and shrink the source", func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
+			return a.agent.CommitStep(ctx, &pb.CommitStepRequest{Ref: ref, Id: id})
+		}),
+		a.closeCommand("abort", "Shrink the destination back", func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
+			return a.agent.AbortStep(ctx, &pb.AbortStepRequest{Ref: ref, Id: id})
+		}))
+	return cmd
+}
+
+// stepResponse is the answer to any of the three step calls.
+type stepResponse interface {
+	GetStep() *pb.Step
+	GetPolypod() *pb.PolyPod
+}
+
+func newStepID() string { return strings.ToLower(rand.Text()[:12]) }
+
+func (a *app) beginCommand() *cobra.Command {
+	var d direction
+	var g guard
+	var id string
+	var leave int64
+	users := count(1)
+	cmd := &cobra.Command{
+		Use:               "begin NAME --from A --to B [--users N]",
+		Short:             "Admit a step and grow its destination",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeName,
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			resp, err := a.agent.BeginStep(ctx, &pb.BeginStepRequest{
+				Ref: g.on(a.ref(args[0])), Id: cmp.Or(id, newStepID()), From: d.from, To: d.to, Users: int64(users), Leave: leave,
+			})
+			if err != nil {
+				return err
+			}
+			return a.printStep(resp)
+		}),
+	}
+	a.addDirection(cmd, &d, true)
+	cmd.Flags().Var(&users, "users", "how many users move")
+	cmd.Flags().Int64Var(&leave, "leave", 0, "how many users the source should have when the whole migration ends")
+	cmd.Flags().StringVar(&id, "id", "", "the step's id, which makes a retry safe (default: a new one)")
+	g.addFlags(cmd)
+	return a.addOutput(cmd)
+}
+
+func (a *app) closeCommand(verb, short string, call func(context.Context, *pb.Ref, string) (stepResponse, error)) *cobra.Command {
+	var g guard
+	var id string
+	cmd := &cobra.Command{
+		Use:               verb + " NAME [--id ID]",
+		Short:             short,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeName,
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			ref := g.on(a.ref(args[0]))
+			if id == "" {
+				resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: ref})
+				if err != nil {
+					return err
+				}
+				if id = resp.GetPolypod().GetStatus().GetStep().GetId(); id == "" {
+					return exitError{exitRefused, fmt.Errorf("polypod/%s has no open step; begin one first", args[0])}
+				}
+			}
+			resp, err := call(ctx, ref, id)
+			if err != nil {
+				return err
+			}
+			return a.printStep(resp)
+		}),
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the step's id (default: the open step)")
+	g.addFlags(cmd)
+	return a.addOutput(cmd)
+}
+
+func (a *app) printStep(resp stepResponse) error {
+	step := resp.GetStep()
+	return a.print(step, func(t *table) {
+		t.line("step %s %s: %s", step.GetId(), strings.ToLower(strings.TrimPrefix(step.GetState().String(), "STEP_STATE_")), describeStep(step))
+		noteUnsettled(t, resp.GetPolypod())
+	})
+}
+
+// noteUnsettled tells of versions that have not reached their size.
+func noteUnsettled(t *table, p *pb.PolyPod) {
+	for _, v := range p.GetStatus().GetVersions() {
+		if v.GetDeferred() {
+			t.line("%s uses too much memory to shrink to %s yet; the agent keeps trying", v.GetName(), units.Bytes(v.GetDesired().GetMemoryBytes()))
+		}
+		for _, instance := range v.GetInstances() {
+			if instance.GetOutdated() {
+				t.line("Pod %s of %s is to be replaced by one of %s", instance.GetPodName(), v.GetName(), size(v.GetDesired()))
+			}
+		}
+	}
+}
+
+func (a *app) listStepsCommand() *cobra.Command {
+	var d direction
+	var limit count
+	var supposed map[string]int64
+	cmd := &cobra.Command{
+		Use:               "list NAME",
+		Short:             "List the steps that would be admitted",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeName,
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			resp, err := a.agent.ListSteps(ctx, &pb.ListStepsRequest{
+				Ref: a.ref(args[0]), From: d.from, To: d.to, Users: supposed, Limit: int32(min(limit, math.MaxInt32)),
+			})
+			if err != nil {
+				return err
+			}
+			return a.print(resp, func(t *table) {
+				if len(resp.GetSteps()) == 0 {
+					t.line("No step would be admitted.")
+					return
+				}
+				t.row("FROM", "TO", "USERS", "PEAK", "HEADROOM", "COST")
+				for _, o := range resp.GetSteps() {
+					step := o.GetStep()
+					t.row(o.GetFrom(), o.GetTo(), step.GetUsers(), size(step.GetPeak()), size(step.GetHeadroom()), fmt.Sprintf("%.3f", o.GetCost()))
+				}
+				if resp.GetTruncated() {
+					t.line("There are more; raise --limit to see them.")
+				}
+			})
+		}),
+	}
+	a.addDirection(cmd, &d, false)
+	cmd.Flags().Var(&limit, "limit", "the most steps to list (default 100)")
+	cmd.Flags().StringToInt64Var(&supposed, "suppose", nil, "start from these counts, as in blue=10,green=8")
+	return a.addOutput(cmd)
+}
+
+func (a *app) setUsersCommand() *cobra.Command {
+	var g guard
+	cmd := &cobra.Command{
+		Use:   "set-users NAME VERSION COUNT",
+		Short: "Set how many users one version has",
+		Args:  cobra.ExactArgs(3),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 1 {
+				return a.completeVersions(cmd, args, prefix)
+			}
+			return a.completeName(cmd, args, prefix)
+		},
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			users, err := strconv.ParseInt(args[2], 10, 64)
+			if err != nil {
+				return badInput("users: %q is not a count; give a whole number of 0 or more", args[2])
+			}
+			resp, err := a.agent.SetUsers(ctx, &pb.SetUsersRequest{Ref: g.on(a.ref(args[0])), Version: args[1], Users: users})
+			if err != nil {
+				return err
+			}
+			return a.printDocuments([]*pb.PolyPod{resp.GetPolypod()}, true, func(t *table) {
+				t.line("polypod/%s: %s has %s", args[0], args[1], units.Count(users, "user"))
+				noteUnsettled(t, resp.GetPolypod())
+			})
+		}),
+	}
+	// The parser takes a negative count for a flag.
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if e, ok := errors.AsType[*pflag.NotExistError](err); ok && strings.Trim(e.GetSpecifiedName(), "0123456789") == "" {
+			return errors.New("users: a count cannot be negative; give the new count, not a difference")
+		}
+		return err
+	})
+	g.addFlags(cmd)
+	return a.addOutput(cmd)
+}

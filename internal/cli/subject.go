@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/specfile"
+)
+
+// subject is the PolyPod that a planning command is about.
+type subject struct {
+	ref    *pb.Ref
+	spec   *pb.Spec
+	counts model.Counts
+}
+
+func (s subject) model() costmodel.PolyPod { return model.Of(s.spec, s.counts) }
+
+func (s subject) check(d direction) error {
+	err := cmp.Or(model.CheckVersion("--from", s.spec, d.from), model.CheckVersion("--to", s.spec, d.to))
+	if err == nil && d.from == d.to {
+		return badInput("--to: %q is the source too; name another version", d.to)
+	}
+	return err
+}
+
+// planning makes cmd take a PolyPod from a file, or by name from the agent.
+func (a *app) planning(cmd *cobra.Command, body func(subject) error) *cobra.Command {
+	var file string
+	addFileFlag(cmd, &file)
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), a.completeName
+	cmd.RunE = a.run(func(ctx context.Context, args []string) (err error) {
+		var s subject
+		switch name := strings.Join(args, ""); {
+		case file != "":
+			s, err = a.fromFile(file, name)
+		case name != "":
+			s, err = a.live(ctx, name)
+		default:
+			err = badInput("give a file with -f, or the name of a PolyPod on this node")
+		}
+		if err != nil {
+			return err
+		}
+		return body(s)
+	})
+	return cmd
+}
+
+func (a *app) live(ctx context.Context, name string) (subject, error) {
+	resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: a.ref(name)})
+	p := resp.GetPolypod()
+	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), model.Current(p.GetStatus())}, err
+}
+
+func (a *app) fromFile(file, name string) (subject, error) {
+	docs, err := a.readFile(file)
+	if err != nil {
+		return subject{}, err
+	}
+	var names []string
+	for _, doc := range docs {
+		names = append(names, cmp.Or(doc.Namespace, "default")+"/"+doc.Name)
+	}
+	docs = slices.DeleteFunc(docs, func(doc *specfile.Document) bool {
+		return name != "" && doc.Name != name || a.namespace != "" && doc.Namespace != "" && doc.Namespace != a.namespace
+	})
+	if len(docs) != 1 {
+		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", file, strings.Join(names, ", "))
+	}
+	return subject{&pb.Ref{Name: docs[0].Name}, docs[0].Spec, docs[0].Counts}, nil
+}

@@ -1,0 +1,203 @@
+package specfile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/costmodel"
+)
+
+// maxVisits bounds the work that aliases can make of a small file.
+const maxVisits = 2_000_000
+
+// decoder reads one file.
+type decoder struct {
+	file      string
+	documents []*Document
+	lines     map[string]int
+	visits    int
+}
+
+func (d *decoder) fail(at *yaml.Node, field, format string, args ...any) error {
+	return &Error{File: d.file, Line: at.Line, Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+func (d *decoder) spend(n *yaml.Node) error {
+	if d.visits += 1 + len(n.Content); d.visits > maxVisits {
+		return d.fail(n, "", "its aliases expand too far; write the values out")
+	}
+	return nil
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
+
+type entry struct{ key, value *yaml.Node }
+
+// entries returns a mapping's own entries, and then those that it merges in.
+func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error) {
+	if n.Kind != yaml.MappingNode || depth > 16 {
+		return nil, d.fail(n, path, "must be a set of fields, as in {name: value}")
+	}
+	if err := d.spend(n); err != nil {
+		return nil, err
+	}
+	var all []entry
+	var merges []*yaml.Node
+	seen := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, value := resolve(pair[0]), resolve(pair[1])
+		switch line, twice := seen[key.Value]; {
+		case twice:
+			return nil, d.fail(key, join(path, fmt.Sprintf("%.40s", key.Value)), "is given twice, first on line %d; remove one", line)
+		case key.ShortTag() != "!!merge":
+			all = append(all, entry{key, pair[1]})
+		case value.Kind == yaml.SequenceNode:
+			merges = value.Content
+		default:
+			merges = []*yaml.Node{value}
+		}
+		seen[key.Value] = key.Line
+	}
+	for _, merge := range merges {
+		more, err := d.entries(resolve(merge), path, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range more {
+			if _, overridden := seen[e.key.Value]; !overridden {
+				all, seen[e.key.Value] = append(all, e), e.key.Line
+			}
+		}
+	}
+	return all, nil
+}
+
+// decode fills out from n. The types of package v1alpha1 are the schema.
+func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
+	d.lines[path] = n.Line
+	if n = resolve(n); isNull(n) || !needed(path) {
+		return nil
+	}
+	var problem error
+	switch target := out.Addr().Interface().(type) {
+	case *resource.Quantity:
+		*target, problem = parseQuantity(n, strings.HasSuffix(path, "cpu"))
+	case *int64:
+		*target, problem = parseCount(n)
+	case *v1alpha1.Resize:
+		*target, problem = parseResize(n)
+	case *string:
+		*target, problem = scalar(n)
+	default:
+		if out.Kind() == reflect.Slice {
+			return d.decodeList(n, out, path)
+		}
+		return d.decodeFields(n, out, path)
+	}
+	if problem != nil {
+		return d.fail(n, path, "%v", problem)
+	}
+	return nil
+}
+
+// needed tells the fields that the agent and the planner use. The others are
+// checked for their spelling only.
+func needed(path string) bool {
+	section, rest, _ := strings.Cut(path, ".")
+	_, inVersion, _ := strings.Cut(rest, "].")
+	switch section {
+	case "metadata":
+		return rest == "" || rest == "name" || rest == "namespace"
+	case "status":
+		return rest == "" || strings.HasPrefix(rest, "versions") && slices.Contains([]string{"", "name", "users"}, inVersion)
+	case "spec":
+		field, _, _ := strings.Cut(strings.ReplaceAll(cmp.Or(inVersion, rest), "[", "."), ".")
+		return slices.Contains([]string{"", "budget", "sharedMemory", "sharedFiles", "resize", "reserveStep", "versions", "name", "base", "perUser", "users"}, field)
+	}
+	return true
+}
+
+func (d *decoder) decodeList(n *yaml.Node, out reflect.Value, path string) error {
+	if n.Kind != yaml.SequenceNode {
+		return d.fail(n, path, "must be a list; start each item with \"- \"")
+	}
+	if len(n.Content) > 2*costmodel.MaxVersions {
+		return d.fail(n, path, "has %d items; give %d at most", len(n.Content), costmodel.MaxVersions)
+	}
+	out.Set(reflect.MakeSlice(out.Type(), len(n.Content), len(n.Content)))
+	for i, item := range n.Content {
+		if err := d.decode(item, out.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) decodeFields(n *yaml.Node, out reflect.Value, path string) error {
+	entries, err := d.entries(n, path, 0)
+	if err != nil {
+		return err
+	}
+	fields := fieldsOf(out)
+	for i, e := range entries {
+		name := e.key.Value
+		field, known := fields[name]
+		switch {
+		case known:
+			if err := d.decode(e.value, field, join(path, name)); err != nil {
+				return err
+			}
+		case strings.HasPrefix(path, "status"): // a newer release may add to it
+		case path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".")): // a home for anchors
+		case i > 0 && isNull(e.value) && name != "" && '0' <= name[0] && name[0] <= '9':
+			// In {cpu: 1,75} the comma ends the value, and 75 becomes a key.
+			before := entries[i-1]
+			return d.fail(e.key, join(path, before.key.Value), "%v", commaError(resolve(before.value).Value+","+name))
+		default:
+			return d.fail(e.key, join(path, fmt.Sprintf("%.40s", name)), "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields))))
+		}
+	}
+	return nil
+}
+
+// fieldsOf returns a struct's fields by their JSON names.
+func fieldsOf(v reflect.Value) map[string]reflect.Value {
+	fields := map[string]reflect.Value{}
+	for field, value := range v.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = value
+		} else if field.Anonymous {
+			maps.Copy(fields, fieldsOf(value))
+		}
+	}
+	return fields
+}
+
+// suggest names the choice that word is a slip for, or else all of them.
+func suggest(word string, choices []string) string {
+	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(fmt.Sprintf("%.40s", word)))
+	distance := func(choice string) int { return levenshtein.ComputeDistance(plain, strings.ToLower(choice)) }
+	best := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(best) <= min(2, len(best)/2) || len(plain) >= 3 && strings.HasPrefix(strings.ToLower(best), plain) {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}

@@ -1,0 +1,51 @@
+package specfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// parseJSON reads one or more JSON values into YAML's tree, and reports
+// whether data is JSON. YAML's own parser stumbles on some: tabs, surrogate
+// pairs, and one value after another.
+func parseJSON(data []byte) (roots []*yaml.Node, ok bool) {
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber()
+	top := &yaml.Node{}
+	open := []*yaml.Node{top}
+	line, counted := 1, int64(0)
+	for {
+		token, err := tokens.Token()
+		if err != nil {
+			return top.Content, errors.Is(err, io.EOF) && len(open) == 1
+		}
+		line += bytes.Count(data[counted:tokens.InputOffset()], []byte("\n"))
+		counted = tokens.InputOffset()
+
+		n := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
+		switch token {
+		case json.Delim('}'), json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		case json.Delim('{'):
+			n.Kind = yaml.MappingNode
+		case json.Delim('['):
+			n.Kind = yaml.SequenceNode
+		case nil:
+			n.Value = "null"
+		default:
+			if n.Value = fmt.Sprint(token); token == any(n.Value) {
+				n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
+			}
+		}
+		parent := open[len(open)-1]
+		if parent.Content = append(parent.Content, n); n.Kind != yaml.ScalarNode {
+			open = append(open, n)
+		}
+	}
+}

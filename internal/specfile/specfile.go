@@ -1,0 +1,198 @@
+// Package specfile reads PolyPod documents as people save them: YAML or JSON,
+// several in a file, among other kinds, or as a list that kubectl printed.
+//
+// It walks the YAML tree itself, where Kubernetes would go by way of JSON,
+// because only the tree knows each value's line and exact spelling.
+package specfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// MaxBytes is the size of the largest file.
+const MaxBytes = 1 << 20
+
+// Error is a fault in a file. Line is 0 and Field empty where they do not apply.
+type Error struct {
+	File           string
+	Line           int
+	Field, Problem string
+}
+
+func (e *Error) Error() string {
+	text := e.File
+	if e.Line > 0 {
+		text += fmt.Sprintf(":%d", e.Line)
+	}
+	if e.Field != "" {
+		text += ": " + e.Field
+	}
+	return text + ": " + e.Problem
+}
+
+// Document is a PolyPod whose spec is valid.
+type Document struct {
+	Namespace, Name string
+	Spec            *pb.Spec
+	// Counts are those of its status if it has one, and otherwise of its spec.
+	Counts model.Counts
+
+	file  string
+	lines map[string]int // by field path
+}
+
+// Locate adds the place in the file to a *model.FieldError.
+func (d *Document) Locate(err error) error {
+	bad, ok := errors.AsType[*model.FieldError](err)
+	if !ok {
+		return err
+	}
+	field := bad.Field
+	for d.lines[field] == 0 && field != "" { // a missing field is at its parent
+		field = field[:max(0, strings.LastIndexAny(field, ".["))]
+	}
+	return &Error{File: d.file, Line: d.lines[field], Field: bad.Field, Problem: bad.Problem}
+}
+
+// Read returns the PolyPods in a file, of which there must be one at least.
+// Messages call the file name.
+func Read(name string, r io.Reader) ([]*Document, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return nil, &Error{File: name, Problem: err.Error()}
+	}
+	if len(data) > MaxBytes {
+		return nil, &Error{File: name, Problem: "is larger than 1 MiB; keep the PolyPod in a file of its own"}
+	}
+	d := &decoder{file: name}
+	roots, err := d.parse(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, root := range roots {
+		if err := d.collect(root, 0); err != nil {
+			return nil, err
+		}
+	}
+	if len(d.documents) == 0 {
+		return nil, &Error{File: name, Problem: fmt.Sprintf("has no PolyPod; a document needs apiVersion: %s and kind: %s", v1alpha1.GroupVersion, v1alpha1.Kind)}
+	}
+	return d.documents, nil
+}
+
+func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
+	if roots, ok := parseJSON(bytes.TrimPrefix(data, []byte("\uFEFF"))); ok {
+		return roots, nil
+	}
+	var roots []*yaml.Node
+	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var root yaml.Node
+		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, d.syntaxError(data, err)
+		}
+		roots = append(roots, root.Content...)
+	}
+}
+
+func (d *decoder) syntaxError(data []byte, err error) error {
+	e := &Error{File: d.file, Problem: strings.TrimPrefix(err.Error(), "yaml: ")}
+	if _, scanErr := fmt.Sscanf(e.Problem, "line %d:", &e.Line); scanErr == nil {
+		_, e.Problem, _ = strings.Cut(e.Problem, ": ")
+	}
+	switch {
+	case strings.Contains(e.Problem, "UTF-8") || strings.Contains(e.Problem, "control characters"):
+		e.Problem += "; save the file as UTF-8 text"
+	case bytes.Contains(data, []byte("\n\t")):
+		e.Problem += "; YAML is indented with spaces, not tabs"
+	default:
+		e.Problem += "; check the indentation, quotes and brackets near there"
+	}
+	return e
+}
+
+// collect reads the PolyPods in a document or a list of them.
+func (d *decoder) collect(n *yaml.Node, depth int) error {
+	if n = resolve(n); depth > 2 {
+		return nil
+	}
+	if err := d.spend(n); err != nil {
+		return err
+	}
+	if n.Kind == yaml.SequenceNode {
+		for _, item := range n.Content {
+			if err := d.collect(item, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	if n.Kind != yaml.MappingNode {
+		return nil
+	}
+	entries, err := d.entries(n, "", 0)
+	if err != nil {
+		return err
+	}
+	top := map[string]*yaml.Node{"apiVersion": {Line: n.Line}, "kind": {Line: n.Line}}
+	for _, e := range entries {
+		top[e.key.Value] = resolve(e.value)
+	}
+	apiVersion, kind := top["apiVersion"].Value, top["kind"].Value
+	switch {
+	case strings.HasSuffix(kind, "List") && top["items"] != nil:
+		return d.collect(top["items"], depth+1)
+	case !strings.EqualFold(kind, v1alpha1.Kind) && !strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/"):
+		return nil
+	case kind != v1alpha1.Kind:
+		return d.fail(top["kind"], "kind", "%.40q is not known; write %s", kind, v1alpha1.Kind)
+	case apiVersion != v1alpha1.GroupVersion.String():
+		return d.fail(top["apiVersion"], "apiVersion", "%.40q is not known; write %s", apiVersion, v1alpha1.GroupVersion)
+	}
+	return d.readPolyPod(n)
+}
+
+func (d *decoder) readPolyPod(n *yaml.Node) error {
+	var p v1alpha1.PolyPod
+	d.lines = map[string]int{"": n.Line}
+	if err := d.decode(n, reflect.ValueOf(&p).Elem(), ""); err != nil {
+		return err
+	}
+	doc := &Document{
+		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(p.Spec), Counts: document.Counts(&p),
+		file: d.file, lines: d.lines,
+	}
+	if err := model.CheckSpec(doc.Spec); err != nil {
+		return doc.Locate(err)
+	}
+	// An emptied version may have left the spec before it left the status.
+	desired := model.Desired(doc.Spec)
+	maps.DeleteFunc(doc.Counts, func(name string, users int64) bool {
+		_, inSpec := desired[name]
+		return users == 0 && !inSpec
+	})
+	if err := model.CheckCounts("status.versions", doc.Spec, doc.Counts); err != nil {
+		return doc.Locate(err)
+	}
+	for _, earlier := range d.documents {
+		if earlier.Name == doc.Name && cmp.Or(earlier.Namespace, "default") == cmp.Or(doc.Namespace, "default") {
+			return doc.Locate(model.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""]))
+		}
+	}
+	d.documents = append(d.documents, doc)
+	return nil
+}
