@@ -54,7 +54,7 @@ func (s *survey) describe(m *member) Member {
 			exact[c.file].PrivateBytes += pageSize
 		}
 	}
-	if m.smapsErr == nil && !(s.opts.Quick && s.opts.SkipSmaps) {
+	if m.smapsErr == nil && (!s.opts.Quick || !s.opts.SkipSmaps) {
 		out.Smaps = new(m.smaps)
 	}
 	if s.exactErr == nil {

@@ -78,7 +78,7 @@ func (m Migration) Plot() (*plot.Plot, error) {
 		if err != nil {
 			return nil, err
 		}
-		area.Color, area.LineStyle.Width = regionColor, 0
+		area.Color, area.Width = regionColor, 0
 		p.Add(area)
 		p.Legend.Add(fmt.Sprintf("a step of %d fits", m.StepSize), area)
 	}

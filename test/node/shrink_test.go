@@ -1,0 +1,85 @@
+package node
+
+import (
+	"testing"
+
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// squeezed returns a node on which blue has 256Mi, and 128Mi once it has one
+// user fewer.
+func squeezed(t *testing.T) *node {
+	return start(t, "512Mi", "1Gi", "500m, memory: 32Mi}, perUser: {cpu: 100m, memory: 32Mi}, users: 4", "500m, memory: 128Mi}, perUser: {cpu: 100m, memory: 128Mi}, users: 1")
+}
+
+func (n *node) wantNoThrottle() {
+	n.t.Helper()
+	for version, pod := range n.pods {
+		if high, err := lab.ReadNumber(lab.CgroupFile(pod.Cgroup, "", "memory.high"), ""); lab.V2() && high != lab.Unlimited {
+			n.t.Errorf("%s is left with memory.high = %d, %v", version, high, err)
+		}
+	}
+}
+
+func TestShrinkBelowUsageIsDeferred(t *testing.T) {
+	n := squeezed(t)
+	n.pods["blue"].Tell("/anon?mib=200")
+	n.begin("one", "blue", "green", 1)
+	wantText(t, n.CLI("step", "commit", n.name), "committed", "too much memory to shrink to 128Mi")
+
+	// The CPU has shrunk, and the memory waits.
+	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 256 * mib})
+	blue := n.Get(n.name).GetStatus().GetVersions()[0]
+	if !blue.GetDeferred() || blue.GetUsers() != 0 || blue.GetDesired().GetMemoryBytes() != 128*mib || blue.GetAllocated().GetMemoryBytes() != 256*mib {
+		t.Errorf("status of blue: %v", blue)
+	}
+	n.AwaitCondition(n.name, "Deferred", true)
+	n.wantNoThrottle()
+
+	n.pods["blue"].Tell("/anon?mib=50")
+	n.awaitSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 128 * mib})
+	n.AwaitCondition(n.name, "Deferred", false)
+	n.wantNoThrottle()
+	n.wantUndisturbed()
+}
+
+func TestCleanCacheShrinksAtOnce(t *testing.T) {
+	n := squeezed(t)
+	n.pods["blue"].Tell("/cache?mib=200")
+	if usage := lab.Usage(t, n.pods["blue"].Cgroup); usage < 200*mib {
+		t.Fatalf("blue is charged only %d bytes", usage)
+	}
+	n.move("one", "blue", "green", 1)
+	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 128 * mib})
+	n.wantNoThrottle()
+	n.wantUndisturbed()
+}
+
+func TestRollbackWhileDeferred(t *testing.T) {
+	// Memory has room for a step of 1 and no more.
+	n := start(t, "512Mi", "230Mi")
+	n.pods["blue"].Tell("/anon?mib=130")
+	n.move("forth", "blue", "green", 1)
+	n.AwaitCondition(n.name, "Deferred", true)
+	n.wantFailure(3, []string{"step", "begin", n.name, "--from", "blue", "--to", "green"}, "formula 4", "deferred shrinks")
+
+	n.move("back", "green", "blue", 1)
+	n.wantUsers(4, 0)
+	n.AwaitCondition(n.name, "Deferred", false)
+	n.wantUndisturbed()
+}
+
+func TestSharedMemoryComesOutOfPrivate(t *testing.T) {
+	n := start(t)
+	private := cgroup.Tree{Parent: n.parent()}.Private()
+	for text, want := range map[string]int64{"sharedMemory: 100Mi": 412, "sharedMemory: 12Mi": 500} {
+		n.Apply(n.spec("resize: InPlace", text))
+		if got := lab.SizeOf(t, private).MemoryBytes; got != want*mib {
+			t.Errorf("with %s, private has %d bytes", text, got)
+		}
+	}
+	if got := lab.SizeOf(t, n.parent()); got != (lab.Size{MilliCPU: 1650, MemoryBytes: 512 * mib}) {
+		t.Errorf("the parent has %v", got)
+	}
+}

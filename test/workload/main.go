@@ -1,0 +1,108 @@
+// Command workload is a container that uses memory as a test tells it to.
+// With no arguments it only waits, as a sandbox's process does. Given an
+// address, it serves:
+//
+//	/anon?mib=N           hold exactly N MiB of anonymous memory
+//	/cache?mib=N          write a file of N MiB, and leave it clean in the cache
+//	/map?path=P&times=N   map a file N times, and touch every page
+//	/child                start a child process that only waits
+package main
+
+import (
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+const mib = 1 << 20
+
+var (
+	mu   sync.Mutex
+	anon [][]byte
+)
+
+func main() {
+	if len(os.Args) > 1 {
+		for path, action := range map[string]func(*http.Request) error{"/anon": setAnon, "/cache": cache, "/map": mapFile, "/child": child} {
+			http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+				mu.Lock()
+				defer mu.Unlock()
+				if err := action(r); err != nil {
+					http.Error(w, err.Error(), http.StatusInternalServerError)
+				}
+			})
+		}
+		http.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
+		go func() { log.Fatal(http.ListenAndServe(os.Args[1], nil)) }()
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM)
+	<-stop
+}
+
+func setAnon(r *http.Request) error {
+	want, err := strconv.Atoi(r.FormValue("mib"))
+	for ; err == nil && len(anon) > want; anon = anon[:len(anon)-1] {
+		err = syscall.Munmap(anon[len(anon)-1])
+	}
+	for err == nil && len(anon) < want {
+		var chunk []byte
+		chunk, err = syscall.Mmap(-1, 0, mib, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+		for i := 0; i < len(chunk); i += os.Getpagesize() {
+			chunk[i] = 1
+		}
+		anon = append(anon, chunk)
+	}
+	return err
+}
+
+func cache(r *http.Request) error {
+	n, err := strconv.Atoi(r.FormValue("mib"))
+	if err != nil {
+		return err
+	}
+	// Each write is clean when it returns.
+	f, err := os.OpenFile("/cache", os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_DSYNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	chunk := make([]byte, mib)
+	for ; err == nil && n > 0; n-- {
+		_, err = f.Write(chunk)
+	}
+	return err
+}
+
+func mapFile(r *http.Request) error {
+	f, err := os.Open(r.FormValue("path"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	var sum byte
+	times, _ := strconv.Atoi(r.FormValue("times"))
+	for range max(times, 1) {
+		data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(data); i += os.Getpagesize() {
+			sum += data[i]
+		}
+	}
+	runtime.KeepAlive(sum) // or the reads would be optimized away
+	return nil
+}
+
+func child(*http.Request) error { return exec.Command("/proc/self/exe").Start() }
