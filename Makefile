@@ -49,6 +49,8 @@ verify: lint ## Lint, and check that generated files are fresh
 clean: ## Remove all that was built
 	rm -rf bin dist .cache
 
+include $(wildcard bench/*.mk deploy/*.mk test/*.mk)
+
 # $(call tool,PROGRAM,MODULE,ENVIRONMENT,FLAGS)
 define tool
 $(TOOLS)/$(1): tools/$(2)/go.mod

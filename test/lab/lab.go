@@ -138,8 +138,11 @@ func (s *site) run(signals <-chan os.Signal, env ...string) (int, error) {
 	}
 	gate.Close()
 
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = cmd.Wait() // the exit code says all that the error does
+	}()
 	select {
 	case <-done:
 		return max(cmd.ProcessState.ExitCode(), -cmd.ProcessState.ExitCode()), nil
