@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [e2e]
 linters:
   default: standard
   enable: [depguard, errorlint, nolintlint, revive, unconvert, unparam]

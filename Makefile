@@ -10,6 +10,8 @@ ROOT    := $(filter 0,$(shell id -u))
 RACE_FLAG := $(if $(RACE),-race)
 LAB_BIN   := $(if $(RACE),$(CURDIR)/.cache/race:)$(CURDIR)/bin:$(TOOLS)
 
+# One setting for all that can have it, so that each package is compiled once.
+export CGO_ENABLED := 0
 export PATH := $(TOOLS):$(PATH)
 export POLYPOD_LAB_BIN := $(LAB_BIN)
 
@@ -20,27 +22,28 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the commands into bin/
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: $(if $(ROOT),lab) ## Move 18 users between two real containers (root)
 	@go build -o $(TOOLS)/ ./test/demo
 	@$(TOOLS)/demo
 
 test: $(if $(ROOT),lab $(TOOLS)/grpcurl) ## Run the tests; without root, those that need none
-	@test/run $(RACE_FLAG) $(TESTFLAGS) ./...
+	@CGO_ENABLED=$(if $(RACE),1,0) test/run $(RACE_FLAG) $(TESTFLAGS) ./...
 
 lab: build $(TOOLS)/containerd $(TOOLS)/runc
-	CGO_ENABLED=0 go build -o $(TOOLS)/ ./test/workload
+	go build -o $(TOOLS)/ ./test/workload
 	CGO_ENABLED=1 go build -ldflags=-linkmode=external -o $(TOOLS)/ ./examples/shop
-	$(if $(RACE),go build -race -o .cache/race/ ./cmd/polypod-agent)
+	$(if $(RACE),CGO_ENABLED=1 go build -race -o .cache/race/ ./cmd/polypod-agent)
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
-	go vet ./...
+	go vet -tags e2e ./...
 	golangci-lint run
 
 generate: $(TOOLS)/buf $(TOOLS)/controller-gen ## Regenerate code and manifests
 	cd api && buf format -w && buf lint && buf generate
 	controller-gen object paths=./api/v1alpha1
+	$(MAKE) manifests
 	go mod tidy
 
 verify: lint ## Lint, and check that generated files are fresh
@@ -49,7 +52,7 @@ verify: lint ## Lint, and check that generated files are fresh
 clean: ## Remove all that was built
 	rm -rf bin dist .cache
 
-include $(wildcard bench/*.mk deploy/*.mk test/*.mk)
+include $(wildcard test/*.mk deploy/*.mk bench/*.mk)
 
 # $(call tool,PROGRAM,MODULE,ENVIRONMENT,FLAGS)
 define tool
@@ -57,7 +60,7 @@ $(TOOLS)/$(1): tools/$(2)/go.mod
 	cd tools/$(2) && $(3) go build $(4) -o $(TOOLS)/ tool
 	@touch $$@
 endef
-$(eval $(call tool,containerd,containerd,CGO_ENABLED=0,-tags no_btrfs))
+$(eval $(call tool,containerd,containerd,,-tags no_btrfs))
 $(eval $(call tool,runc,runc,CGO_ENABLED=1))
 $(eval $(call tool,buf,proto))
 $(eval $(call tool,controller-gen,crd))

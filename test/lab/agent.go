@@ -11,30 +11,37 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
 
-// Agent is a running polypod-agent, in standalone mode.
+// Agent is a running polypod-agent.
 type Agent struct {
 	*Daemon
 	API                       *agentclient.Client
 	Socket, StateDir, Address string
+	// Namespace is the one that Get and the CLI use.
+	Namespace string
 
 	t T
 }
 
-// StartAgent starts an agent for r, and waits until it is ready.
+// StartAgent starts a standalone agent for r, and waits until it is ready.
 func (r *Runtime) StartAgent(flags ...string) *Agent {
 	r.t.Helper()
 	dir := TempDir(r.t)
-	a := &Agent{Socket: dir + "/agent.sock", StateDir: dir + "/state", Address: Address(), t: r.t}
-	var err error
-	a.API, err = agentclient.New(a.Socket)
-	Check(r.t, err)
-	r.t.Cleanup(func() { a.API.Close() })
+	a := DialAgent(r.t, dir+"/agent.sock")
+	a.StateDir, a.Address = dir+"/state", Address()
 	a.Daemon = StartDaemon(r.t, append([]string{
 		Bin("polypod-agent"), "--standalone", "--socket", a.Socket, "--state-dir", a.StateDir, "--http-address", a.Address,
 		"--runtime-socket", r.Socket, "--nri-socket", r.NRISocket,
 	}, flags...)...)
 	a.AwaitReady()
 	return a
+}
+
+// DialAgent returns a client of an agent that something else runs. It has no Daemon.
+func DialAgent(t T, socket string) *Agent {
+	api, err := agentclient.New(socket)
+	Check(t, err)
+	t.Cleanup(func() { api.Close() })
+	return &Agent{API: api, Socket: socket, Namespace: "default", t: t}
 }
 
 // Start starts the agent again after Stop, and waits until it is ready.
@@ -58,6 +65,9 @@ func (a *Agent) AwaitReady() {
 
 // Command returns a run of the CLI against the agent.
 func (a *Agent) Command(args ...string) *exec.Cmd {
+	if a.Namespace != "default" {
+		args = append([]string{"--namespace", a.Namespace}, args...)
+	}
 	cmd := exec.Command(Bin("polypod"), args...)
 	cmd.Env = append(os.Environ(), "POLYPOD_SOCKET="+a.Socket)
 	return cmd
@@ -88,10 +98,10 @@ func (a *Agent) Apply(document string) string {
 	return Output(a.t, cmd)
 }
 
-// Get returns a PolyPod of the default namespace.
+// Get returns a PolyPod.
 func (a *Agent) Get(name string) *pb.PolyPod {
 	a.t.Helper()
-	resp, err := a.API.Get(Context(a.t), &pb.GetRequest{Ref: &pb.Ref{Name: name}})
+	resp, err := a.API.Get(Context(a.t), &pb.GetRequest{Ref: &pb.Ref{Namespace: a.Namespace, Name: name}})
 	Check(a.t, err)
 	return resp.GetPolypod()
 }
@@ -99,8 +109,12 @@ func (a *Agent) Get(name string) *pb.PolyPod {
 // AwaitCondition waits until a PolyPod's condition has a status, and returns it.
 func (a *Agent) AwaitCondition(name, kind string, status bool) (found *pb.Condition) {
 	a.t.Helper()
-	a.Await(fmt.Sprintf("%s of %s is %v", kind, name, status), func() error {
-		conditions := a.Get(name).GetStatus().GetConditions()
+	Eventually(a.t, fmt.Sprintf("%s of %s is %v", kind, name, status), func() error {
+		resp, err := a.API.Get(Context(a.t), &pb.GetRequest{Ref: &pb.Ref{Namespace: a.Namespace, Name: name}})
+		if err != nil {
+			return err
+		}
+		conditions := resp.GetPolypod().GetStatus().GetConditions()
 		for _, found = range conditions {
 			if found.GetType() == kind && found.GetStatus() == status {
 				return nil

@@ -16,16 +16,18 @@ type Daemon struct {
 	// Env is added to the environment.
 	Env []string
 
-	t    T
-	log  string
-	cmd  *exec.Cmd
-	done chan struct{}
+	t T
+	// machine is where it runs, if that is not the lab itself.
+	machine *Machine
+	log     string
+	cmd     *exec.Cmd
+	done    chan struct{}
 }
 
 // StartDaemon starts a command.
 func StartDaemon(t T, args ...string) *Daemon {
 	t.Helper()
-	d := newDaemon(t, args...)
+	d := NewDaemon(t, args...)
 	d.Start()
 	return d
 }
@@ -40,7 +42,8 @@ func Tail(log string, lines int) string {
 	return strings.Join(all, "\n")
 }
 
-func newDaemon(t T, args ...string) *Daemon {
+// NewDaemon returns a command that has not been started.
+func NewDaemon(t T, args ...string) *Daemon {
 	d := &Daemon{Args: args, t: t, log: filepath.Join(TempDir(t), "log")}
 	t.Cleanup(func() {
 		d.Stop(syscall.SIGKILL)
@@ -65,7 +68,11 @@ func (d *Daemon) Start() {
 	cmd.Stdout, cmd.Stderr = log, log
 	// The race detector would otherwise wait a second at every exit.
 	cmd.Env = append(append(os.Environ(), d.Env...), "GORACE=atexit_sleep_ms=0")
-	Check(d.t, cmd.Start())
+	if d.machine != nil {
+		Check(d.t, d.machine.start(cmd))
+	} else {
+		Check(d.t, cmd.Start())
+	}
 	d.cmd, d.done = cmd, done
 	go func() {
 		_ = cmd.Wait() // Stop reports the exit code

@@ -18,20 +18,15 @@ import (
 // runInit is the first process inside. It furnishes the namespaces, starts the
 // program proper, and reaps orphans until that ends.
 func runInit() (int, error) {
-	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
-		return 1, err
-	}
-	// A namespace belongs to the thread that unshares it, and to its children.
-	runtime.LockOSThread()
 	self, err := os.Executable()
 	if err != nil {
 		return 1, err
 	}
-	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
-		return 1, fmt.Errorf("make a cgroup namespace: %w", err)
+	if err := furnish(); err != nil {
+		return 1, err
 	}
-	if err := cmp.Or(mountAll(), raiseLoopback()); err != nil {
-		return 1, fmt.Errorf("set up the lab's namespaces: %w", err)
+	if err := raiseLoopback(); err != nil {
+		return 1, fmt.Errorf("bring up the loopback interface: %w", err)
 	}
 	os.Setenv(stageEnv, "run")
 	child, err := syscall.ForkExec(self, os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
@@ -48,6 +43,20 @@ func runInit() (int, error) {
 			return max(status.ExitStatus(), -status.ExitStatus()), nil
 		}
 	}
+}
+
+// furnish waits to be put in its cgroups, and makes those the root of all that
+// it can see. It leaves the caller locked to its thread.
+func furnish() error {
+	if _, err := io.Copy(io.Discard, os.Stdin); err != nil {
+		return err
+	}
+	// A namespace belongs to the thread that unshares it, and to its children.
+	runtime.LockOSThread()
+	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
+		return fmt.Errorf("make a cgroup namespace: %w", err)
+	}
+	return mountAll()
 }
 
 func mount(source, target, kind string, flags uintptr, options string) error {

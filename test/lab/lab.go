@@ -19,8 +19,8 @@ import (
 
 // How the stages of one program talk to each other.
 const (
-	// stageEnv is empty outside, "init" for the first process inside, and
-	// "run" for the program proper.
+	// stageEnv is empty outside, "init" for the first process inside, "run" for
+	// the program proper, and "machine" for the first process of a Machine.
 	stageEnv = "POLYPOD_LAB_STAGE"
 	dirEnv   = "POLYPOD_LAB_DIR"
 	rootEnv  = "POLYPOD_LAB_ROOT"
@@ -40,6 +40,8 @@ func Run(main func() int) (int, error) {
 	switch {
 	case os.Getenv(stageEnv) == "init":
 		return runInit()
+	case os.Getenv(stageEnv) == "machine":
+		return 1, runMachine(os.Args[1])
 	case Inside():
 		return main(), nil
 	case os.Geteuid() != 0:
@@ -60,7 +62,8 @@ func Dir() string { return os.Getenv(dirEnv) }
 // Source returns the path of a file in the repository.
 func Source(path string) string { return filepath.Join(os.Getenv(rootEnv), path) }
 
-// Bin returns the path of a program that "make lab" builds.
+// Bin returns the path of a program that make has built or fetched, or else
+// its name, for the PATH to find.
 func Bin(name string) string {
 	for _, dir := range filepath.SplitList(os.Getenv(binEnv)) {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
@@ -123,20 +126,11 @@ func (s *site) run(signals <-chan os.Signal, env ...string) (int, error) {
 		Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
 		Pdeathsig:  syscall.SIGKILL, Setsid: true,
 	}
-	// It goes on when its input closes, by which time it is in its cgroups.
-	gate, err := cmd.StdinPipe()
-	if err != nil {
-		return 1, err
-	}
 	runtime.LockOSThread() // Pdeathsig follows the thread that forked
 	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	if err := s.start(cmd, cmd.Start); err != nil {
 		return 1, fmt.Errorf("make namespaces (root needs CAP_SYS_ADMIN): %w", err)
 	}
-	if err := s.enter(cmd.Process.Pid); err != nil {
-		return 1, errors.Join(err, cmd.Process.Kill(), cmd.Wait())
-	}
-	gate.Close()
 
 	done := make(chan struct{})
 	go func() {

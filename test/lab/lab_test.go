@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 // processes in it.
 func traces(t *testing.T, pid int) (found []string) {
 	name := fmt.Sprint(sitePrefix, pid)
-	own, err := ownCgroups()
+	own, err := cgroupsOf(os.Getpid())
 	Check(t, err)
 	for _, parent := range append(own, diskDir) {
 		if _, err := os.Stat(filepath.Join(parent, name)); err == nil {

@@ -175,15 +175,22 @@ func (p *Pod) Tell(format string, args ...any) {
 var client = &http.Client{Timeout: Patience(), Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Get returns the body of a 200 response.
-func Get(url string) (string, error) {
-	resp, err := client.Get(url)
+func Get(url string) (string, error) { return Request(http.MethodGet, url) }
+
+// Request is Get with any method.
+func Request(method, url string) (string, error) {
+	req, err := http.NewRequest(method, url, nil)
+	if err != nil {
+		return "", err
+	}
+	resp, err := client.Do(req)
 	if err != nil {
 		return "", err
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", url, resp.Status, body)
+		err = fmt.Errorf("%s %s: %s: %s", method, url, resp.Status, body)
 	}
 	return string(body), err
 }

@@ -91,13 +91,19 @@ func StartRuntime(t T, opts RuntimeOptions) *Runtime {
 		Root: dir + "/root", State: "/run/" + filepath.Base(dir), Socket: dir + "/cri.sock", NRISocket: dir + "/nri.sock",
 		Runc: Bin("runc"), CNIBin: dir + "/cni", CNIConfig: dir + "/cni", Validator: opts.Validator,
 	}
+	if InVM() { // importing an image there takes longer than most tests, so they share what is imported
+		config.Root = Dir() + "/containerd"
+	}
+	_, err := os.Stat(config.Root)
 	Check(t, os.WriteFile(dir+"/config.toml", []byte(config.String()), 0o600))
 	r := &Runtime{Socket: config.Socket, NRISocket: config.NRISocket, t: t, ctr: bin + "/ctr", CRI: DialCRI(t, config.Socket)}
-	r.Daemon = newDaemon(t, bin+"/containerd", "--config", dir+"/config.toml")
+	r.Daemon = NewDaemon(t, bin+"/containerd", "--config", dir+"/config.toml")
 	r.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH")} // for its shim
 	r.Start()
 	t.Cleanup(r.removePods)
-	r.Import(Workload(t))
+	if err != nil {
+		r.Import(Workload(t))
+	}
 	return r
 }
 
@@ -114,10 +120,13 @@ func DialCRI(t T, socket string) runtimeapi.RuntimeServiceClient {
 // Start starts containerd again after Stop. Containers outlive it.
 func (r *Runtime) Start() {
 	r.Daemon.Start()
-	r.Await("containerd answers", func() error {
-		_, err := r.CRI.ListPodSandbox(context.Background(), &runtimeapi.ListPodSandboxRequest{})
-		return err
-	})
+	r.Await("containerd answers", func() error { return Answers(r.CRI) })
+}
+
+// Answers returns nil if a runtime serves calls.
+func Answers(cri runtimeapi.RuntimeServiceClient) error {
+	_, err := cri.ListPodSandbox(context.Background(), &runtimeapi.ListPodSandboxRequest{})
+	return err
 }
 
 // Restart stops containerd and starts it again.

@@ -42,13 +42,13 @@ func cgroupMounts() ([]*mountinfo.Info, error) {
 	return slices.CompactFunc(mounts, func(a, b *mountinfo.Info) bool { return a.Mountpoint == b.Mountpoint }), err
 }
 
-// ownCgroups returns the directory of the caller's cgroup in each hierarchy.
-func ownCgroups() ([]string, error) {
+// cgroupsOf returns the directory of a process's cgroup in each hierarchy.
+func cgroupsOf(pid int) ([]string, error) {
 	mounts, err := cgroupMounts()
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile("/proc/self/cgroup")
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func ownCgroups() ([]string, error) {
 }
 
 func newSite() (*site, error) {
-	own, err := ownCgroups()
+	own, err := cgroupsOf(os.Getpid())
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +111,23 @@ func (s *site) enter(pid int) error {
 		if err := os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// start starts a command in the site's cgroups. The command must do nothing
+// until its input closes, by which time it is in them.
+func (s *site) start(cmd *exec.Cmd, start func() error) error {
+	gate, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	defer gate.Close()
+	if err := start(); err != nil {
+		return err
+	}
+	if err := s.enter(cmd.Process.Pid); err != nil {
+		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
 	return nil
 }

@@ -1,0 +1,25 @@
+package node
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/polypod/polypod/test/lab"
+)
+
+// Where systemd manages the cgroups it is asked to reload too, with no agent
+// there to put anything right.
+func TestLimitsOutliveTheAgent(t *testing.T) {
+	n := start(t, "resize: InPlace", "sharedMemory: 20Mi")
+	n.move("one", "blue", "green", 1)
+	parent := n.parent()
+	if code := n.Stop(syscall.SIGTERM); code != 0 {
+		t.Errorf("the agent exited %d", code)
+	}
+	if lab.InVM() {
+		lab.WantUnchangedByReload(t, parent)
+	}
+	n.wantSize("blue", size(3))
+	n.wantSize("green", size(1))
+	n.wantUndisturbed()
+}
