@@ -1,0 +1,37 @@
+# Run by "promtool test rules". Each alert has a series that must fire it and
+# one that must not.
+rule_files: [chart/files/alerts.yaml]
+tests:
+- interval: 1m
+  input_series:
+  - {series: 'up{job="polypod", instance="down"}', values: 0x60}
+  - {series: 'up{job="polypod", instance="upgraded"}', values: 1x38 0 0 1x20}
+  - {series: 'up{job="other", instance="down"}', values: 0x60}
+  - {series: 'polypod_runtime_connected{instance="never", interface="cri"}', values: 0x60}
+  - {series: 'polypod_runtime_connected{instance="lost", interface="nri"}', values: 1x10 0x50}
+  - {series: 'polypod_runtime_connected{instance="old", interface="nri"}', values: 0x60}
+  - {series: 'polypod_condition{polypod="bad", condition="OverBudget"}', values: 1x60}
+  - {series: 'polypod_condition{polypod="good", condition="OverBudget"}', values: 0x60}
+  - {series: 'polypod_condition{polypod="bad", condition="Ready"}', values: 0x60}
+  - {series: 'polypod_condition{polypod="starting", condition="Ready"}', values: 1x35 0x25}
+  - {series: 'polypod_condition{polypod="bad", condition="Placed"}', values: 0x60}
+  - {series: 'polypod_condition{polypod="good", condition="Placed"}', values: 1x60}
+  - {series: 'polypod_version_deferred{polypod="bad"}', values: 1x60}
+  - {series: 'polypod_version_deferred{polypod="collecting"}', values: 0x30 1x30}
+  - {series: 'polypod_step_open_seconds{polypod="bad"}', values: 0+60x60}
+  - {series: 'polypod_step_open_seconds{polypod="good"}', values: 0x30 0+60x30}
+  - {series: 'polypod_drifts_total{polypod="bad"}', values: 0+1x60}
+  - {series: 'polypod_drifts_total{polypod="once"}', values: 0x30 1x30}
+  promql_expr_test:
+  - expr: count by (alertname, instance, polypod) (ALERTS{alertstate="firing"})
+    eval_time: 40m
+    exp_samples:
+    - {labels: '{alertname="PolyPodAgentDown", instance="down"}', value: 1}
+    - {labels: '{alertname="PolyPodRuntimeDisconnected", instance="never"}', value: 1}
+    - {labels: '{alertname="PolyPodRuntimeDisconnected", instance="lost"}', value: 1}
+    - {labels: '{alertname="PolyPodOverBudget", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodNotReady", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodUnplaced", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodShrinkDeferred", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodStepStuck", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodDrifting", polypod="bad"}', value: 1}

@@ -1,0 +1,58 @@
+groups:
+- name: polypod
+  rules:
+  - alert: PolyPodAgentDown
+    expr: up{job="polypod"} == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The agent at {{ $labels.instance }} does not answer.
+      description: Members keep running, but none can be resized or placed. Read the agent's log.
+  - alert: PolyPodRuntimeDisconnected
+    # A runtime that has never offered NRI is not a fault.
+    expr: polypod_runtime_connected == 0 and (polypod_runtime_connected{interface="cri"} or max_over_time(polypod_runtime_connected[1d]) == 1)
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The agent at {{ $labels.instance }} has lost {{ $labels.interface }}.
+      description: Check the container runtime, and run "polypod doctor" on the node.
+  - alert: PolyPodOverBudget
+    expr: polypod_condition{condition="OverBudget"} == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.polypod }} is over its budget."
+      description: Nothing in it can grow. "polypod describe" names the Pod to delete.
+  - alert: PolyPodNotReady
+    expr: polypod_condition{condition="Ready"} == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.polypod }} is not ready."
+      description: Its anchor or a member is missing, or a resize fails. "polypod describe" says which.
+  - alert: PolyPodUnplaced
+    expr: polypod_condition{condition="Placed"} == 0
+    for: 30m
+    labels: {severity: info}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.polypod }} has a member outside its cgroup."
+      description: Create that Pod again while the agent runs, on a runtime with NRI.
+  - alert: PolyPodShrinkDeferred
+    expr: polypod_version_deferred == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.version }} of {{ $labels.namespace }}/{{ $labels.polypod }} uses too much memory to shrink."
+      description: Have the application free memory, or move users back.
+  - alert: PolyPodStepStuck
+    expr: polypod_step_open_seconds > 1800
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.polypod }} has had a step open for over 30 minutes."
+      description: No step closes by itself. Find out whether its users have moved, then commit or abort it.
+  - alert: PolyPodDrifting
+    expr: increase(polypod_drifts_total[30m]) > 3
+    labels: {severity: warning}
+    annotations:
+      summary: "Another writer keeps changing the limits of {{ $labels.namespace }}/{{ $labels.polypod }}."
+      description: The agent restores them each time. Exclude its members from the vertical autoscaler or other resizer.

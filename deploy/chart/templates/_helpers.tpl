@@ -1,0 +1,19 @@
+{{- define "polypod.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "polypod.labels" -}}
+app.kubernetes.io/name: polypod
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "polypod.container" -}}
+image: {{ include "polypod.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "polypod.logFlags" -}}
+- --log-level={{ .Values.logLevel }}
+- --log-format={{ .Values.logFormat }}
+{{- end }}

@@ -1,0 +1,98 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "polypod.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "polypod.labels" . | nindent 6 }}
+      app.kubernetes.io/component: agent
+  # Two agents cannot share a state file, so the old one must end first.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    metadata:
+      labels:
+        {{- include "polypod.labels" . | nindent 8 }}
+        app.kubernetes.io/component: agent
+      annotations:
+        kubectl.kubernetes.io/default-container: agent
+        {{- with .Values.agent.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      priorityClassName: {{ .Values.agent.priorityClassName | quote }}
+      nodeSelector: {{- toYaml .Values.agent.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.agent.tolerations | nindent 6 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+      - name: agent
+        {{- include "polypod.container" . | nindent 8 }}
+        command: [polypod-agent]
+        args:
+        - --host-root=/host
+        - --http-address=:{{ .Values.agent.metricsPort }}
+        {{- include "polypod.logFlags" . | nindent 8 }}
+        {{- with .Values.agent.runtimeSocket }}
+        - --runtime-socket=/host{{ . }}
+        {{- end }}
+        {{- with .Values.agent.nriSocket }}
+        - --nri-socket=/host{{ . }}
+        {{- end }}
+        {{- range .Values.agent.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        # For "polypod doctor", run in this container.
+        env:
+        - {name: POLYPOD_HOST_ROOT, value: /host}
+        {{- with .Values.agent.runtimeSocket }}
+        - {name: POLYPOD_RUNTIME_SOCKET, value: /host{{ . }}}
+        {{- end }}
+        {{- with .Values.agent.nriSocket }}
+        - {name: POLYPOD_NRI_SOCKET, value: /host{{ . }}}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: {{ .Values.agent.metricsPort }}}
+        startupProbe:
+          httpGet: {path: /healthz, port: metrics}
+          periodSeconds: 1
+          failureThreshold: 300
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources: {{- toYaml .Values.agent.resources | nindent 10 }}
+        securityContext:
+          privileged: true
+          readOnlyRootFilesystem: true
+          runAsUser: 0
+        volumeMounts:
+        # Directories, not sockets: a runtime that restarts makes new ones.
+        - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+        - {name: dbus, mountPath: /run/dbus, readOnly: true}
+        - {name: cgroup, mountPath: /sys/fs/cgroup}
+        - {name: state, mountPath: /var/lib/polypod}
+        - {name: socket, mountPath: /run/polypod}
+      volumes:
+      - name: host
+        hostPath: {path: /}
+      - name: dbus
+        hostPath: {path: /run/dbus, type: DirectoryOrCreate}
+      - name: cgroup
+        hostPath: {path: /sys/fs/cgroup, type: Directory}
+      - name: state
+        hostPath: {path: {{ quote .Values.agent.stateDir }}, type: DirectoryOrCreate}
+      - name: socket
+        hostPath: {path: {{ quote .Values.agent.socketDir }}, type: DirectoryOrCreate}

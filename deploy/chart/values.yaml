@@ -1,0 +1,48 @@
+image:
+  # Where you pushed the image that "make image" builds.
+  repository: localhost/polypod
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# debug, info, warn or error; text or json.
+logLevel: info
+logFormat: text
+
+agent:
+  # The node's paths of the runtime's sockets. Those of containerd, k3s, RKE2
+  # and MicroK8s are found without them.
+  runtimeSocket: ""
+  nriSocket: ""
+  # The node's directories for the state file and for the API's socket.
+  stateDir: /var/lib/polypod
+  socketDir: /run/polypod
+  metricsPort: 9470
+  extraArgs: []
+  # There is no CPU limit: the runtime waits for the agent's hooks under a
+  # node-wide lock, and drops a plugin that is throttled for two seconds.
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: system-node-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Members cannot start on a node that has no agent.
+  tolerations:
+  - operator: Exists
+  podAnnotations: {}
+
+# The first two need the Prometheus Operator's resources.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+# A ConfigMap, for Grafana's sidecar to load.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
