@@ -1,18 +1,18 @@
 KUBE    := $(CURDIR)/.cache/kube
 DEBIAN  := $(CURDIR)/.cache/debian
 VM      := .cache/vm
-# Programs on the PATH come first; only if one is missing are they fetched.
-missing  = $(if $(strip $(foreach program,$(2),$(if $(shell command -v $(program)),,$(program)))),$(1))
-HELM    := $(call missing,$(KUBE)/fetched,helm)
-CLUSTER := $(call missing,$(KUBE)/fetched,etcd kube-apiserver kube-scheduler kube-controller-manager kube-proxy kubelet kubectl coredns helm)
+# A cluster's Pods need seccomp, which its runc has and the lab's own lacks.
+CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
+CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
+HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
+SUITES  ?= agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
-SUITES ?= agent runtimes
 
 .PHONY: e2e e2e-vm native-image
 
-e2e: lab native-image $(CLUSTER) $(DEBIAN)/fetched ## Test on a real cluster, containerd 1.6 and a JVM (root)
-	@POLYPOD_LAB_BIN=$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
+e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
 VM_COMMAND ?= demo && node.test -test.v $(TESTFLAGS) && static.test -test.v
 
@@ -20,7 +20,7 @@ e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgrou
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
 	go build -o $(VM)/bin/ ./test/demo
 	go test -c -tags e2e -o $(VM)/bin/ ./test/node ./test/e2e/static
-	cp dist/images.tar $$(command -v kubelet) $(VM)/bin/
+	cp dist/images.tar $(KUBE)/bin/kubelet $(KUBE)/bin/runc $(VM)/bin/
 	test/vm/run '$(VM_COMMAND)'
 
 native-image:
@@ -30,7 +30,7 @@ $(VM)/disk: test/vm/build test/vm/payload.service
 	test/vm/build $(VM)
 
 $(KUBE)/fetched:
-	test/fetch conda $(KUBE) $(addsuffix =1.34.3,kubernetes-node kubernetes-server kubernetes-client) etcd kubernetes-helm coredns
+	test/fetch conda $(KUBE) $(addsuffix =1.34.3,kubernetes-node kubernetes-server kubernetes-client) etcd runc kubernetes-helm coredns
 
 $(DEBIAN)/fetched:
 	test/fetch debian $(DEBIAN) containerd containernetworking-plugins prometheus

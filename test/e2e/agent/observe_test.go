@@ -1,0 +1,138 @@
+//go:build e2e
+
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/internal/doctor"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+func testDoctor(t *testing.T, c *kube.Cluster) {
+	var report doctor.Report
+	lab.Check(t, json.Unmarshal([]byte(c.Kubectl(t, "exec", "--namespace", kube.System, "daemonset/polypod", "--", "polypod", "doctor", "-o", "json")), &report))
+	levels := map[string]doctor.Level{}
+	for _, finding := range report.Findings {
+		levels[finding.Check] = finding.Level
+	}
+	for _, check := range []string{"privileges", "runtime", "driver", "nri", "validator", "agent"} {
+		if levels[check] != doctor.OK {
+			t.Errorf("%s is not ok in %+v", check, report)
+		}
+	}
+}
+
+func testBudgetIsCountedOnce(t *testing.T, s *shop) {
+	var others int64
+	for _, pod := range s.Pods(t, kube.System, nil) {
+		for _, c := range pod.Spec.Containers {
+			others += c.Resources.Requests.Cpu().MilliValue()
+		}
+	}
+	_, allocated, _ := strings.Cut(s.Kubectl(t, "describe", "node", s.node.Name), "Allocated resources:")
+	if want := fmt.Sprintf(`cpu +%dm \(\d+%%\) +1760m `, 1760+2*1+others); !regexp.MustCompile(want).MatchString(allocated) {
+		t.Errorf("no match for %q in:%s", want, allocated)
+	}
+}
+
+// fetch returns JSON from a URL.
+func fetch[T any](url string) (value T, err error) {
+	text, err := lab.Get(url)
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &value)
+	}
+	return value, err
+}
+
+func testKubeletStatistics(t *testing.T, s *shop) {
+	type summary struct {
+		Pods []struct {
+			PodRef     struct{ Name, Namespace string }
+			Containers []struct {
+				CPU    struct{ UsageCoreNanoSeconds int64 }
+				Memory struct{ UsageBytes int64 }
+			}
+		}
+	}
+	for version, group := range s.awaitTree(t).Cgroups {
+		lab.Eventually(t, "the kubelet has the usage of "+version, func() error {
+			stats, err := fetch[summary]("http://" + s.node.IP + ":10255/stats/summary")
+			want := lab.Usage(t, group)
+			for _, pod := range stats.Pods {
+				if pod.PodRef.Namespace == s.namespace && strings.HasPrefix(pod.PodRef.Name, "shop-"+version) && len(pod.Containers) == 1 {
+					c := pod.Containers[0]
+					if off := c.Memory.UsageBytes - want; c.CPU.UsageCoreNanoSeconds > 0 && max(off, -off) < 1<<20 {
+						return nil
+					}
+				}
+			}
+			return fmt.Errorf("its cgroup has %d bytes, and the kubelet %+v, %v", want, stats, err)
+		})
+	}
+}
+
+func (s *shop) metricsAddress(t *testing.T) string { return s.agentPod(t).Status.PodIP + ":9470" }
+
+// scrape returns the value of the shop's series of a metric.
+func (s *shop) scrape(t *testing.T, metric string) float64 {
+	text, err := lab.Get("http://" + s.metricsAddress(t) + "/metrics")
+	lab.Check(t, err)
+	_, rest, _ := strings.Cut(text, fmt.Sprintf(`%s{namespace=%q,polypod="shop"} `, metric, s.namespace))
+	line, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(line, 64)
+	lab.Check(t, err)
+	return value
+}
+
+func testPrometheus(t *testing.T, s *shop) {
+	text, err := lab.Get("http://" + s.metricsAddress(t) + "/metrics")
+	lab.Check(t, err)
+	check := exec.Command(lab.Bin("promtool"), "check", "metrics")
+	check.Stdin = strings.NewReader(text)
+	lab.Output(t, check)
+	lab.Output(t, exec.Command(lab.Bin("promtool"), "test", "rules", lab.Source("deploy/alerts_test.yaml")))
+
+	address := lab.Address()
+	lab.StartDaemon(t, lab.Bin("prometheus"), "--web.listen-address="+address, "--storage.tsdb.path="+lab.TempDir(t), "--config.file="+lab.File(t, fmt.Sprintf(`
+global: {scrape_interval: 1s}
+scrape_configs: [{job_name: polypod, honor_labels: true, static_configs: [{targets: [%q]}]}]
+`, s.metricsAddress(t))))
+
+	// The dashboard is the one that the chart installed.
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	lab.Check(t, json.Unmarshal([]byte(kube.Get[corev1.ConfigMap](t, s.Cluster, kube.System, "polypod-dashboard").Data["polypod.json"]), &dashboard))
+	// An alert on a series that does not exist would never fire.
+	queries := regexp.MustCompile(`\b(up|polypod_\w+)(\{[^}]*\})|polypod_\w+`).FindAllString(kube.Source(t, "deploy/chart/files/alerts.yaml"), -1)
+	if len(queries) == 0 || len(dashboard.Panels) == 0 {
+		t.Fatalf("there are %d series in the alerts and %d panels", len(queries), len(dashboard.Panels))
+	}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, strings.NewReplacer("$namespace", s.namespace, "$polypod", "shop").Replace(target.Expr))
+		}
+	}
+	for _, query := range queries {
+		lab.Eventually(t, query+" returns data", func() error {
+			answer, err := fetch[struct {
+				Data struct{ Result []json.RawMessage }
+			}]("http://" + address + "/api/v1/query?query=" + url.QueryEscape(query))
+			if err == nil && len(answer.Data.Result) == 0 {
+				return fmt.Errorf("it returns none")
+			}
+			return err
+		})
+	}
+}
