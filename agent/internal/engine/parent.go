@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
@@ -39,43 +37,6 @@ func (p *pod) findParent() {
 	} else if parent := path.Dir(p.anchor.cgroup); parent != p.tree.Parent {
 		p.tree, p.parentErr = cgroup.Tree{Parent: parent}, errNotBuilt
 	}
-}
-
-// chooseAnchor prefers an anchor that members live under, then the present
-// one, then the oldest.
-func (p *pod) chooseAnchor() *container {
-	var anchors []*container
-	for _, c := range p.containers {
-		if c.Anchor && c.Running {
-			anchors = append(anchors, c)
-		}
-	}
-	if len(anchors) == 0 {
-		return nil
-	}
-	rank := func(anchor *container) int {
-		switch {
-		case p.shelters(anchor):
-			return 0
-		case path.Dir(anchor.cgroup) == p.tree.Parent:
-			return 1
-		}
-		return 2
-	}
-	return slices.MinFunc(anchors, func(a, b *container) int {
-		return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-	})
-}
-
-// shelters reports whether any member is placed under an anchor.
-func (p *pod) shelters(anchor *container) bool {
-	tree := cgroup.Tree{Parent: path.Dir(anchor.cgroup)}
-	for _, c := range p.containers {
-		if tree.Holds(c.cgroup) {
-			return true
-		}
-	}
-	return false
 }
 
 // checkParent says why the cgroups on the node cannot hold a budget.
@@ -187,23 +148,4 @@ func (p *pod) limitPrivate(ctx context.Context) error {
 	return p.limitMemory(ctx, p.tree.Private(), have.MemoryBytes, want, func(bytes int64) error {
 		return p.cfg.Cgroups.LimitMemory(ctx, p.tree.Private(), bytes)
 	})
-}
-
-// releaseAnchors lets each anchor that shelters no member exit, if it has
-// been asked to. When an anchor ends, the kubelet kills all beneath it.
-func (p *pod) releaseAnchors() {
-	var idle []container
-	p.mu.Lock()
-	for _, c := range p.containers {
-		if c.Anchor && c.Running && !p.shelters(c) {
-			idle = append(idle, *c)
-		}
-	}
-	p.mu.Unlock()
-	for _, anchor := range idle {
-		// The check keeps a reused pid from being signalled.
-		if pids, _ := p.cfg.Cgroups.Procs(anchor.cgroup); p.cfg.ReleaseAnchor != nil && slices.Contains(pids, anchor.PID) {
-			p.cfg.ReleaseAnchor(anchor.PID)
-		}
-	}
 }

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/cri"
+)
+
+// chooseAnchor prefers an anchor that members live under, then the present
+// one, then the oldest.
+func (p *pod) chooseAnchor() *container {
+	var anchors []*container
+	for _, c := range p.containers {
+		if c.Anchor && c.Running {
+			anchors = append(anchors, c)
+		}
+	}
+	if len(anchors) == 0 {
+		return nil
+	}
+	rank := func(anchor *container) int {
+		switch {
+		case p.shelters(anchor):
+			return 0
+		case path.Dir(anchor.cgroup) == p.tree.Parent:
+			return 1
+		}
+		return 2
+	}
+	return slices.MinFunc(anchors, func(a, b *container) int {
+		return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// shelters reports whether any member is placed under an anchor.
+func (p *pod) shelters(anchor *container) bool {
+	tree := cgroup.Tree{Parent: path.Dir(anchor.cgroup)}
+	for _, c := range p.containers {
+		if tree.Holds(c.cgroup) {
+			return true
+		}
+	}
+	return false
+}
+
+// releaseAnchors lets each anchor that shelters no member exit, if it has
+// been asked to. When an anchor ends, the kubelet kills all beneath it.
+func (p *pod) releaseAnchors() {
+	var idle []cri.Container
+	p.mu.Lock()
+	for _, c := range p.containers {
+		if c.Anchor && c.Running && !p.shelters(c) {
+			idle = append(idle, c.Container)
+		}
+	}
+	p.mu.Unlock()
+	for _, anchor := range idle {
+		p.releaseAnchor(anchor)
+	}
+}
+
+// releaseOrphans does the same for anchors whose PolyPod the engine does not
+// hold. Their deletion would otherwise take their whole grace period.
+func (e *Engine) releaseOrphans(containers []cri.Container) {
+	for _, anchor := range containers {
+		if !anchor.Anchor || !anchor.Running || e.lookup(key{anchor.Namespace, anchor.PolyPod}) != nil {
+			continue
+		}
+		tree := cgroup.Tree{Parent: path.Dir(cgroup.Locate(anchor.CgroupsPath))}
+		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return tree.Holds(cgroup.Locate(c.CgroupsPath)) }) {
+			e.releaseAnchor(anchor)
+		}
+	}
+}
+
+func (e *Engine) releaseAnchor(anchor cri.Container) {
+	// The check keeps a reused pid from being signalled.
+	if pids, _ := e.cfg.Cgroups.Procs(cgroup.Locate(anchor.CgroupsPath)); e.cfg.ReleaseAnchor != nil && slices.Contains(pids, anchor.PID) {
+		e.cfg.ReleaseAnchor(anchor.PID)
+	}
+}
