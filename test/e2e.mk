@@ -14,7 +14,12 @@ export PATH := $(PATH):$(KUBE)/bin
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
-VM_COMMAND ?= demo && node.test -test.v $(TESTFLAGS) && static.test -test.v
+# Emulation is slow, so the VM runs those tests of test/node that reach the
+# kernel or systemd. VM_TESTS=. runs them all.
+VM_TESTS ?= \
+	StepGrows RefusedStep AgentRestarts RestartedContainer NonMembers WithoutTheAgent PapersOrder DeleteLeaves \
+	ShrinkBelowUsage CleanCache RollbackWhileDeferred ComesOutOfPrivate LimitsOutlive MeasureIncludes
+VM_COMMAND ?= demo && node.test -test.v -test.run "$(subst $() ,|,$(strip $(VM_TESTS)))" && static.test -test.v
 
 e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgroup v2 and systemd, in QEMU (root)
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
