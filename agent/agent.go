@@ -12,9 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-
 	"github.com/polypod/polypod/agent/internal/charge"
 	"github.com/polypod/polypod/agent/internal/engine"
 	"github.com/polypod/polypod/agent/internal/metrics"
@@ -55,6 +52,16 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return err
 	}
 	defer cgroups.Close()
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	// Probes are answered while the agent waits for the runtime, so that it is
+	// not restarted for waiting.
+	web, err := serveHTTP(cfg.HTTPAddress, stop)
+	if err != nil {
+		return err
+	}
+	defer web.close()
 	runtime, info, err := connectRuntime(ctx, cfg, log)
 	if err != nil {
 		return err
@@ -80,21 +87,17 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		return all
 	})
 	nri := &plugin{Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stepDuration, nri.charges,
-		metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load})
+	web.registry.MustRegister(stepDuration, nri.charges, metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load})
 
-	ctx, stop := context.WithCancelCause(ctx)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer stop(nil)
-	servers, err := listen(cfg)
+	socket, err := listenPrivately(cfg.Socket)
 	if err != nil {
 		return err
 	}
 	ready := func() error { return errors.Join(eng.RuntimeErr(), nri.ready()) }
-	wg.Go(func() { stop(servers.serveHTTP(ctx, registry, ready)) })
+	web.ready.Store(&ready)
 
 	// Hooks are answered only once the engine has seen the node.
 	eng.Reconcile(ctx)
@@ -111,7 +114,7 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	}
 	log.Info("serving", "version", version.String(), "socket", cfg.Socket, "standalone", cfg.Standalone,
 		"runtime", info.Name+" "+info.Version, "cgroups", cgroups.Version(), "systemd", info.Systemd)
-	stop(servers.serveGRPC(ctx, &service{Engine: eng, meter: meter, samples: samples, stopping: ctx}, ready))
+	stop(serveGRPC(ctx, socket, &service{Engine: eng, meter: meter, samples: samples, stopping: ctx}, ready))
 	log.Info("stopped")
 	return context.Cause(ctx)
 }

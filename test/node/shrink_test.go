@@ -63,6 +63,7 @@ func TestRollbackWhileDeferred(t *testing.T) {
 	n.move("forth", "blue", "green", 1)
 	n.AwaitCondition(n.name, "Deferred", true)
 	n.wantFailure(3, []string{"step", "begin", n.name, "--from", "blue", "--to", "green"}, "formula 4", "deferred shrinks")
+	wantText(t, n.Metrics(), `outcome="held",polypod="`+n.name+`"} 1`, `outcome="refused",polypod="`+n.name+`"} 0`)
 
 	n.move("back", "green", "blue", 1)
 	n.wantUsers(4, 0)

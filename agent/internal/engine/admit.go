@@ -59,15 +59,16 @@ func (p *pod) admitChange(field string, spec *pb.Spec, users model.Counts) error
 	if err != nil {
 		return model.Invalid(field, "%v", err)
 	}
-	settled := model.Of(p.record.Spec.Spec, p.record.Users)
-	if blocked != nil && grows(settled, after) {
+	later, _ := costmodel.AdmitChange(model.Of(p.record.Spec.Spec, p.record.Users), after)
+	switch {
+	case blocked != nil && l.outgrownBy(after):
 		return blocked
-	}
-	if v.Admitted {
+	case v.Admitted && later.Admitted:
 		return nil
-	}
-	if later, _ := costmodel.AdmitChange(settled, after); later.Admitted {
+	case later.Admitted:
 		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_HELD, v), "%s: the change %s; %s", field, model.Shortfall(v), heldRemedy)
+	case v.Admitted: // it asks for no more than is held, but that is more than the budget
+		v = later
 	}
 	remedy := "ask for less, or shrink another version first"
 	if after.Resize == costmodel.Restart {
@@ -101,13 +102,12 @@ func (p *pod) checkGrowth(l *ledger) error {
 	return nil
 }
 
-// grows reports whether any version that exists would become larger.
-func grows(before, after costmodel.PolyPod) bool {
+// outgrownBy reports whether any version that exists would become larger than
+// both its size and what it holds.
+func (l *ledger) outgrownBy(after costmodel.PolyPod) bool {
 	for _, v := range after.Versions {
-		for _, old := range before.Versions {
-			if old.Name == v.Name && exceeds(v.Size(v.Users), old.Size(old.Users)) {
-				return true
-			}
+		if a := l.account(v.Name); a != nil && exceeds(v.Size(v.Users), a.desired.Max(a.live)) {
+			return true
 		}
 	}
 	return false

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"strings"
 	"time"
 
@@ -90,8 +91,9 @@ func (p *pod) create(ctx context.Context, req *pb.ApplyRequest, spec *pb.Spec) e
 func (p *pod) configure(ctx context.Context, spec *pb.Spec) (pb.ApplyResult, error) {
 	r := p.record
 	if was := model.Resources(r.Spec.GetBudget()); was != model.Resources(spec.GetBudget()) {
-		return 0, model.Invalid("spec.budget", "is immutable; keep it at {cpu: %s, memory: %s}, or delete the PolyPod and create it again",
-			units.CPU(was.MilliCPU), units.Bytes(was.MemoryBytes))
+		return 0, model.Invalid("spec.budget",
+			"is immutable; keep it at {cpu: %s, memory: %s}, or delete the PolyPod and create it again at its current counts, with --initial-users %s",
+			units.CPU(was.MilliCPU), units.Bytes(was.MemoryBytes), listCounts(r))
 	}
 	if err := admitCounts(usersField, spec, model.Desired(spec)); err != nil {
 		return 0, err
@@ -118,6 +120,15 @@ func (p *pod) configure(ctx context.Context, spec *pb.Spec) (pb.ApplyResult, err
 	}
 	p.converge(ctx)
 	return pb.ApplyResult_APPLY_RESULT_CONFIGURED, nil
+}
+
+// listCounts returns the current counts, as in "blue=0,green=4".
+func listCounts(r *store.Record) string {
+	var counts []string
+	for _, v := range r.Spec.GetVersions() {
+		counts = append(counts, fmt.Sprintf("%s=%d", v.GetName(), r.Users[v.GetName()]))
+	}
+	return strings.Join(counts, ",")
 }
 
 // refresh prepares for an admission. It makes a tree that is missing, but

@@ -68,12 +68,18 @@ func (p *pod) sizes(c *container) (have, want costmodel.Resources, unsure bool) 
 func (p *pod) shrink(ctx context.Context, c *container) error {
 	have, want, _ := p.sizes(c)
 	next := have.Min(want)
+	set := func(bytes int64) error {
+		return p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: bytes})
+	}
 	// The old limit may have to be put back, so its room stays taken until
 	// the shrink is over.
 	p.keep(c, have)
-	err := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, next.MemoryBytes, func(bytes int64) error {
-		return p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: bytes})
-	})
+	err := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, next.MemoryBytes, set)
+	if isDeferral(err) {
+		if interimErr := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
+			err = cmp.Or(interimErr, err)
+		}
+	}
 	p.keep(c, costmodel.Resources{})
 	if err != nil && !isDeferral(err) {
 		return err

@@ -80,6 +80,7 @@ var mostHeld = costmodel.Resources{MilliCPU: costmodel.MaxAmount, MemoryBytes: c
 // instance: the placed before the unplaced, and then the older first.
 func (p *pod) members() []*container {
 	all := slices.DeleteFunc(slices.Collect(maps.Values(p.containers)), func(c *container) bool { return c.Anchor })
+	all = slices.DeleteFunc(all, p.abandoned)
 	rank := func(c *container) int {
 		if p.tree.Holds(c.cgroup) {
 			return 0
@@ -90,6 +91,20 @@ func (p *pod) members() []*container {
 		return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 	})
 	return all
+}
+
+// abandoned reports whether c never started and its Pod has since made another
+// attempt. The runtime lists it until it is removed, but it will not run.
+func (p *pod) abandoned(c *container) bool {
+	if c.Running {
+		return false
+	}
+	for _, other := range p.containers {
+		if other.PodUID == c.PodUID && other.Name == c.Name && other.Created.After(c.Created) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkPlace says why c cannot be an instance beside those that a has.
@@ -145,6 +160,15 @@ func (l *ledger) overBudget() error {
 			units.Size(l.held), units.Size(l.available))
 	}
 	return l.surplus
+}
+
+// memoryFor returns the most that c can keep if every version is to have its own.
+func (l *ledger) memoryFor(c *container) int64 {
+	room := l.available.MemoryBytes + l.holding(c).MemoryBytes
+	for i := range l.accounts {
+		room -= l.accounts[i].charge().MemoryBytes
+	}
+	return room
 }
 
 // checkRoom guards every rise of a limit, and every new container: whatever

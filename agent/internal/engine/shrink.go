@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -18,6 +19,32 @@ func isDeferral(err error) bool { return errors.As(err, new(deferral)) }
 // that is more. The kernel slows a cgroup over memory.high by the square of
 // the excess, and one process takes over a second to gain 5%.
 func margin(limit int64) int64 { return max(limit/20, 1<<20) }
+
+// interim returns the memory limit for a member that has the limit have and
+// cannot shrink to its size yet. It keeps that limit if the budget allows.
+// Otherwise, as when it started with none, it gets its usage and a quarter
+// more, so that it does not hold up every other version.
+func (p *pod) interim(c *container, have int64) int64 {
+	p.mu.Lock()
+	room, size := p.ledger().memoryFor(c), p.target(c).MemoryBytes
+	p.mu.Unlock()
+	if have <= room {
+		return have
+	}
+	usage, err := p.cfg.Cgroups.Usage(c.cgroup)
+	if err != nil {
+		return have
+	}
+	used := usage.UnreclaimableBytes
+	limit := used + max(used/4, 8<<20)
+	if used+2*margin(room) <= room {
+		limit = min(limit, room)
+	}
+	if limit <= size { // it is not its usage that is in the way
+		return have
+	}
+	return min(have, limitsFor(costmodel.Resources{MemoryBytes: limit}).MemoryBytes)
+}
 
 // limitMemory takes a cgroup's memory limit from have to want by calling set.
 // It is the only way by which the engine lowers one.

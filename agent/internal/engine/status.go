@@ -17,19 +17,23 @@ import (
 type Outcome int
 
 // The outcomes. A failed step was admitted, but undone because its
-// destination could not be grown.
+// destination could not be grown. A held one was told to wait for memory or
+// a Pod that is on its way out, and its caller will ask again.
 const (
 	Committed Outcome = iota
 	Aborted
 	Refused
 	Failed
+	Held
 )
 
-func (o Outcome) String() string { return [...]string{"committed", "aborted", "refused", "failed"}[o] }
+func (o Outcome) String() string {
+	return [...]string{"committed", "aborted", "refused", "failed", "held"}[o]
+}
 
 // Counters count what has happened to a PolyPod since the agent started.
 type Counters struct {
-	Steps [Failed + 1]uint64
+	Steps [Held + 1]uint64
 	// Drifts counts members found with limits that another writer had changed.
 	Drifts uint64
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/polypod/polypod/agent/internal/store"
+	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/model"
@@ -22,13 +23,15 @@ var stepID = regexp.MustCompile(`^[A-Za-z0-9._:-]{1,128}$`)
 func (e *Engine) BeginStep(ctx context.Context, req *pb.BeginStepRequest) (*pb.BeginStepResponse, error) {
 	var step *store.Step
 	polypod, err := e.call(ctx, req.GetRef(), false, func(ctx context.Context, p *pod) (err error) {
-		if step, err = p.findStep(req.GetId()); err != nil {
+		if step, err = p.findStep(req.GetRef(), req.GetId()); err != nil {
 			return err
 		} else if step != nil {
 			return p.beginAgain(ctx, step, req)
 		}
 		step, err = p.begin(ctx, req)
-		if status.Code(err) == codes.FailedPrecondition {
+		if refusal := client.Refusal(err); refusal.GetReason() == pb.RefusalReason_REFUSAL_REASON_HELD {
+			p.counters.Steps[Held]++
+		} else if refusal != nil {
 			p.counters.Steps[Refused]++
 		}
 		return err
@@ -40,7 +43,7 @@ func (e *Engine) BeginStep(ctx context.Context, req *pb.BeginStepRequest) (*pb.B
 }
 
 // findStep returns the open or closed step with an id, or nil.
-func (p *pod) findStep(id string) (*store.Step, error) {
+func (p *pod) findStep(ref *pb.Ref, id string) (*store.Step, error) {
 	if !stepID.MatchString(id) {
 		return nil, model.Invalid("id", "%.80q is not a valid step id; use 1 to 128 letters, digits and \".-_:\"", id)
 	}
@@ -51,10 +54,14 @@ func (p *pod) findStep(id string) (*store.Step, error) {
 	if err != nil {
 		return nil, status.Errorf(codes.Internal, "look up step %q: %v", id, err)
 	}
-	if step != nil && step.UID != p.record.UID {
-		return nil, recreated(p.key)
+	switch {
+	case step == nil || step.UID == p.record.UID:
+		return step, nil
+	case ref.GetUid() == p.record.UID: // so it is no late retry
+		return nil, nil
 	}
-	return step, nil
+	return nil, status.Errorf(codes.Aborted,
+		"PolyPod %s was deleted and created again, and step %q belongs to the earlier one; for a new step, use a new id", p.key, id)
 }
 
 func (p *pod) checkNoStep() error {
@@ -165,7 +172,7 @@ func (e *Engine) AbortStep(ctx context.Context, req *pb.AbortStepRequest) (*pb.A
 func (e *Engine) closeStep(ctx context.Context, ref *pb.Ref, id string, outcome store.Outcome) (*pb.PolyPod, *pb.Step, error) {
 	var step *store.Step
 	polypod, err := e.call(ctx, ref, false, func(ctx context.Context, p *pod) (err error) {
-		switch step, err = p.findStep(id); {
+		switch step, err = p.findStep(ref, id); {
 		case err != nil:
 			return err
 		case step == nil:

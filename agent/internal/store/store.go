@@ -67,15 +67,22 @@ func (s *Store) Save(r *Record, closed *Step) error {
 		if err := put(tx.Bucket(polypodsBucket), recordKey(r.Namespace, r.Name), r); err != nil || closed == nil {
 			return err
 		}
-		key := stepKey(r.Namespace, r.Name, closed.ID)
-		if err := put(tx.Bucket(stepsBucket), key, closed); err != nil {
-			return err
-		}
-		if err := tx.Bucket(closedBucket).Put(append(timeKey(closed.Closed), key...), nil); err != nil {
+		if err := putClosed(tx, stepKey(r.Namespace, r.Name, closed.ID), closed); err != nil {
 			return err
 		}
 		return expire(tx, closed.Closed.Add(-Retention))
 	})
+}
+
+func putClosed(tx *bolt.Tx, key []byte, step *Step) error {
+	steps, index := tx.Bucket(stepsBucket), tx.Bucket(closedBucket)
+	// The expiry of an earlier step with this id would take the new one with it.
+	if earlier, err := decode[Step](steps.Get(key)); err == nil {
+		if err := index.Delete(append(timeKey(earlier.Closed), key...)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(put(steps, key, step), index.Put(append(timeKey(step.Closed), key...), nil))
 }
 
 // Remove forgets a record. Its closed steps stay until they expire.

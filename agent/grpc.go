@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -27,21 +24,6 @@ const (
 	// drainTimeout is how long a shutdown waits for clients to take their answers.
 	drainTimeout = 10 * time.Second
 )
-
-// servers holds the agent's listeners. http is nil if it is turned off.
-type servers struct{ grpc, http net.Listener }
-
-func listen(cfg Config) (s servers, err error) {
-	if s.grpc, err = listenPrivately(cfg.Socket); err != nil {
-		return s, err
-	}
-	if cfg.HTTPAddress != "" {
-		if s.http, err = net.Listen("tcp", cfg.HTTPAddress); err != nil {
-			s.grpc.Close()
-		}
-	}
-	return s, err
-}
 
 // listenPrivately listens on a unix socket that only its owner can connect to,
 // replacing one that an earlier agent left behind.
@@ -67,7 +49,7 @@ func listenPrivately(path string) (net.Listener, error) {
 	return config.Listen(context.Background(), "unix", path)
 }
 
-func (s servers) serveGRPC(ctx context.Context, agent pb.AgentServer, ready func() error) error {
+func serveGRPC(ctx context.Context, socket net.Listener, agent pb.AgentServer, ready func() error) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.UnaryInterceptor(reportBadInput), grpc.WaitForHandlers(true))
 	pb.RegisterAgentServer(server, agent)
 	reflection.Register(server)
@@ -75,7 +57,7 @@ func (s servers) serveGRPC(ctx context.Context, agent pb.AgentServer, ready func
 	healthpb.RegisterHealthServer(server, checks)
 
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(s.grpc) }()
+	go func() { failed <- server.Serve(socket) }()
 	for tick := time.Tick(time.Second); ctx.Err() == nil; {
 		checks.update()
 		select {
@@ -109,27 +91,4 @@ func (r *readiness) update() {
 func (r *readiness) Check(ctx context.Context, req *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
 	r.update()
 	return r.Server.Check(ctx, req)
-}
-
-func (s servers) serveHTTP(ctx context.Context, registry *prometheus.Registry, ready func() error) error {
-	if s.http == nil {
-		<-ctx.Done()
-		return nil
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(s.http); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }
