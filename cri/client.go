@@ -128,7 +128,7 @@ func (c *Client) Resize(ctx context.Context, id string, size Size) error {
 	// To the runtime zero means "replay the stored value", which may be below
 	// usage by now, so every field is always sent.
 	resources := &runtimeapi.LinuxContainerResources{
-		CpuPeriod: period, CpuQuota: -1, CpuShares: size.shares(), MemoryLimitInBytes: -1, MemorySwapLimitInBytes: -1,
+		CpuPeriod: period, CpuQuota: -1, MemoryLimitInBytes: -1, MemorySwapLimitInBytes: -1,
 	}
 	if size.MilliCPU > 0 {
 		resources.CpuQuota = size.quota()

@@ -14,6 +14,9 @@ import (
 )
 
 // Size is a container's limits. Zero is no limit.
+//
+// It has no CPU weight. The kubelet reports a weight as the Pod's request, and
+// the scheduler would then count the budget twice.
 type Size struct {
 	MilliCPU    int64
 	MemoryBytes int64
@@ -23,9 +26,6 @@ type Size struct {
 const period = 100_000
 
 func (s Size) quota() int64 { return s.MilliCPU * period / 1000 }
-
-// shares is the CPU weight that the kubelet would give a request of this size.
-func (s Size) shares() int64 { return min(max(s.MilliCPU*1024/1000, 2), 262144) }
 
 func sizeOf(quota int64, period uint64, memory int64) Size {
 	s := Size{MemoryBytes: max(memory, 0)}

@@ -82,7 +82,6 @@ func (p *plugin) CreateContainer(_ context.Context, pod *api.PodSandbox, ctr *ap
 	adjust.SetLinuxCgroupsPath(placement.CgroupsPath)
 	adjust.SetLinuxCPUPeriod(period)
 	adjust.SetLinuxCPUQuota(placement.Size.quota())
-	adjust.SetLinuxCPUShares(uint64(placement.Size.shares()))
 	adjust.SetLinuxMemoryLimit(placement.Size.MemoryBytes)
 	if placement.OOMScore != nil {
 		adjust.SetLinuxOomScoreAdj(placement.OOMScore)

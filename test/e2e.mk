@@ -25,7 +25,7 @@ e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgrou
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
 	go build -o $(VM)/bin/ ./test/demo
 	go test -c -tags e2e -o $(VM)/bin/ ./test/node ./test/e2e/static
-	cp dist/images.tar $(KUBE)/bin/kubelet $(KUBE)/bin/runc $(VM)/bin/
+	cp dist/images.tar $(KUBE)/bin/kubelet $(KUBE)/bin/runc $(KUBE)/lib/libseccomp.so.2 $(VM)/bin/
 	test/vm/run '$(VM_COMMAND)'
 
 native-image:

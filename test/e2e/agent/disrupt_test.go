@@ -34,6 +34,13 @@ func testKubeletRestart(t *testing.T, s *shop) {
 	if drifts := s.scrape(t, "polypod_drifts_total"); drifts != 0 {
 		t.Errorf("the kubelet changed a member's limits %v times", drifts)
 	}
+	// It has also read their resources from the runtime again, and the
+	// scheduler counts what it reports.
+	for _, pod := range s.Pods(t, s.namespace, map[string]string{labels.Name: "shop"}) {
+		if reported := pod.Status.ContainerStatuses[0].Resources.Requests; !reported.Cpu().Equal(*pod.Spec.Containers[0].Resources.Requests.Cpu()) {
+			t.Errorf("the kubelet says that %s requests %v", pod.Name, reported.Cpu())
+		}
+	}
 }
 
 func testUpgradeMidStep(t *testing.T, s *shop) {
