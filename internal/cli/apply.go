@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/specfile"
 )
@@ -36,6 +37,9 @@ func (a *app) applyCommand() *cobra.Command {
 				if err := cmp.Or(err, doc.Locate(model.CheckRunnable(doc.Spec)), model.CheckCounts("--initial-users", doc.Spec, initial)); err != nil {
 					return err
 				}
+				if err := cmp.Or(checkAtRest(doc, "spec.versions[*].users", model.Desired(doc.Spec)), checkAtRest(doc, "--initial-users", initial)); err != nil {
+					return err
+				}
 				requests[i] = &pb.ApplyRequest{Ref: g.on(ref), Spec: doc.Spec, InitialUsers: initial}
 			}
 			return a.applyAll(ctx, docs, requests)
@@ -52,7 +56,9 @@ func (a *app) applyAll(ctx context.Context, docs []*specfile.Document, requests 
 	var applied []*pb.PolyPod
 	for i, req := range requests {
 		resp, err := a.agent.Apply(ctx, req)
-		if err != nil {
+		if err != nil && i > 0 {
+			return fmt.Errorf("polypod/%s, with %d of the file's %d applied: %w", docs[i].Name, i, len(docs), err)
+		} else if err != nil {
 			return fmt.Errorf("polypod/%s: %w", docs[i].Name, err)
 		}
 		if applied = append(applied, resp.GetPolypod()); a.format != "" {
@@ -69,51 +75,11 @@ func (a *app) applyAll(ctx context.Context, docs []*specfile.Document, requests 
 	return a.printDocuments(applied, len(applied) == 1, func(*table) {})
 }
 
-func (a *app) deleteCommand() *cobra.Command {
-	var file string
-	var g guard
-	cmd := &cobra.Command{
-		Use:   "delete (NAME... | -f FILE)",
-		Short: "Forget a PolyPod; its members keep running",
-		Long: "Forget a PolyPod.\n\n" +
-			"Its members keep running at their present size, and its cgroups are removed once they have exited.",
-		ValidArgsFunction: a.completeName,
-		RunE: a.run(func(ctx context.Context, names []string) error {
-			refs, err := a.refsOf(names, file)
-			if err != nil {
-				return err
-			}
-			for _, ref := range refs {
-				if _, err := a.agent.Delete(ctx, &pb.DeleteRequest{Ref: g.on(ref)}); err != nil {
-					return err
-				}
-				fmt.Fprintf(a.stdout, "polypod/%s deleted\n", ref.GetName())
-			}
-			return nil
-		}),
+// checkAtRest refuses, as the agent would, counts that the budget cannot hold.
+func checkAtRest(doc *specfile.Document, field string, counts model.Counts) error {
+	v, err := costmodel.AdmitChange(costmodel.PolyPod{}, model.Of(doc.Spec, counts))
+	if err != nil || v.Admitted {
+		return err
 	}
-	addFileFlag(cmd, &file)
-	g.addFlags(cmd)
-	return cmd
-}
-
-func (a *app) refsOf(names []string, file string) (refs []*pb.Ref, err error) {
-	if (len(names) == 0) == (file == "") {
-		return nil, badInput("give either the names of PolyPods or -f")
-	}
-	for _, name := range names {
-		refs = append(refs, a.ref(name))
-	}
-	if file == "" {
-		return refs, nil
-	}
-	docs, err := a.readFile(file)
-	for _, doc := range docs {
-		ref, err := a.refOf(doc)
-		if err != nil {
-			return nil, err
-		}
-		refs = append(refs, ref)
-	}
-	return refs, err
+	return exitError{exitRefused, fmt.Errorf("polypod/%s: %s: holding these users %s; lower users, perUser or base", doc.Name, field, model.Shortfall(v))}
 }

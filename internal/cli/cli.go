@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
@@ -100,19 +98,21 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// run adapts a command's body, whose context ends at the first interrupt.
+// run adapts a command's body.
 func (a *app) run(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.ran = true
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		context.AfterFunc(ctx, stop) // a second one ends the process
 		var err error
 		if a.agent, err = client.New(a.socket); err != nil { // it dials at the first call
 			return err
 		}
-		return body(ctx, args)
+		return body(cmd.Context(), args)
 	}
+}
+
+// warn tells of something that does not stop the command.
+func (a *app) warn(format string, args ...any) {
+	fmt.Fprintln(a.stderr, "warning:", units.Text(fmt.Sprintf(format, args...)))
 }
 
 // exitError gives an error an exit code.

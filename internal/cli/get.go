@@ -88,6 +88,8 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (s *selection) watch(ctx context.Context, name string) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
 	stream, err := s.agent.Watch(ctx, &pb.WatchRequest{Namespace: s.scope(), Name: name})
 	for first := true; err == nil; first = false {
 		var event *pb.WatchResponse
@@ -123,16 +125,12 @@ func (s *selection) columns(p *pb.PolyPod) []any {
 	cells := []any{"NAMESPACE", "NAME", "USERS", "ALLOCATED", "BUDGET", "SLOTS", "STEP", "STATUS", "AGE"}
 	if p != nil {
 		status := p.GetStatus()
-		var users []string
-		for _, v := range status.GetVersions() {
-			users = append(users, fmt.Sprintf("%s=%d", v.GetName(), v.GetUsers()))
-		}
 		step := "-"
 		if open := status.GetStep(); open != nil {
 			step = fmt.Sprintf("%s>%s:%d", open.GetFrom(), open.GetTo(), open.GetUsers())
 		}
 		cells = []any{
-			p.GetNamespace(), p.GetName(), strings.Join(users, ","), size(status.GetAllocated()), size(p.GetSpec().GetBudget()),
+			p.GetNamespace(), p.GetName(), describeUsers(p), size(status.GetAllocated()), size(p.GetSpec().GetBudget()),
 			status.GetSlots(), step, health(p), age(p.GetCreateTime()),
 		}
 	}
@@ -140,6 +138,15 @@ func (s *selection) columns(p *pb.PolyPod) []any {
 		return cells
 	}
 	return cells[1:]
+}
+
+// describeUsers gives the counts in the form that --initial-users reads.
+func describeUsers(p *pb.PolyPod) string {
+	var users []string
+	for _, v := range p.GetStatus().GetVersions() {
+		users = append(users, fmt.Sprintf("%s=%d", v.GetName(), v.GetUsers()))
+	}
+	return strings.Join(users, ",")
 }
 
 // health sums up the conditions.

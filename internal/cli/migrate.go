@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -27,6 +26,7 @@ In each step the destination grows, the --exec command moves the users, and the
 source shrinks. If the command fails, that step is aborted and the migration
 stops; run it again to go on. The command runs in sh, with these variables:
 
+  POLYPOD_SOCKET                     the agent
   POLYPOD_NAMESPACE, POLYPOD_NAME    the PolyPod
   POLYPOD_FROM, POLYPOD_TO           the two versions
   POLYPOD_USERS                      how many users to move now
@@ -37,6 +37,9 @@ stops; run it again to go on. The command runs in sh, with these variables:
 With "resize: Restart" a version changes size by getting a new Pod. The --replace
 command must then start one for POLYPOD_VERSION and delete the old one,
 POLYPOD_POD. Without it, the migration waits for you to do so.`
+
+// commandGrace is how long a command has to stop before it is killed.
+const commandGrace = 10 * time.Second
 
 // migration is one run of the migrate command.
 type migration struct {
@@ -58,37 +61,57 @@ func (a *app) migrateCommand() *cobra.Command {
 		Long:              migrateHelp,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeName,
-		RunE: a.run(func(ctx context.Context, args []string) error {
-			s, err := a.live(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			plan, err := m.plan(s)
-			if err != nil {
-				return err
-			}
-			if dryRun || !plan.Feasible() {
-				return a.printPlan(m.direction, plan)
-			}
-			m.ref, m.progress = s.ref, newProgress(a.stderr, m.direction, plan.Users, plan.Len())
-			defer m.progress.clear()
-			leave, prefix := s.counts[m.from]-plan.Users, newStepID()
-			for users := range plan.Steps() {
-				id := fmt.Sprintf("%s-%d", prefix, m.progress.done+1)
-				if err := m.step(ctx, &pb.BeginStepRequest{Ref: m.ref, Id: id, From: m.from, To: m.to, Users: users, Leave: leave}); err != nil {
-					return fmt.Errorf("stopped with %d of %s moved: %w", m.progress.moved, units.Count(plan.Users, "user"), err)
-				}
-			}
-			m.progress.clear()
-			return m.report(ctx)
-		}),
 	}
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		for flag, command := range map[string]string{"exec": m.exec, "replace": m.replace} {
+			if cmd.Flags().Changed(flag) && strings.TrimSpace(command) == "" {
+				return badInput("--%s: the command is empty; give one, or leave the flag out", flag)
+			}
+		}
+		if m.timeout <= 0 {
+			return badInput("--timeout: give a time of more than 0, such as 5m")
+		}
+		s, err := a.live(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		plan, err := m.plan(s)
+		if err != nil {
+			return err
+		}
+		if dryRun || !plan.Feasible() {
+			a.warnUnsettled(s)
+			return a.printPlan(&m.migrationFlags, s, plan)
+		}
+		return m.follow(ctx, s, plan)
+	})
 	a.addMigrationFlags(cmd, &m.migrationFlags)
 	cmd.Flags().StringVar(&m.exec, "exec", "", "the command that moves users, between grow and shrink")
 	cmd.Flags().StringVar(&m.replace, "replace", "", "the command that replaces a Pod, with resize: Restart")
 	cmd.Flags().DurationVar(&m.timeout, "timeout", 5*time.Minute, "how long to wait for the agent, a Pod or a deferred shrink, each time")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan and change nothing")
 	return a.addOutput(cmd)
+}
+
+// follow takes every step of a feasible plan.
+func (m *migration) follow(ctx context.Context, s subject, plan costmodel.Plan) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	defer surviveBrokenPipe()()
+	if m.exec == "" && plan.Users > 0 {
+		m.warn("with no --exec, nothing here moves the users: %s shrinks whether or not they have left it", m.from)
+	}
+	m.ref, m.progress = s.ref, newProgress(m.stderr, m.direction, plan.Users, plan.Len())
+	defer m.progress.clear()
+	leave, prefix := s.counts[m.from]-plan.Users, newStepID()
+	for users := range plan.Steps() {
+		id := fmt.Sprintf("%s-%d", prefix, m.progress.done+1)
+		if err := m.step(ctx, &pb.BeginStepRequest{Ref: m.ref, Id: id, From: m.from, To: m.to, Users: users, Leave: leave}); err != nil {
+			return fmt.Errorf("stopped with %d of %s moved: %w", m.progress.moved, units.Count(plan.Users, "user"), err)
+		}
+	}
+	m.progress.clear()
+	return m.report(ctx)
 }
 
 func (m *migration) report(ctx context.Context) error {
@@ -185,12 +208,7 @@ func (m *migration) awaitSize(ctx context.Context, req *pb.BeginStepRequest, ver
 		if err != nil {
 			return err
 		}
-		var instances []*pb.Instance
-		for _, v := range resp.GetPolypod().GetStatus().GetVersions() {
-			if v.GetName() == version {
-				instances = v.GetInstances()
-			}
-		}
+		instances := instancesOf(resp.GetPolypod(), version)
 		if i := slices.IndexFunc(instances, (*pb.Instance).GetOutdated); i >= 0 {
 			old := instances[i]
 			if !replaced[old.GetPodUid()] {
@@ -201,7 +219,7 @@ func (m *migration) awaitSize(ctx context.Context, req *pb.BeginStepRequest, ver
 			}
 			return errNotYet{fmt.Errorf("the Pod %s of %s has yet to be replaced", old.GetPodName(), version)}
 		}
-		if version == m.to && !slices.ContainsFunc(instances, (*pb.Instance).GetRunning) {
+		if version == m.to && !runs(resp.GetPolypod(), version) {
 			return errNotYet{fmt.Errorf("%s has no running Pod to take the users", version)}
 		}
 		return nil
@@ -212,20 +230,22 @@ func (m *migration) runCommand(ctx context.Context, flag, command string, req *p
 	if command == "" {
 		return nil
 	}
-	cmd := exec.CommandContext(ctx, "sh", "-c", command)
-	cmd.Env = slices.Concat(os.Environ(), env, []string{
-		"POLYPOD_NAMESPACE=" + m.ref.GetNamespace(), "POLYPOD_NAME=" + m.ref.GetName(),
-		"POLYPOD_FROM=" + m.from, "POLYPOD_TO=" + m.to, "POLYPOD_STEP_ID=" + req.GetId(),
+	socket, err := filepath.Abs(m.socket)
+	if err != nil {
+		return err
+	}
+	env = append(env,
+		"POLYPOD_SOCKET="+socket, "POLYPOD_NAMESPACE="+m.ref.GetNamespace(), "POLYPOD_NAME="+m.ref.GetName(),
+		"POLYPOD_FROM="+m.from, "POLYPOD_TO="+m.to, "POLYPOD_STEP_ID="+req.GetId(),
 		fmt.Sprint("POLYPOD_USERS=", req.GetUsers()), fmt.Sprint("POLYPOD_MOVED=", m.progress.moved),
 		fmt.Sprint("POLYPOD_STEP=", m.progress.done+1), fmt.Sprint("POLYPOD_STEPS=", m.progress.steps),
-	})
-	// Standard output is for the result, so the command's goes with the progress.
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = m.stdin, m.stderr, m.stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 10 * time.Second
+	)
 	m.progress.clear()
-	// A command that succeeds has moved its users, interrupted or not.
-	if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || !cmd.ProcessState.Success()) {
+	// Standard output is for the result, so the command's goes with the progress.
+	switch err := (shell{m.stdin, m.stderr, commandGrace}).run(ctx, command, env); {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("the %s command was interrupted", flag)
+	case err != nil:
 		return fmt.Errorf("the %s command failed: %w", flag, err)
 	}
 	return nil

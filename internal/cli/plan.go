@@ -60,24 +60,44 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printPlan(f.direction, plan)
+		return a.printPlan(&f, s, plan)
 	}))
 }
 
 // printPlan prints a plan. If it is not feasible, the error says why.
-func (a *app) printPlan(d direction, plan costmodel.Plan) error {
+func (a *app) printPlan(f *migrationFlags, s subject, plan costmodel.Plan) error {
 	var err error
 	switch {
 	case a.format != "" && plan.Len() > maxListedSteps:
 		err = a.streamPlan(plan)
 	case a.format != "" || plan.Feasible():
-		err = a.print(model.Plan(plan, maxListedSteps), func(t *table) { describePlan(t, d, plan) })
+		err = a.print(model.Plan(plan, maxListedSteps), func(t *table) { describePlan(t, f.direction, plan) })
 	}
 	if err != nil || plan.Feasible() {
 		return err
 	}
+	return f.refusal(s, plan)
+}
+
+// refusal says why a plan is not feasible, and what would make it so.
+func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
+	move := fmt.Sprintf("%s from %s to %s", units.Count(plan.Users, "user"), f.from, f.to)
 	why, remedy := model.Obstacle(plan.Obstacle)
-	return exitError{exitRefused, fmt.Errorf("no plan moves %s from %s to %s: %s; %s", units.Count(plan.Users, "user"), d.from, d.to, why, remedy)}
+	flag := "--steps"
+	if f.stepSize > 0 {
+		flag = "--step-size"
+	} else if len(f.steps) == 0 {
+		return exitError{exitRefused, fmt.Errorf("no plan moves %s: %s; %s", move, why, remedy)}
+	}
+	free, err := costmodel.NewPlan(s.model(), costmodel.Migration{From: f.from, To: f.to, Users: plan.Users})
+	if err != nil {
+		return err
+	}
+	other := "No other steps fit either."
+	if free.Feasible() {
+		other = fmt.Sprintf("Without %s there is a plan: %s.", flag, describeRuns(free.Runs))
+	}
+	return exitError{exitRefused, fmt.Errorf("the given steps do not fit, moving %s: %s; %s\n%s", move, why, remedy, other)}
 }
 
 func describePlan(t *table, d direction, plan costmodel.Plan) {

@@ -48,6 +48,6 @@ func (a *app) plotCommand() *cobra.Command {
 		if err != nil || plan.Feasible() {
 			return err
 		}
-		return a.printPlan(f.direction, plan)
+		return f.refusal(s, plan)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -105,10 +106,27 @@ func (a *app) closeCommand(verb, short string, call func(context.Context, *pb.Re
 
 func (a *app) printStep(resp stepResponse) error {
 	step := resp.GetStep()
+	if step.GetState() != pb.StepState_STEP_STATE_ABORTED && !runs(resp.GetPolypod(), step.GetTo()) {
+		a.warn("%s has no running Pod to take the users", step.GetTo())
+	}
 	return a.print(step, func(t *table) {
 		t.line("step %s %s: %s", step.GetId(), strings.ToLower(strings.TrimPrefix(step.GetState().String(), "STEP_STATE_")), describeStep(step))
 		noteUnsettled(t, resp.GetPolypod())
 	})
+}
+
+// instancesOf returns a version's containers.
+func instancesOf(p *pb.PolyPod, version string) []*pb.Instance {
+	for _, v := range p.GetStatus().GetVersions() {
+		if v.GetName() == version {
+			return v.GetInstances()
+		}
+	}
+	return nil
+}
+
+func runs(p *pb.PolyPod, version string) bool {
+	return slices.ContainsFunc(instancesOf(p, version), (*pb.Instance).GetRunning)
 }
 
 // noteUnsettled tells of versions that have not reached their size.

@@ -12,6 +12,7 @@ import (
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/specfile"
+	"github.com/polypod/polypod/internal/units"
 )
 
 // subject is the PolyPod that a planning command is about.
@@ -19,6 +20,8 @@ type subject struct {
 	ref    *pb.Ref
 	spec   *pb.Spec
 	counts model.Counts
+	// status is nil for a file.
+	status *pb.Status
 }
 
 func (s subject) model() costmodel.PolyPod { return model.Of(s.spec, s.counts) }
@@ -49,6 +52,7 @@ func (a *app) planning(cmd *cobra.Command, body func(subject) error) *cobra.Comm
 		if err != nil {
 			return err
 		}
+		a.warnUnsettled(s)
 		return body(s)
 	})
 	return cmd
@@ -57,7 +61,7 @@ func (a *app) planning(cmd *cobra.Command, body func(subject) error) *cobra.Comm
 func (a *app) live(ctx context.Context, name string) (subject, error) {
 	resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: a.ref(name)})
 	p := resp.GetPolypod()
-	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), model.Current(p.GetStatus())}, err
+	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), model.Current(p.GetStatus()), p.GetStatus()}, err
 }
 
 func (a *app) fromFile(file, name string) (subject, error) {
@@ -75,5 +79,30 @@ func (a *app) fromFile(file, name string) (subject, error) {
 	if len(docs) != 1 {
 		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", file, strings.Join(names, ", "))
 	}
-	return subject{&pb.Ref{Name: docs[0].Name}, docs[0].Spec, docs[0].Counts}, nil
+	if err := model.CheckMemoryUnits(docs[0].Spec); err != nil {
+		a.warn("%v", docs[0].Locate(err))
+	}
+	return subject{spec: docs[0].Spec, counts: docs[0].Counts}, nil
+}
+
+// warnUnsettled tells where a live PolyPod differs from the one at rest that
+// plans start from, since the agent may then refuse a step that a plan has.
+func (a *app) warnUnsettled(s subject) {
+	if step := s.status.GetStep(); step != nil {
+		a.warn("step %s is open, moving %s; these figures are from before it", step.GetId(), describeStep(step))
+		return
+	}
+	held := model.Resources(s.status.GetAllocated())
+	for _, v := range s.model().Versions {
+		held = held.Minus(v.Size(v.Users))
+	}
+	if held = held.Max(costmodel.Resources{}); held != (costmodel.Resources{}) {
+		a.warn("these figures count on %s that a deferred shrink or an old Pod has yet to give back; \"polypod step list %s\" shows what fits now",
+			units.Size(held), s.ref.GetName())
+	}
+	for _, c := range s.status.GetConditions() {
+		if c.GetType() == "OverBudget" && c.GetStatus() || c.GetType() == "Anchored" && !c.GetStatus() {
+			a.warn("the agent admits no step now: %s", c.GetMessage())
+		}
+	}
 }

@@ -28,6 +28,8 @@ func (a *app) topCommand() *cobra.Command {
 			if interval <= 0 {
 				return badInput("--interval: give a time of more than 0, such as 1s")
 			}
+			ctx, stop := interruptible(ctx)
+			defer stop()
 			live := !once && isTerminal(a.stdout)
 			for first := true; ctx.Err() == nil; first = false {
 				var frame bytes.Buffer

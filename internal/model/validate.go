@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -22,6 +23,7 @@ const (
 
 const (
 	maxSharedFiles = 64
+	pageBytes      = 4096
 	// maxMilliCPU keeps a quota within what the kernel accepts.
 	maxMilliCPU = 100_000_000
 )
@@ -169,9 +171,26 @@ func checkGlobs(globs []string) error {
 	return nil
 }
 
+// CheckMemoryUnits finds an amount of memory below one page, which has most
+// likely lost its unit. The formulas hold for it, so it is no fault offline.
+func CheckMemoryUnits(spec *pb.Spec) error {
+	check := func(field string, bytes int64) error {
+		if bytes > 0 && bytes < pageBytes {
+			return Invalid(field, "%d bytes is less than a page; did you mean %[1]dMi?", bytes)
+		}
+		return nil
+	}
+	err := cmp.Or(check("spec.budget.memory", spec.GetBudget().GetMemoryBytes()), check("spec.sharedMemory", spec.GetSharedMemoryBytes()))
+	for i, v := range spec.GetVersions() {
+		field := fmt.Sprintf("spec.versions[%d]", i)
+		err = cmp.Or(err, check(field+".base.memory", v.GetBase().GetMemoryBytes()), check(field+".perUser.memory", v.GetPerUser().GetMemoryBytes()))
+	}
+	return err
+}
+
 // CheckRunnable checks all that the agent needs of a spec.
 func CheckRunnable(spec *pb.Spec) error {
-	if err := CheckSpec(spec); err != nil {
+	if err := cmp.Or(CheckSpec(spec), CheckMemoryUnits(spec)); err != nil {
 		return err
 	}
 	if cpu := spec.GetBudget().GetMilliCpu(); cpu > maxMilliCPU {
