@@ -25,4 +25,4 @@ dist: image $(HELM) ## Write the release's archives, chart and checksums to dist
 
 manifests: $(HELM)
 	{ echo '# Made from the chart by "make generate". Do not edit.'; cat deploy/namespace.yaml; \
-		helm template polypod deploy/chart --namespace polypod-system --kube-version 1.34.0 --include-crds; } >deploy/polypod.yaml
+		helm template polypod deploy/chart --namespace polypod-system --kube-version 1.34.0; } >deploy/polypod.yaml

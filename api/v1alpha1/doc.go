@@ -39,3 +39,11 @@ const (
 	// AnnotationContainer names the managed container of a member that has several.
 	AnnotationContainer = labels.Container
 )
+
+// Annotations on a PolyPod that settle a handover. The value is the step's id.
+const (
+	// AnnotationApprove says that the step's users have moved.
+	AnnotationApprove = "polypod.io/approve"
+	// AnnotationRefuse says that they have not, and will not.
+	AnnotationRefuse = "polypod.io/refuse"
+)

@@ -3,11 +3,23 @@ package v1alpha1
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // PolyPod keeps the versions of one application on one node, in one budget.
 //
 // +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=pp
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.status.node`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Users,type=string,JSONPath=`.status.users`
+// +kubebuilder:printcolumn:name=Slots,type=integer,JSONPath=`.status.slots`
+// +kubebuilder:printcolumn:name=Node,type=string,JSONPath=`.status.node`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,59}[a-z0-9])?$')",message="metadata.name begins the names of Services: use up to 61 lower-case letters, digits and dashes, a letter first"
 type PolyPod struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -30,6 +42,8 @@ type PolyPodList struct {
 // Spec is what a PolyPod should be.
 type Spec struct {
 	// Budget is what all versions share, during a release too. It is immutable.
+	// +kubebuilder:validation:XValidation:rule="has(self.cpu) && has(self.memory)",message="give both cpu and memory"
+	// +kubebuilder:validation:XValidation:rule="quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu))) == 0 && quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory))) == 0",message="the budget is immutable; for another, create a new PolyPod"
 	Budget Resources `json:"budget"`
 	// SharedMemory is the part of the budget set aside for common libraries.
 	// +optional
@@ -37,6 +51,7 @@ type Spec struct {
 	// SharedFiles are globs, absolute within the image, of files to charge to
 	// the shared cgroup besides the entry point's libraries.
 	// +optional
+	// +kubebuilder:validation:MaxItems=64
 	SharedFiles []string `json:"sharedFiles,omitempty"`
 	// Resize is how a version changes size. The default is InPlace.
 	// +optional
@@ -44,9 +59,40 @@ type Spec struct {
 	// ReserveStep refuses added users that would leave no room for a step of
 	// this many.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
 	ReserveStep int64 `json:"reserveStep,omitempty"`
 	// Versions are the application's versions, oldest first.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=map
+	// +listMapKey=name
 	Versions []Version `json:"versions"`
+
+	// Only the controller reads the fields from here on.
+
+	// Anchor says where the PolyPod may run. A change takes effect when its
+	// anchor is next created.
+	// +optional
+	Anchor Anchor `json:"anchor,omitzero"`
+	// Handover says who moves the users in each step.
+	// +optional
+	Handover Handover `json:"handover,omitzero"`
+	// Steps are the sizes of the steps, in the order in which users go from an
+	// older version to a newer. The default is the fewest steps.
+	// +optional
+	// +kubebuilder:validation:MaxItems=10000
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=1000000
+	Steps []int64 `json:"steps,omitempty"`
+	// Paused keeps the counts as they are, once the open step has ended.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// PreStopSeconds is how long a member goes on serving after its deletion,
+	// so that its endpoints drain. The default is 15.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=3600
+	PreStopSeconds *int64 `json:"preStopSeconds,omitempty"`
 }
 
 // Resize is how a version changes size.
@@ -63,6 +109,8 @@ const (
 
 // Version is one version of the application.
 type Version struct {
+	// +kubebuilder:validation:MaxLength=61
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 	// Base is what the version needs to start and idle.
 	Base Resources `json:"base,omitzero"`
@@ -70,7 +118,14 @@ type Version struct {
 	PerUser Resources `json:"perUser"`
 	// Users is the desired count. The current one is in the status.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
 	Users int64 `json:"users"`
+	// Template is the version's Pod template, which only the controller reads.
+	// It is immutable while the version has users.
+	// +required
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Template *runtime.RawExtension `json:"template,omitempty"`
 }
 
 // Resources is an amount of CPU and memory.

@@ -2,7 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Status is what a PolyPod is now.
+// Status is what a PolyPod is now. In the custom resource, the fields up to
+// Report are written by the controller's node role, and the rest by its
+// cluster role.
 type Status struct {
 	// Revision is the agent's, which rises with every change.
 	// +optional
@@ -26,10 +28,35 @@ type Status struct {
 	// removed version.
 	// +optional
 	Strays []Instance `json:"strays,omitempty"`
+	// Report is how far the node has come with Accepted and Order.
+	// +optional
+	Report Report `json:"report,omitzero"`
+
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ObservedGeneration is the generation that the conditions describe.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Users sums up the current counts, for display.
+	// +optional
+	Users string `json:"users,omitempty"`
+	// Anchor is the name of the anchor Pod. Each rebuild makes a new one.
+	// +optional
+	Anchor string `json:"anchor,omitempty"`
+	// Node is where the anchor runs.
+	// +optional
+	Node string `json:"node,omitempty"`
+	// Accepted is the spec that the node is to run.
+	// +optional
+	Accepted *Accepted `json:"accepted,omitempty"`
+	// Order is the change of counts that the node is to make.
+	// +optional
+	Order *Order `json:"order,omitempty"`
+	// Refusal is why a step was refused. It holds until the spec changes.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
 }
 
 // VersionStatus is what one version is now.

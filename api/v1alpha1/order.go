@@ -1,0 +1,91 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The controller's two roles talk through the status. The cluster role decides,
+// and writes Accepted and Order. The node role has the agent carry them out,
+// and writes Report.
+
+// Accepted is the latest spec that was found to have a plan, along with any
+// removed version that still has users.
+type Accepted struct {
+	// Revision rises whenever the other fields change.
+	Revision int64 `json:"revision"`
+	// +optional
+	SharedMemory resource.Quantity `json:"sharedMemory,omitzero"`
+	// +optional
+	SharedFiles []string `json:"sharedFiles,omitempty"`
+	// +optional
+	Resize Resize `json:"resize,omitempty"`
+	// +optional
+	ReserveStep int64     `json:"reserveStep,omitempty"`
+	Versions    []Version `json:"versions"`
+}
+
+// Order is one step, or with no From, the setting of one version's count.
+type Order struct {
+	// ID is the step's, for the webhook and for "polypod approve". It stays the
+	// same if the PolyPod is rebuilt.
+	ID string `json:"id"`
+	// +optional
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+	// Users is how many move, or with no From, the new count.
+	Users int64 `json:"users"`
+	// Leave is how many From will have after the last step.
+	// +optional
+	Leave int64 `json:"leave,omitempty"`
+	Phase Phase `json:"phase"`
+	// Since is when the phase began.
+	Since metav1.Time `json:"since"`
+	// Target is a hash of what the spec asked for when the order was given.
+	Target string `json:"target"`
+}
+
+// Phase is how far an Order has come.
+type Phase string
+
+// A step is Growing, then HandingOver, then Committing, and can be Aborting in
+// place of the last two. An Order that is no step is Setting, or Aborting.
+const (
+	PhaseSetting     Phase = "Setting"
+	PhaseGrowing     Phase = "Growing"
+	PhaseHandingOver Phase = "HandingOver"
+	PhaseCommitting  Phase = "Committing"
+	PhaseAborting    Phase = "Aborting"
+)
+
+// Report is the node's answer to Accepted and Order.
+type Report struct {
+	// Anchor is the one that the report is for.
+	// +optional
+	Anchor string `json:"anchor,omitempty"`
+	// Accepted is the revision that the agent has in force.
+	// +optional
+	Accepted int64 `json:"accepted,omitempty"`
+	// Begun is the id of the order whose step is open.
+	// +optional
+	Begun string `json:"begun,omitempty"`
+	// Done is the id of the last order to have ended. The counts in the status
+	// include an order's effect just when it is done.
+	// +optional
+	Done string `json:"done,omitempty"`
+	// Problem says what the node is waiting for.
+	// +optional
+	Problem string `json:"problem,omitempty"`
+	// Conditions are the agent's.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Refusal is a handover's refusal of a step.
+type Refusal struct {
+	// Generation is that of the spec which asked for the step.
+	Generation int64  `json:"generation"`
+	Message    string `json:"message"`
+}

@@ -1,0 +1,73 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+// Anchor holds the anchor Pod's scheduling constraints. Members follow the
+// anchor, and take its tolerations and priority class.
+type Anchor struct {
+	// Labels are added to the anchor, for the constraints to select.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// +optional
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// +optional
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	// +optional
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+}
+
+// Handover is the part of a step in which users move: after the destination
+// has grown and is Ready, and before the source shrinks. With neither a webhook
+// nor Manual, the step goes straight on.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.webhook) && has(self.manual) && self.manual)",message="give either webhook or manual"
+type Handover struct {
+	// Webhook is asked to move each step's users.
+	// +optional
+	Webhook *Webhook `json:"webhook,omitempty"`
+	// Manual makes each step wait for "polypod approve".
+	// +optional
+	Manual bool `json:"manual,omitempty"`
+	// TimeoutSeconds is how long a step may wait in one phase before the
+	// PolyPod is Stalled. The step stays open. The default is 300.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
+}
+
+// Webhook is an HTTP endpoint behind a Service of the PolyPod's namespace.
+type Webhook struct {
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Service string `json:"service"`
+	// Port defaults to the Service's first.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+	// +optional
+	// +kubebuilder:validation:Pattern=`^/`
+	Path string `json:"path,omitempty"`
+}
+
+// HandoverRequest is the body of a POST to a Webhook. The same step may be
+// sent more than once. 200 and 204 say that its users have moved, and 409 that
+// none has or will; after any other answer it is sent again.
+type HandoverRequest struct {
+	APIVersion string       `json:"apiVersion"`
+	Namespace  string       `json:"namespace"`
+	Name       string       `json:"name"`
+	Step       HandoverStep `json:"step"`
+}
+
+// HandoverStep says which users to move.
+type HandoverStep struct {
+	ID    string `json:"id"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Users int64  `json:"users"`
+}
