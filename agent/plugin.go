@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -28,6 +29,9 @@ type plugin struct {
 	samples *sampler.Sampler
 	charges *prometheus.CounterVec
 	log     *slog.Logger
+	// chargeWait is how long a container's start waits for its libraries.
+	chargeWait time.Duration
+	charging   charge.Queue
 
 	// tried is set once the first attempt to connect has had an answer, and
 	// seen once one has succeeded.
@@ -65,11 +69,15 @@ func (p *plugin) ready() error {
 	return nil
 }
 
+// chargeLimit is how long a helper may go on after its container has started.
+// It can still be the first to read a large file.
+const chargeLimit = 10 * time.Second
+
 // Starting charges the libraries of a placed member to its shared cgroup. It
-// never fails the start, and delays it by charge.Timeout at most.
-func (p *plugin) Starting(ctx context.Context, c cri.Container) {
+// never fails the start, and delays it by chargeWait at most.
+func (p *plugin) Starting(hook context.Context, c cri.Container) {
 	s, err := p.Snapshot(&pb.Ref{Namespace: c.Namespace, Name: c.PolyPod})
-	if err != nil || c.PID == 0 || len(c.Args) == 0 {
+	if err != nil || c.PID == 0 {
 		return
 	}
 	spec, tree := s.PolyPod.GetSpec(), cgroup.Tree{Parent: s.PolyPod.GetStatus().GetCgroup()}
@@ -77,25 +85,41 @@ func (p *plugin) Starting(ctx context.Context, c cri.Container) {
 		return
 	}
 
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, charge.Timeout)
-	defer cancel()
-	process := filepath.Join(p.meter.ProcRoot, strconv.Itoa(c.PID))
-	dir, _ := os.Readlink(filepath.Join(process, "cwd")) // only a relative command needs it
-	result, err := charge.Run(ctx, filepath.Join(process, "root"), charge.Job{
-		Files: p.samples.SharedFiles(s.PolyPod.GetUid()), Globs: spec.GetSharedFiles(),
-		Command: c.Args[0], Env: c.Env, Dir: dir, Bytes: spec.GetSharedMemoryBytes(),
-	}, sharedCgroup{p.meter.Cgroups, tree.Shared()})
-
-	outcome, level := "complete", slog.LevelInfo
-	if err != nil {
-		outcome, level = "failed", slog.LevelWarn
-	} else if !result.Finished || result.Skipped > 0 {
-		outcome, level = "partial", slog.LevelWarn
+	start, wait := time.Now(), cmp.Or(p.chargeWait, 250*time.Millisecond)
+	report := func(result charge.Result, err error) {
+		took, outcome, level := time.Since(start), "complete", slog.LevelInfo
+		if err != nil {
+			outcome, level = "failed", slog.LevelWarn
+		} else if !result.Finished || result.Skipped > 0 || took > wait {
+			outcome, level = "partial", slog.LevelWarn
+		}
+		p.log.Log(hook, level, "charged libraries to shared", "polypod", c.Namespace+"/"+c.PolyPod, "pod", c.PodName, "result", outcome,
+			"files", result.Files, "bytes", result.Bytes, "inUse", result.InUse, "skipped", result.Skipped, "took", took.Round(time.Millisecond), "error", err)
+		p.charges.WithLabelValues(outcome).Inc()
 	}
-	p.charges.WithLabelValues(outcome).Inc()
-	p.log.Log(ctx, level, "charged libraries to shared", "polypod", c.Namespace+"/"+c.PolyPod, "pod", c.PodName, "result", outcome,
-		"files", result.Files, "bytes", result.Bytes, "skipped", result.Skipped, "took", time.Since(start).Round(time.Millisecond), "error", err)
+	// The pid is sure to be the container's only during the hook.
+	process := filepath.Join(p.meter.ProcRoot, strconv.Itoa(c.PID))
+	root, err := charge.OpenRoot(filepath.Join(process, "root"))
+	if err != nil {
+		report(charge.Result{}, err)
+		return
+	}
+	job := charge.Job{
+		Args: c.Args, Env: c.Env, Globs: spec.GetSharedFiles(), Files: p.samples.SharedFiles(s.PolyPod.GetUid()), Bytes: spec.GetSharedMemoryBytes(),
+	}
+	job.Dir, _ = os.Readlink(filepath.Join(process, "cwd")) // only a relative command needs it
+
+	done := p.charging.Go(tree.Shared(), func() {
+		defer root.Close()
+		ctx, cancel := context.WithDeadline(context.WithoutCancel(hook), start.Add(wait+chargeLimit))
+		defer cancel()
+		report(charge.Run(ctx, root, job, sharedCgroup{p.meter.Cgroups, tree.Shared()}))
+	})
+	select {
+	case <-done:
+	case <-hook.Done():
+	case <-time.After(wait):
+	}
 }
 
 // sharedCgroup is a charge.Cgroup.
@@ -106,7 +130,22 @@ type sharedCgroup struct {
 
 func (s sharedCgroup) Enter(pid int) error { return s.fs.Enter(s.group, pid) }
 
-func (s sharedCgroup) CacheBytes() (int64, error) {
+func (s sharedCgroup) Trim(ctx context.Context, bytes int64) (int64, error) {
 	usage, err := s.fs.Usage(s.group)
+	if err == nil && usage.Bytes-usage.UnreclaimableBytes > bytes {
+		// The kernel counts in batches, so aim a little lower.
+		target := usage.UnreclaimableBytes + max(0, bytes-1<<20)
+		if s.fs.Version() == 2 {
+			err = s.fs.Reclaim(s.group, target)
+		} else {
+			// Reclaim would empty it, of pages that members map too. Setting a
+			// limit evicts only the excess, or fails and kills nothing.
+			_ = s.fs.LimitMemory(ctx, s.group, target)
+			err = s.fs.LimitMemory(context.WithoutCancel(ctx), s.group, cgroup.Unlimited)
+		}
+		if err == nil {
+			usage, err = s.fs.Usage(s.group)
+		}
+	}
 	return usage.Bytes - usage.UnreclaimableBytes, err
 }

@@ -6,7 +6,7 @@
 // Pages that some process maps cannot be dropped, and stay where they are.
 //
 // The helper parses files from an untrusted image, so it is a separate
-// process that can be killed, and that runs as nobody.
+// process that can be killed, and that runs as nobody with no capability.
 package charge
 
 import (
@@ -17,13 +17,9 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// Timeout is how long a container's start may wait for its helper.
-const Timeout = 250 * time.Millisecond
 
 const (
 	nobody = 65534
@@ -35,12 +31,11 @@ const (
 
 // Job says what to charge. Paths are inside the container.
 type Job struct {
-	// Files and Globs come first, then the entry point's libraries, then itself.
-	Files, Globs []string
-	// Command, Env and Dir are those of the container's process.
-	Command string
-	Env     []string
-	Dir     string
+	// Args, Env and Dir are those of the container's process.
+	Args, Env []string
+	Dir       string
+	// Globs are from the spec, and Files were seen shared.
+	Globs, Files []string
 	// Bytes is how much page cache the cgroup may hold.
 	Bytes int64
 }
@@ -48,43 +43,39 @@ type Job struct {
 // Cgroup is the cgroup to charge.
 type Cgroup interface {
 	Enter(pid int) error
-	// CacheBytes returns the page cache that it holds.
-	CacheBytes() (int64, error)
+	// Trim evicts what page cache it holds beyond bytes, as far as it can, and
+	// returns how much is left.
+	Trim(ctx context.Context, bytes int64) (int64, error)
 }
 
 // Result is what the helper did.
 type Result struct {
-	// Files is how many were read, and Bytes how much of them was newly charged.
+	// Files and Bytes are what it loaded.
 	Files int
 	Bytes int64
+	// InUse is how many files it left alone because a process maps them.
+	InUse int
 	// Skipped is how many did not fit, or could not be read.
 	Skipped int
-	// Finished is false if the helper ran out of time.
+	// Finished is false if it ran out of time.
 	Finished bool
 }
 
-// Run charges the files of the container whose root directory is root. When
-// ctx ends, it kills the helper and returns what that had done.
-//
-// The two talk in lines of JSON. The helper gets the job, drops the files and
-// sends a Result. It then gets the room that is left in the cgroup, which the
-// drop may have raised, and sends a Result after each file that it reads.
-func Run(ctx context.Context, root string, job Job, shared Cgroup) (Result, error) {
-	rootDir, err := os.OpenFile(root, unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return Result{}, err
-	}
-	defer rootDir.Close()
+// OpenRoot opens a container's root directory for Run.
+func OpenRoot(path string) (*os.File, error) {
+	return os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
+}
 
+// Run charges the files of a container. When ctx ends, it kills the helper and
+// returns what that had done.
+func Run(ctx context.Context, root *os.File, job Job, shared Cgroup) (Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
 	cmd.Args, cmd.Env, cmd.Dir = []string{helperName}, []string{"GOMAXPROCS=1"}, "/"
-	cmd.ExtraFiles = []*os.File{rootDir}
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Credential: &syscall.Credential{Uid: nobody, Gid: nobody},
-		// Without this one, mincore reports every page of another's file as cached.
-		AmbientCaps: []uintptr{unix.CAP_FOWNER},
+	cmd.ExtraFiles = []*os.File{root}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -105,23 +96,36 @@ func Run(ctx context.Context, root string, job Job, shared Cgroup) (Result, erro
 	if err := shared.Enter(cmd.Process.Pid); err != nil {
 		return Result{}, err
 	}
-	result, err := converse(json.NewEncoder(stdin), json.NewDecoder(stdout), job, shared)
-	if err != nil && ctx.Err() == nil {
-		return result, fmt.Errorf("the helper ended early: %w", err)
-	}
-	return result, nil
-}
-
-func converse(to *json.Encoder, from *json.Decoder, job Job, shared Cgroup) (result Result, err error) {
-	if err := cmp.Or(to.Encode(job), from.Decode(&result)); err != nil {
-		return result, err
-	}
-	cached, err := shared.CacheBytes()
-	if err == nil {
-		err = to.Encode(job.Bytes - cached)
-	}
-	for err == nil && !result.Finished {
-		err = from.Decode(&result)
+	job.Env = loaderEnv(job.Env) // the rest may be secrets
+	result, err := converse(ctx, json.NewEncoder(stdin), json.NewDecoder(stdout), job, shared)
+	if ctx.Err() != nil {
+		return result, nil
 	}
 	return result, err
+}
+
+// converse talks to the helper in lines of JSON. The helper gets the job, and
+// says how much it wants to load. It then gets the room that there is, and
+// sends a Result after each file.
+func converse(ctx context.Context, to *json.Encoder, from *json.Decoder, job Job, shared Cgroup) (result Result, err error) {
+	const ended = "the helper ended early: %w"
+	var wanted int64
+	if err := cmp.Or(to.Encode(job), from.Decode(&wanted)); err != nil {
+		return result, fmt.Errorf(ended, err)
+	}
+	// The files of retired versions would otherwise hold their room for good.
+	var room int64
+	if wanted > 0 {
+		held, err := shared.Trim(ctx, max(0, job.Bytes-wanted))
+		if err != nil {
+			return result, fmt.Errorf("make room: %w", err)
+		}
+		room = job.Bytes - held
+	}
+	for err = to.Encode(room); err == nil; {
+		if err = from.Decode(&result); result.Finished {
+			return result, nil
+		}
+	}
+	return result, fmt.Errorf(ended, err)
 }

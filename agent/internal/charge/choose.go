@@ -3,72 +3,106 @@ package charge
 import (
 	"bufio"
 	"cmp"
-	"debug/elf"
 	"io"
-	"io/fs"
-	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// maxFiles bounds the files of one job.
-const maxFiles = 512
+const (
+	// maxFiles bounds the files of one job.
+	maxFiles = 512
+	// maxWords bounds the words of a command that are tried as programs.
+	maxWords = 16
+)
 
 // libraryDirs are where loaders look when nothing says otherwise.
-var libraryDirs = []string{"/lib/*-linux-*", "/usr/lib/*-linux-*", "/lib64", "/usr/lib64", "/lib", "/usr/local/lib", "/usr/lib"}
+var libraryDirs = []string{"/usr/local/lib", "/lib/*-linux-*", "/usr/lib/*-linux-*", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}
 
-// choose returns the paths to charge, those most surely common first.
-func (img image) choose(job Job) []string {
-	paths := slices.Clone(job.Files)
+// plugins are the files that well-known runtimes open as they run, which no
+// ELF header names. The globs start at the program's directory.
+var plugins = map[string][]string{
+	"java": {
+		"../lib/server/libjvm.so", "../lib/server/classes.jsa", "../lib/libjava.so", "../lib/libjimage.so",
+		"../lib/libjsvml.so", "../lib/libnet.so", "../lib/libnio.so", "../lib/libzip.so", "../lib/modules",
+	},
+	"python": {"../lib/python3*/lib-dynload/*.so"},
+}
+
+// choice is a file to charge. It is no failure if a guess does not fit.
+type choice struct {
+	path  string
+	guess bool
+}
+
+// choose returns the files to charge, those most surely common first. One may
+// come twice.
+func (img image) choose(job Job) []choice {
+	programs := img.programs(job)
+	preloads := strings.FieldsFunc(getenv(job.Env, "LD_PRELOAD"), func(r rune) bool { return r == ':' || r == ' ' })
+	sure := slices.Concat(img.libraries(slices.Concat(programs, preloads), job.Env), preloads)
 	for _, glob := range job.Globs {
-		paths = append(paths, img.glob(glob)...)
+		sure = append(sure, img.glob(glob)...)
 	}
-	if program := img.program(job); program != "" {
-		paths = append(append(paths, img.libraries(program, job.Env)...), program)
-	}
-	return paths[:min(len(paths), maxFiles)]
-}
+	sure = append(sure, job.Files...)
 
-func (img image) glob(pattern string) []string {
-	matches, _ := fs.Glob(img, strings.TrimPrefix(pattern, "/")) // the spec's globs are valid
-	for i := range matches {
-		matches[i] = "/" + matches[i]
-	}
-	return matches
-}
-
-// program returns the ELF file that the container starts with: its command,
-// or the interpreter if that is a script.
-func (img image) program(job Job) string {
-	command := job.Command
-	for range 4 {
-		found := img.lookPath(command, job)
-		interpreter := img.interpreter(found)
-		if len(interpreter) == 0 {
-			return found
+	// An installed program, such as an interpreter, is likely to be in every
+	// version. One that is anywhere else is likely to be the version itself.
+	var guesses []string
+	for _, program := range programs {
+		dir := img.origin(program)
+		if base := path.Base(dir); base != "bin" && base != "sbin" {
+			continue
 		}
-		if command = interpreter[0]; path.Base(command) == "env" && len(interpreter) > 1 {
-			command = interpreter[1]
+		guesses = append(guesses, program)
+		for _, glob := range plugins[strings.TrimRight(path.Base(program), "0123456789.")] {
+			guesses = append(guesses, img.glob(path.Join(dir, glob))...)
 		}
 	}
-	return ""
+	guesses = append(guesses, img.libraries(guesses, job.Env)...)
+
+	var chosen []choice
+	for i, path := range slices.Concat(sure, guesses) {
+		chosen = append(chosen, choice{path, i >= len(sure)})
+	}
+	return chosen[:min(len(chosen), maxFiles)]
+}
+
+// programs returns the files that the container's command is likely to run.
+// Any word may be one, as in "entrypoint.sh node app.js" or "sh -c 'exec java'".
+func (img image) programs(job Job) []string {
+	var words, found []string
+	for _, arg := range job.Args {
+		words = append(words, arg)
+		if inner := strings.Fields(arg); len(inner) > 1 {
+			words = append(words, inner...)
+		}
+	}
+	words = words[:min(len(words), maxWords)]
+	for i := 0; i < len(words) && i < 2*maxWords; i++ {
+		file := img.lookPath(words[i], job)
+		if interpreter := img.interpreter(file); len(interpreter) > 0 {
+			words = append(words, interpreter...)
+		} else if file != "" && !slices.Contains(found, file) {
+			found = append(found, file)
+		}
+	}
+	return found
 }
 
 func (img image) lookPath(command string, job Job) string {
-	if path.IsAbs(command) {
-		return command
-	}
-	if strings.Contains(command, "/") {
-		return path.Join("/", job.Dir, command)
+	switch {
+	case path.IsAbs(command):
+		return img.find(command, []string{"/"})
+	case strings.Contains(command, "/"):
+		return img.find(command, []string{path.Join("/", job.Dir)})
 	}
 	return img.find(command, strings.Split(cmp.Or(getenv(job.Env, "PATH"), "/usr/local/bin:/usr/bin:/bin"), ":"))
 }
 
 func (img image) find(name string, dirs []string) string {
 	for _, dir := range dirs {
-		if candidate := dir + "/" + name; dir != "" && img.has(candidate) {
+		if candidate := path.Join("/", dir, name); dir != "" && img.has(candidate) {
 			return candidate
 		}
 	}
@@ -89,64 +123,50 @@ func (img image) interpreter(file string) []string {
 	return nil
 }
 
-// libraries returns what the loader would map for program.
-func (img image) libraries(program string, env []string) []string {
-	dirs := strings.Split(getenv(env, "LD_LIBRARY_PATH"), ":")
+// libraries returns what the loader would map for some programs.
+func (img image) libraries(programs, env []string) []string {
+	var defaults []string
 	for _, pattern := range libraryDirs {
-		dirs = append(dirs, img.glob(pattern)...)
+		defaults = append(defaults, img.glob(pattern)...)
 	}
-	found := []string{program}
+	found := slices.Clone(programs)
 	for i := 0; i < len(found) && len(found) < maxFiles; i++ {
-		needed, runpath := img.dependencies(found[i])
-		for _, name := range needed {
+		o := img.object(found[i])
+		dirs := slices.Concat(strings.Split(getenv(env, "LD_LIBRARY_PATH"), ":"), o.runpath, defaults)
+		for _, name := range o.needed {
 			if !path.IsAbs(name) {
-				name = img.find(name, slices.Concat(runpath, dirs))
+				name = img.find(name, dirs)
 			}
 			if name != "" && !slices.Contains(found, name) {
 				found = append(found, name)
 			}
 		}
 	}
-	return found[1:]
+	return found[len(programs):]
 }
 
-// dependencies returns the loader and the libraries that an ELF file names,
-// and the directories in which it asks for them to be sought.
-func (img image) dependencies(file string) (needed, runpath []string) {
+// object reads an ELF file. Any other file needs nothing.
+func (img image) object(file string) object {
 	f, _, err := img.openRegular(file)
 	if err != nil {
-		return nil, nil
+		return object{}
 	}
 	defer f.Close()
-	object, err := elf.NewFile(f)
-	if err != nil {
-		return nil, nil
-	}
-	for _, segment := range object.Progs {
-		if segment.Type == elf.PT_INTERP {
-			loader, _ := io.ReadAll(io.LimitReader(segment.Open(), 4096))
-			needed = append(needed, strings.TrimRight(string(loader), "\x00"))
+	o, _ := readObject(f)
+	for i, dir := range o.runpath {
+		if rest, ok := strings.CutPrefix(strings.Replace(dir, "${ORIGIN}", "$ORIGIN", 1), "$ORIGIN"); ok {
+			o.runpath[i] = img.origin(file) + rest
 		}
 	}
-	libraries, _ := object.ImportedLibraries() // a static program has none
-	origin := strings.NewReplacer("$ORIGIN", img.origin(f, file), "${ORIGIN}", img.origin(f, file))
-	for _, tag := range []elf.DynTag{elf.DT_RUNPATH, elf.DT_RPATH} {
-		lists, _ := object.DynString(tag)
-		for _, list := range lists {
-			runpath = append(runpath, strings.Split(origin.Replace(list), ":")...)
-		}
-	}
-	return append(needed, libraries...), runpath
+	return o
 }
 
-// origin returns the directory that an open file is really in, links resolved.
-func (img image) origin(f *os.File, fallback string) string {
-	root, rootErr := os.Readlink("/proc/self/fd/" + strconv.Itoa(img.fd))
-	resolved, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
-	if rootErr != nil || err != nil {
-		return path.Dir(fallback)
+// loaderEnv returns the part of an environment that says where files are.
+func loaderEnv(env []string) (kept []string) {
+	for _, name := range []string{"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"} {
+		kept = append(kept, name+"="+getenv(env, name))
 	}
-	return path.Dir(path.Join("/", strings.TrimPrefix(resolved, root)))
+	return kept
 }
 
 func getenv(env []string, name string) string {

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,7 +47,7 @@ func (img image) open(path string, kind uint32) (*os.File, *unix.Stat_t, error) 
 	if stat.Mode&unix.S_IFMT != kind {
 		return nil, nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
-	f, err := os.Open("/proc/self/fd/" + strconv.Itoa(fd))
+	f, err := os.Open(fdPath(fd))
 	return f, &stat, err
 }
 
@@ -72,3 +74,28 @@ func (img image) has(path string) bool {
 	}
 	return err == nil
 }
+
+func (img image) glob(pattern string) []string {
+	matches, _ := fs.Glob(img, strings.TrimPrefix(pattern, "/")) // a bad pattern matches nothing
+	for i := range matches {
+		matches[i] = "/" + matches[i]
+	}
+	return matches
+}
+
+// origin returns the directory that a file is really in, links resolved.
+func (img image) origin(file string) string {
+	fd, err := img.resolve(file)
+	if err != nil {
+		return path.Dir(file)
+	}
+	defer unix.Close(fd)
+	root, rootErr := os.Readlink(fdPath(img.fd))
+	resolved, err := os.Readlink(fdPath(fd))
+	if rootErr != nil || err != nil {
+		return path.Dir(file)
+	}
+	return path.Dir(path.Join("/", strings.TrimPrefix(resolved, root)))
+}
+
+func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
