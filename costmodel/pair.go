@@ -171,9 +171,21 @@ func (m pair) walk(total int64, yield func(n int64) bool) bool {
 	return true
 }
 
-// reaches reports whether any plan moves total users.
+// reaches reports whether any plan moves total users, in constant time.
+//
+// Only walk's first step has a least size, so after it a step of 1 passes
+// wherever any step does, which includes lastStop. The cost of a step of 1 is
+// linear in its position: if it passes at both ends, it passes all the way.
 func (m pair) reaches(total int64) bool {
-	return m.walk(total, func(int64) bool { return true })
+	var first int64
+	if m.walk(total, func(n int64) bool {
+		first = n
+		return n == total
+	}) {
+		return true
+	}
+	next := m.after(first)
+	return first > 0 && next.passes(1)
 }
 
 // largest returns the greatest n in [lo, hi] for which ok holds, or lo-1.

@@ -117,6 +117,11 @@ func TestWherePaperTextDepartsFromFormulas(t *testing.T) {
 		}
 	}
 
+	// So a smaller step can cost more than a larger one.
+	if v, _ := Admit(cheaper, Step{From: "a", To: "b", Users: 10}); !v.Admitted || v.Peak.MilliCPU != 1730 {
+		t.Errorf("a first step of 10: %+v, want admitted at 1730m", v)
+	}
+
 	// The paper's two-step example passes, but is not the optimum of 12.
 	if !mustPlan(t, paperPod(90, InPlace, 10), Migration{Steps: []int64{9, 1}}).Feasible() {
 		t.Error("(9,1) does not pass")

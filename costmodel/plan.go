@@ -168,6 +168,9 @@ func (m Migration) possible(at pair, total, maxSteps int64) bool {
 		return (maxSteps == 0 || full+min(rest, 1) <= maxSteps) &&
 			at.passes(size) && lastFull.passes(size) && (rest == 0 || end.passes(rest))
 	}
+	if !m.fixed() && (maxSteps == 0 || maxSteps >= total) {
+		return at.reaches(total)
+	}
 	var steps int64
 	return m.follow(at, total, func(int64) bool {
 		steps++

@@ -62,13 +62,15 @@ func twinFewest(p PolyPod, a, b int, total int64) int64 {
 	return fewest[total]
 }
 
-func twinFixed(p PolyPod, a, b int, total, size int64) bool {
-	for p = p.settled(); total > 0; total -= size {
-		size = min(size, total)
+// twinFixed takes steps of the given sizes, over again if need be.
+func twinFixed(p PolyPod, a, b int, total int64, sizes ...int64) bool {
+	p = p.settled()
+	for i := 0; total > 0; i++ {
+		size := min(sizes[i%len(sizes)], total)
 		if !twinPasses(p, a, b, size) {
 			return false
 		}
-		p = moved(p, a, b, size)
+		p, total = moved(p, a, b, size), total-size
 	}
 	return true
 }
@@ -87,6 +89,9 @@ func randomPod(rng *rand.Rand) (p PolyPod, a, b int) {
 	order := rng.Perm(len(p.Versions))
 	a, b = order[0], order[1]
 	p.Versions[a].Users = 1 + rng.Int64N(20)
+	if rng.IntN(3) == 0 { // under Restart, only a full destination calls for many steps
+		p.Versions[b].Users = rng.Int64N(30)
+	}
 	if rng.IntN(4) == 0 {
 		v := &p.Versions[rng.IntN(len(p.Versions))]
 		v.Held = v.Size(v.Users + rng.Int64N(3))
@@ -124,12 +129,19 @@ func TestPlansAgreeWithTwin(t *testing.T) {
 		if rng.IntN(3) == 0 {
 			m.Users = 1 + rng.Int64N(m.Users)
 		}
-		if rng.IntN(3) == 0 {
+		switch rng.IntN(4) {
+		case 0:
 			m.StepSize = 1 + rng.Int64N(5)
+		case 1:
+			for left := m.Users; left > 0; left -= m.Steps[len(m.Steps)-1] {
+				m.Steps = append(m.Steps, 1+rng.Int64N(left))
+			}
 		}
 		possible := func(p PolyPod, total int64) bool {
 			if m.StepSize > 0 {
 				return twinFixed(p, a, b, total, m.StepSize)
+			} else if m.Steps != nil {
+				return twinFixed(p, a, b, total, m.Steps...)
 			}
 			return twinFewest(p, a, b, total) >= 0
 		}
@@ -142,7 +154,7 @@ func TestPlansAgreeWithTwin(t *testing.T) {
 			return checkObstacle(p, a, b, m.Users, plan.Obstacle, possible)
 		}
 		feasible++
-		if want := twinFewest(p, a, b, m.Users); m.StepSize == 0 && plan.Len() != want {
+		if want := twinFewest(p, a, b, m.Users); !m.fixed() && plan.Len() != want {
 			return fmt.Errorf("%d steps, want %d", plan.Len(), want)
 		}
 		at, left := p.settled(), m.Users
@@ -235,12 +247,41 @@ func TestReverseOfAdmittedStepPasses(t *testing.T) {
 				continue
 			}
 			back := Step{From: to.Name, To: from.Name, Users: n, Leave: to.Users}
-			if v, err := Admit(moved(p.settled(), a, b, n), back); err != nil || !v.Admitted {
+			there := moved(p.settled(), a, b, n)
+			if v, err := Admit(there, back); err != nil || !v.Admitted || !twinPasses(there, b, a, n) {
 				return fmt.Errorf("the reverse of a step of %d: %+v, %v", n, v, err)
 			}
 		}
 		return nil
 	})
+}
+
+// TestLookAheadAgreesWithWalk covers plans too long for the twin, and budgets
+// at the very edge, where the fewest steps are the most.
+func TestLookAheadAgreesWithWalk(t *testing.T) {
+	var long [2]int
+	forRandomPods(t, 3000, func(rng *rand.Rand, p PolyPod, a, b int) error {
+		p = p.settled()
+		from, to := &p.Versions[a], &p.Versions[b]
+		from.Users, to.Users = 1+rng.Int64N(500), rng.Int64N(2000)
+		m, total := p.pairAt(a, b), 1+rng.Int64N(from.Users)
+		m.limited = [2]bool{true, true}
+		m.room = Resources{}
+		m.room = Migration{}.moreBudget(m, total)
+		for _, less := range []Resources{{}, {MilliCPU: 1}, {MemoryBytes: 1}} {
+			at, steps := m, 0
+			at.room = at.room.Minus(less)
+			if walks := at.walk(total, func(int64) bool { steps++; return true }); walks != (less == Resources{}) {
+				return fmt.Errorf("%d users with %+v less than the least budget: walk = %v", total, less, walks)
+			} else if walks && steps > 20 {
+				long[p.Resize]++
+			}
+		}
+		return nil
+	})
+	if min(long[InPlace], long[Restart]) < 20 {
+		t.Errorf("too few long plans were tried: %v", long)
+	}
 }
 
 func TestCapacityAgreesWithTwin(t *testing.T) {
