@@ -25,17 +25,25 @@ type Duplicate struct {
 	SavableBytes int64
 }
 
-// fileCopy is one member's mapping of a file.
+// fileCopy is what one member maps of a file.
 type fileCopy struct {
-	*file
+	path   string
 	member int
+	// link opens it.
+	link string
+	// pages are those of the file that are resident, and frames hold them.
+	pages, frames pageSet
 }
 
-// noteFile remembers how to open a mapped file. map_files reaches the very
-// file that is mapped, with no path for a container to redirect.
-func (s *survey) noteFile(f *file, pid int, mp *mapping) {
-	if s.opts.Duplicates && mp.file && f.link == "" && !strings.HasSuffix(mp.path, " (deleted)") {
-		f.link, f.resident = s.path(pid, fmt.Sprintf("map_files/%x-%x", mp.start, mp.end)), map[uint64]uint64{}
+// newCopy returns nil for what is in no image. map_files reaches the very file
+// that is mapped, with no path for a container to redirect.
+func (s *survey) newCopy(pid int, mp *mapping) *fileCopy {
+	if strings.HasSuffix(mp.path, " (deleted)") {
+		return nil
+	}
+	return &fileCopy{
+		path: mp.path, member: len(s.members) - 1, link: s.path(pid, fmt.Sprintf("map_files/%x-%x", mp.start, mp.end)),
+		pages: pageSet{}, frames: pageSet{},
 	}
 }
 
@@ -46,16 +54,16 @@ func (s *survey) duplicates(ctx context.Context, missing []string) ([]Duplicate,
 			missing = append(missing, "duplicates: "+err.Error())
 		}
 	}
-	bySize := map[int64][]fileCopy{}
-	for i, m := range s.members {
+	bySize := map[int64][]*fileCopy{}
+	for _, m := range s.members {
 		for _, f := range m.files {
-			if f.link == "" {
+			if f.copy == nil {
 				continue
 			}
-			if info, err := os.Stat(f.link); err != nil {
+			if info, err := os.Stat(f.copy.link); err != nil {
 				fail(err)
 			} else if info.Mode().IsRegular() && info.Size() <= maxCompared {
-				bySize[info.Size()] = append(bySize[info.Size()], fileCopy{f, i})
+				bySize[info.Size()] = append(bySize[info.Size()], f.copy)
 			}
 		}
 	}
@@ -65,7 +73,7 @@ func (s *survey) duplicates(ctx context.Context, missing []string) ([]Duplicate,
 		if waste(sameSize) == nil || ctx.Err() != nil {
 			continue // nothing to save, even if the contents are equal
 		}
-		byContent := map[string][]fileCopy{}
+		byContent := map[string][]*fileCopy{}
 		for _, c := range sameSize {
 			if sum, err := checksum(c.link); err != nil {
 				fail(err)
@@ -87,13 +95,12 @@ func (s *survey) duplicates(ctx context.Context, missing []string) ([]Duplicate,
 
 // waste returns what merging copies would save, or nil if that is nothing or
 // they all belong to one member.
-func waste(copies []fileCopy) *Duplicate {
+func waste(copies []*fileCopy) *Duplicate {
 	var d Duplicate
-	frames, offsets := map[uint64]bool{}, map[uint64]bool{}
+	frames, pages := pageSet{}, pageSet{}
 	for _, c := range copies {
-		for offset, frame := range c.resident {
-			offsets[offset], frames[frame] = true, true
-		}
+		frames.merge(c.frames)
+		pages.merge(c.pages)
 		if !slices.Contains(d.Paths, c.path) {
 			d.Paths = append(d.Paths, c.path)
 		}
@@ -101,7 +108,7 @@ func waste(copies []fileCopy) *Duplicate {
 			d.Members = append(d.Members, c.member)
 		}
 	}
-	if d.SavableBytes = int64(len(frames)-len(offsets)) * pageSize; d.SavableBytes <= 0 || len(d.Members) < 2 {
+	if d.SavableBytes = frames.bytes() - pages.bytes(); d.SavableBytes <= 0 || len(d.Members) < 2 {
 		return nil
 	}
 	return &d

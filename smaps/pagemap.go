@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/bits"
 	"os"
-	"slices"
 	"sync"
 	"unsafe"
 
@@ -71,31 +71,28 @@ var zeroFrame = sync.OnceValue(func() (frame uint64) {
 	return frame
 })
 
-// chargedTo counts the frames that the kernel bills to the memory cgroup with
-// the given inode. It sorts frames.
-func (r *reader) chargedTo(inode uint64, frames []uint64) (int64, error) {
+// chargedTo returns how much of the frames that are mapped twice the kernel
+// bills to the memory cgroup with the given inode.
+func (r *reader) chargedTo(inode uint64, blocks []block) (int64, error) {
 	f, err := openFile(r.root + "/kpagecgroup")
 	if err != nil {
 		return 0, err
 	}
 	defer f.close()
-	slices.Sort(frames)
-	var count int64
-	for len(frames) > 0 {
-		// Neighbours are read together: an entry costs far less than a call.
-		first, n := frames[0], 1
-		for n < len(frames) && frames[n]-frames[n-1] <= 8 && frames[n]-first < uint64(len(r.buf)/entrySize) {
-			n++
+	var total int64
+	for _, b := range blocks {
+		if b.twice == 0 {
+			continue
 		}
-		if _, err := f.ReadAt(r.buf[:(frames[n-1]-first+1)*entrySize], int64(first*entrySize)); err != nil {
+		first, end := bits.TrailingZeros64(b.twice), bits.Len64(b.twice)
+		if _, err := f.ReadAt(r.buf[first*entrySize:end*entrySize], (int64(b.number)*blockSize+int64(first))*entrySize); err != nil {
 			return 0, err
 		}
-		for _, frame := range frames[:n] {
-			if binary.NativeEndian.Uint64(r.buf[(frame-first)*entrySize:]) == inode {
-				count++
+		for i := first; i < end; i++ {
+			if b.twice&(1<<i) != 0 && binary.NativeEndian.Uint64(r.buf[i*entrySize:]) == inode {
+				total += pageSize
 			}
 		}
-		frames = frames[n:]
 	}
-	return count, nil
+	return total, nil
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // Usage is the smaps view of some memory. Shared means mapped more than once,
@@ -42,6 +44,13 @@ func (m *mapping) kernelOwned() bool {
 		return true
 	}
 	return false
+}
+
+// nameless reports whether the mapping is of shared memory that has no file,
+// in which some runtimes and databases keep their heap.
+func (m *mapping) nameless() bool {
+	return m.file && slices.ContainsFunc([]string{"/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage", "[anon_shmem:"},
+		func(prefix string) bool { return strings.HasPrefix(m.path, prefix) })
 }
 
 // parseMappings appends the mappings in r to list. It skips keys that it does

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,6 +71,11 @@ func (f procFile) wrap(op string, err error) error {
 func gone(err error) bool {
 	return errors.Is(err, errGone) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) || errors.Is(err, io.EOF)
 }
+
+// buffer takes one read. A sampler measures many PolyPods in a row.
+type buffer [64 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // reader reads processes one after another, reusing its buffers.
 type reader struct {

@@ -23,19 +23,22 @@ func (s *survey) report() *Report {
 		return r
 	}
 
-	var shared []uint64
-	var saved int64
-	for _, o := range s.owners {
-		if o.count > 1 {
-			shared, saved = append(shared, o.frame), saved+int64(o.count-1)
+	// Each member's shared pages are one copy too many, but for the first.
+	var shared, copies int64
+	for _, b := range s.tally.blocks {
+		shared += bytesIn(b.twice)
+	}
+	for _, m := range r.Members {
+		if m.Exact != nil {
+			copies += m.Exact.SharedBytes
 		}
 	}
-	r.SharedBytes, r.SavedBytes = new(int64(len(shared))*pageSize), new(saved*pageSize)
+	r.SharedBytes, r.SavedBytes = &shared, new(copies-shared)
 	if s.opts.SharedCgroup != 0 {
-		if pages, err := s.chargedTo(s.opts.SharedCgroup, shared); err != nil {
+		if charged, err := s.chargedTo(s.opts.SharedCgroup, s.tally.blocks); err != nil {
 			missing("who pays for shared pages", err)
 		} else {
-			r.ChargedBytes = new(pages * pageSize)
+			r.ChargedBytes = &charged
 		}
 	}
 	return r
@@ -48,11 +51,9 @@ func (s *survey) describe(m *member) Member {
 	}
 	exact := make([]Exact, len(m.files))
 	for _, c := range m.claims {
-		if s.owners[c.owner].count > 1 {
-			exact[c.file].SharedBytes += pageSize
-		} else {
-			exact[c.file].PrivateBytes += pageSize
-		}
+		twice := s.tally.blocks[c.block].twice
+		exact[c.file].SharedBytes += bytesIn(c.frames & twice)
+		exact[c.file].PrivateBytes += bytesIn(c.frames &^ twice)
 	}
 	if m.smapsErr == nil && (!s.opts.Quick || !s.opts.SkipSmaps) {
 		out.Smaps = new(m.smaps)
@@ -61,7 +62,7 @@ func (s *survey) describe(m *member) Member {
 		out.Exact = &Exact{}
 	}
 	for i, f := range m.files {
-		file := File{Path: f.path}
+		file := File{Path: f.path, ExtentBytes: int64(f.extent)}
 		if out.Smaps != nil && !s.opts.Quick {
 			file.Smaps = new(f.smaps)
 		}

@@ -24,9 +24,10 @@ const QuickSmapsLimit = 256 << 20
 // Options choose what Measure reads.
 type Options struct {
 	// Quick makes the cost independent of the members' heaps. Only mapped files
-	// are walked. Anonymous memory is taken from the kernel's counters, and is
-	// private to each process even if a fork left it shared. Files have no
-	// smaps view, and nor has a member with a process over QuickSmapsLimit.
+	// are walked. Anonymous memory, and shared memory that has no name, are
+	// taken from the kernel's counters, and are private to each process even if
+	// a fork left them shared. Files have no smaps view, and nor has a member
+	// with a process over QuickSmapsLimit.
 	Quick bool
 	// SkipSmaps leaves the smaps view out of a quick measurement.
 	SkipSmaps bool
@@ -69,16 +70,21 @@ type Exact struct {
 
 // File is all of a member's mappings of one path.
 type File struct {
-	Path  string
-	Smaps *Usage
-	Exact *Exact
+	Path string
+	// ExtentBytes is how far into the file the mappings in use reach, resident
+	// or not. It is known only with the exact view.
+	ExtentBytes int64
+	Smaps       *Usage
+	Exact       *Exact
 }
 
 // Measure measures members, each given as its pids, through the proc file
 // system at root. It skips processes that exit meanwhile, and fails only if
 // ctx ends.
 func Measure(ctx context.Context, root string, members [][]int, opts Options) (*Report, error) {
-	s := &survey{reader: reader{root: root, buf: make([]byte, 64<<10)}, opts: opts, frames: map[uint64]int32{}}
+	buf := buffers.Get().(*buffer)
+	defer buffers.Put(buf)
+	s := &survey{reader: reader{root: root, buf: buf[:]}, opts: opts, tally: tally{index: map[uint64]int32{}}}
 	for i, pids := range members {
 		m := &member{index: int32(i), byPath: map[string]int32{}}
 		s.members = append(s.members, m)

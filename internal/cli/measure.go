@@ -69,17 +69,25 @@ func measurePids(ctx context.Context, pids []int64) (*pb.Measurement, error) {
 	m := &pb.Measurement{}
 	var members [][]int
 	for i, pid := range pids {
-		if _, err := os.Stat(fmt.Sprint("/proc/", pid)); err != nil {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		if err != nil {
 			return nil, badInput("--pid: there is no process %d", pid)
+		}
+		// A thread would seem to share all its memory with its own process.
+		_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
+		if process, _, _ := strings.Cut(rest, "\n"); process != fmt.Sprint(pid) {
+			return nil, badInput("--pid: %d is a thread; name its process, %s", pid, process)
 		}
 		if slices.Contains(pids[:i], pid) {
 			return nil, badInput("--pid: %d is given twice; name each process once", pid)
 		}
 		members, m.Members = append(members, []int{int(pid)}), append(m.Members, &pb.MemberMeasurement{})
 	}
-	if err := measure.Processes(ctx, m, "/proc", members, smaps.Options{Duplicates: true}); err != nil {
+	report, err := smaps.Measure(ctx, "/proc", members, smaps.Options{Duplicates: true})
+	if err != nil {
 		return nil, err
 	}
+	measure.Add(m, report, members)
 	if !slices.ContainsFunc(m.GetMembers(), func(m *pb.MemberMeasurement) bool { return m.GetSmaps() != nil }) {
 		return nil, fmt.Errorf("nothing could be measured (another user's processes need root): %s", strings.Join(m.GetMissing(), "; "))
 	}
@@ -115,18 +123,23 @@ func describeFiles(t *table, m *pb.Measurement, all bool) {
 		}
 		t.row(cells...)
 	}
+	sum := func(paths []string) func(*pb.MemberMeasurement) *pb.Smaps {
+		return func(member *pb.MemberMeasurement) (total *pb.Smaps) {
+			for _, f := range member.GetFiles() {
+				if s := f.GetSmaps(); s != nil && slices.Contains(paths, f.GetPath()) {
+					total = &pb.Smaps{SharedBytes: new(total.GetSharedBytes() + s.GetSharedBytes()), PrivateBytes: new(total.GetPrivateBytes() + s.GetPrivateBytes())}
+				}
+			}
+			return total
+		}
+	}
 	t.row(heading...)
 	for i, path := range paths {
 		if i == maxListedFiles && !all {
-			row(strconv.Itoa(len(paths)-i)+" more; see --all-files", func(*pb.MemberMeasurement) *pb.Smaps { return nil })
+			row(strconv.Itoa(len(paths)-i)+" more; see --all-files", sum(paths[i:]))
 			break
 		}
-		row(path, func(member *pb.MemberMeasurement) *pb.Smaps {
-			if i := slices.IndexFunc(member.GetFiles(), func(f *pb.FileMeasurement) bool { return f.GetPath() == path }); i >= 0 {
-				return member.GetFiles()[i].GetSmaps()
-			}
-			return nil
-		})
+		row(path, sum(paths[i:i+1]))
 	}
 	row("Total", (*pb.MemberMeasurement).GetSmaps)
 	t.blank()

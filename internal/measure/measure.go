@@ -2,7 +2,6 @@
 package measure
 
 import (
-	"context"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,13 +10,9 @@ import (
 	"github.com/polypod/polypod/smaps"
 )
 
-// Processes adds the exact and smaps views to m, whose members have the given
-// pids.
-func Processes(ctx context.Context, m *pb.Measurement, procRoot string, pids [][]int, opts smaps.Options) error {
-	report, err := smaps.Measure(ctx, procRoot, pids, opts)
-	if err != nil {
-		return err
-	}
+// Add adds the exact and smaps views in a report to m, whose members have the
+// given pids.
+func Add(m *pb.Measurement, report *smaps.Report, pids [][]int) {
 	m.Time = timestamppb.Now()
 	m.SharedBytes, m.SavedBytes, m.SharedChargedBytes = report.SharedBytes, report.SavedBytes, report.ChargedBytes
 	m.Missing = append(m.Missing, texts(report.Missing)...)
@@ -41,7 +36,6 @@ func Processes(ctx context.Context, m *pb.Measurement, procRoot string, pids [][
 		}
 		m.Duplicates = append(m.Duplicates, duplicate)
 	}
-	return nil
 }
 
 func smapsView(u *smaps.Usage) *pb.Smaps {

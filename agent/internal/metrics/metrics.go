@@ -36,9 +36,13 @@ func NewStepDuration() *prometheus.HistogramVec {
 
 // NewCharges returns the counter of runs of the helper that charges libraries.
 func NewCharges() *prometheus.CounterVec {
-	return prometheus.NewCounterVec(prometheus.CounterOpts{
+	c := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "polypod_charge_runs_total", Help: "Attempts to charge a starting member's libraries to the shared cgroup.",
 	}, []string{"result"})
+	for _, result := range []string{"complete", "partial", "failed"} { // or a rate would miss the first
+		c.WithLabelValues(result)
+	}
+	return c
 }
 
 var descs []*prometheus.Desc

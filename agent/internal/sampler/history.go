@@ -1,11 +1,13 @@
 package sampler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/smaps"
 )
 
 // What a history keeps is bounded by these.
@@ -20,9 +22,9 @@ type history struct {
 	samples int
 
 	sharedFiles []string
-	// sharedPeak is the most that was shared, and sharedCached the most that
-	// the shared cgroup held, in the sharedSamples with two members or more.
-	sharedPeak, sharedCached, sharedSamples int64
+	// sharedPeak is the most that was shared, and extentPeak the most that it
+	// would take to load those files, in sharedSamples of two members or more.
+	sharedPeak, extentPeak, sharedSamples int64
 	// versions holds each version's observations, by count of users.
 	versions map[string]map[int64]*observation
 	// revision is the PolyPod's at the latest sample.
@@ -44,39 +46,37 @@ func (h *history) hasMembers(instances []*pb.Instance) bool {
 	})
 }
 
-func (h *history) add(p *pb.PolyPod, m *pb.Measurement) {
+// add takes a sample, and the files of each of its members.
+func (h *history) add(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 	if m.SharedBytes != nil && len(m.GetMembers()) > 1 {
-		h.sharedPeak, h.sharedSamples = max(h.sharedPeak, m.GetSharedBytes()), h.sharedSamples+1
-		h.sharedCached = max(h.sharedCached, m.GetShared().GetUsageBytes())
-		h.sharedFiles = sharedFiles(m)
+		var extent int64
+		h.sharedFiles, extent = sharedFiles(files)
+		h.sharedPeak, h.extentPeak = max(h.sharedPeak, m.GetSharedBytes()), max(h.extentPeak, extent)
+		h.sharedSamples++
 	}
 	// Memory follows users with a lag, so counts must have stood for a whole
 	// interval before a sample says anything about them.
 	if p.GetRevision() == h.revision && p.GetStatus().GetStep() == nil {
-		h.observe(p, m)
+		h.observe(p, m, files)
 	}
 	maps.DeleteFunc(h.versions, func(name string, _ map[int64]*observation) bool {
 		return !slices.ContainsFunc(p.GetSpec().GetVersions(), func(v *pb.VersionSpec) bool { return v.GetName() == name })
 	})
-	for _, member := range m.GetMembers() {
-		member.Files = nil
-	}
 	h.latest, h.revision = m, p.GetRevision()
 	h.samples++
 }
 
-func (h *history) observe(p *pb.PolyPod, m *pb.Measurement) {
+func (h *history) observe(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 	for _, v := range p.GetStatus().GetVersions() {
 		i := slices.IndexFunc(m.GetMembers(), func(member *pb.MemberMeasurement) bool { return member.GetVersion() == v.GetName() })
 		if i < 0 || len(v.GetInstances()) != 1 || m.GetMembers()[i].GetCharged() == nil {
 			continue
 		}
-		member := m.GetMembers()[i]
 		// Mapped files that only it uses could be reclaimed, but not for long.
-		need := member.GetCharged().GetUnreclaimableBytes()
-		for _, f := range member.GetFiles() {
-			if isFile(f.GetPath()) {
-				need += f.GetPrivateBytes()
+		need := m.GetMembers()[i].GetCharged().GetUnreclaimableBytes()
+		for _, f := range files[i] {
+			if f.Exact != nil && isFile(f.Path) && !slices.Contains(h.sharedFiles, f.Path) {
+				need += f.Exact.PrivateBytes
 			}
 		}
 		h.record(v.GetName(), v.GetUsers(), need)
@@ -105,14 +105,20 @@ func isFile(path string) bool {
 	return strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "/dev/") && !strings.HasSuffix(path, " (deleted)")
 }
 
-func sharedFiles(m *pb.Measurement) []string {
-	var paths []string
-	for _, member := range m.GetMembers() {
-		for _, f := range member.GetFiles() {
-			if f.GetSharedBytes() > 0 && isFile(f.GetPath()) && len(paths) < maxSharedFiles && !slices.Contains(paths, f.GetPath()) {
-				paths = append(paths, f.GetPath())
+// sharedFiles returns the paths of the files that members share, the most
+// shared first, and how much of them the charger would load.
+func sharedFiles(members [][]smaps.File) (paths []string, extent int64) {
+	shared, extents := map[string]int64{}, map[string]int64{}
+	for _, files := range members {
+		for _, f := range files {
+			if f.Exact != nil && f.Exact.SharedBytes > 0 && isFile(f.Path) {
+				shared[f.Path], extents[f.Path] = max(shared[f.Path], f.Exact.SharedBytes), max(extents[f.Path], f.ExtentBytes)
 			}
 		}
 	}
-	return paths
+	for _, bytes := range extents {
+		extent += bytes
+	}
+	paths = slices.SortedFunc(maps.Keys(shared), func(a, b string) int { return cmp.Or(cmp.Compare(shared[b], shared[a]), cmp.Compare(a, b)) })
+	return paths[:min(len(paths), maxSharedFiles)], extent
 }

@@ -64,14 +64,22 @@ func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement {
 
 // Measure returns all three views.
 func (m Meter) Measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (*pb.Measurement, error) {
+	out, _, err := m.measure(ctx, p, opts)
+	return out, err
+}
+
+// measure also returns each member's files. A quick measurement has them only
+// there.
+func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (*pb.Measurement, [][]smaps.File, error) {
 	out := m.Charged(p)
+	files := make([][]smaps.File, len(out.GetMembers()))
 	var pids [][]int
 	for _, instance := range running(p) {
 		procs, err := m.Cgroups.Procs(instance.GetCgroup())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			// Measuring the others alone would call shared pages private.
 			out.Missing = append(out.Missing, fmt.Sprintf("exact and smaps views: %v", err))
-			return out, nil
+			return out, files, nil
 		}
 		pids = append(pids, procs)
 	}
@@ -79,5 +87,32 @@ func (m Meter) Measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (
 		// Without it the figure is absent, and Charged has said why.
 		opts.SharedCgroup, _ = m.Cgroups.Inode(cgroup.Tree{Parent: parent}.Shared())
 	}
-	return out, measure.Processes(ctx, out, m.ProcRoot, pids, opts)
+	report, err := smaps.Measure(ctx, m.ProcRoot, pids, opts)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range report.Members {
+		member := &report.Members[i]
+		if files[i] = member.Files; opts.Quick {
+			if len(pids[i]) > 1 {
+				discountForks(member, out.GetMembers()[i].GetCharged())
+			}
+			member.Files = nil
+		}
+	}
+	measure.Add(out, report, pids)
+	return out, files, nil
+}
+
+// discountForks corrects a quick measurement, which counts the anonymous pages
+// that a fork left shared once for each process. The cgroup counts them once,
+// though together with the kernel's memory for those processes.
+func discountForks(member *smaps.Member, charged *pb.Charged) {
+	for _, f := range member.Files {
+		if f.Path == smaps.Anonymous && f.Exact != nil && charged != nil {
+			excess := max(0, f.Exact.PrivateBytes-charged.GetUnreclaimableBytes())
+			f.Exact.PrivateBytes -= excess
+			member.Exact.PrivateBytes -= excess
+		}
+	}
 }

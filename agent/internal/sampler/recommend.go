@@ -30,10 +30,11 @@ func (s *Sampler) Recommend(p *pb.PolyPod) *pb.RecommendResponse {
 	if h.sharedSamples < minSamples {
 		resp.Evidence = fmt.Sprintf("not enough data: %d of the %d exact samples needed with two members running", h.sharedSamples, minSamples)
 	} else {
-		// Files are charged whole, so what shared holds can exceed what is mapped.
-		resp.SharedMemoryBytes = new(roundUp(max(headroom*float64(h.sharedPeak), float64(h.sharedCached)), 1<<20))
-		resp.Evidence = fmt.Sprintf("in %d samples the members shared up to %s, and the shared cgroup held up to %s",
-			h.sharedSamples, units.About(h.sharedPeak), units.About(h.sharedCached))
+		// A file is charged whole or not at all, so it needs room beyond the
+		// pages that are in use.
+		resp.SharedMemoryBytes = new(roundUp(headroom*float64(h.extentPeak), 1<<20))
+		resp.Evidence = fmt.Sprintf("in %d samples the members shared up to %s, of files that take %s; 20%% is added",
+			h.sharedSamples, units.About(h.sharedPeak), units.About(h.extentPeak))
 	}
 	for _, v := range p.GetSpec().GetVersions() {
 		resp.Versions = append(resp.Versions, recommendVersion(v.GetName(), h.versions[v.GetName()]))
@@ -81,4 +82,4 @@ func coveringLine(points []*pb.Observation) (intercept, slope float64) {
 	return intercept, slope
 }
 
-func roundUp(n float64, unit int64) int64 { return int64(math.Ceil(n/float64(unit))) * unit }
+func roundUp(n float64, unit int64) int64 { return (int64(math.Round(n)) + unit - 1) / unit * unit }

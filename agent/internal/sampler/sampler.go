@@ -13,9 +13,9 @@ import (
 	"github.com/polypod/polypod/smaps"
 )
 
-// SmapsEvery is how many passes go by between readings of the smaps view,
+// smapsEvery is how many passes go by between readings of the smaps view,
 // which costs as much as all the rest and which nothing is decided by.
-const SmapsEvery = 4
+const smapsEvery = 4
 
 // Sampler keeps the latest sample of each PolyPod, and a summary of earlier ones.
 type Sampler struct {
@@ -43,7 +43,7 @@ func New(meter Meter, polypods func() []*pb.PolyPod) *Sampler {
 // it takes to stay within share of one CPU.
 func (s *Sampler) Run(ctx context.Context, interval time.Duration, share float64) {
 	for {
-		cost := s.Pass(ctx)
+		cost := s.pass(ctx)
 		select {
 		case <-ctx.Done():
 			return
@@ -56,8 +56,8 @@ func pause(interval, cost time.Duration, share float64) time.Duration {
 	return max(interval, time.Duration(float64(cost)/share)-cost)
 }
 
-// Pass samples every PolyPod once and returns the processor time that it took.
-func (s *Sampler) Pass(ctx context.Context) time.Duration {
+// pass samples every PolyPod once and returns the processor time that it took.
+func (s *Sampler) pass(ctx context.Context) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	start := threadTime()
@@ -84,10 +84,10 @@ func (s *Sampler) sample(ctx context.Context, p *pb.PolyPod) {
 		h = newHistory()
 		s.histories[p.GetUid()] = h
 	}
-	skipSmaps := h.samples%SmapsEvery != 0 && h.hasMembers(running(p))
+	skipSmaps := h.samples%smapsEvery != 0 && h.hasMembers(running(p))
 	s.mu.Unlock()
 
-	m, err := s.meter.Measure(ctx, p, smaps.Options{Quick: true, SkipSmaps: skipSmaps})
+	m, files, err := s.meter.measure(ctx, p, smaps.Options{Quick: true, SkipSmaps: skipSmaps})
 	if err != nil {
 		return
 	}
@@ -98,7 +98,7 @@ func (s *Sampler) sample(ctx context.Context, p *pb.PolyPod) {
 			member.Smaps = h.latest.GetMembers()[i].GetSmaps()
 		}
 	}
-	h.add(p, m)
+	h.add(p, m, files)
 }
 
 func threadTime() time.Duration {

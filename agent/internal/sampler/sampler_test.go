@@ -1,0 +1,128 @@
+package sampler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/smaps"
+)
+
+// test/node runs the sampler on real members.
+
+const mib = 1 << 20
+
+func TestPauseKeepsTheBudget(t *testing.T) {
+	for cost, want := range map[time.Duration]time.Duration{0: 30 * time.Second, 50 * time.Millisecond: 30 * time.Second, time.Second: 499 * time.Second} {
+		if got := pause(30*time.Second, cost, 0.002); got != want {
+			t.Errorf("after a pass of %v it pauses for %v, want %v", cost, got, want)
+		}
+	}
+}
+
+// story feeds a history with samples of blue, which has the users, and green.
+type story struct {
+	*Sampler
+	*history
+	p *pb.PolyPod
+}
+
+func newStory() story {
+	s := story{New(Meter{}, nil), newHistory(), &pb.PolyPod{Uid: "uid", Spec: &pb.Spec{}, Status: &pb.Status{}}}
+	for _, name := range []string{"blue", "green"} {
+		s.p.Spec.Versions = append(s.p.Spec.Versions, &pb.VersionSpec{Name: name})
+		s.p.Status.Versions = append(s.p.Status.Versions, &pb.VersionStatus{Name: name, Instances: []*pb.Instance{{}}})
+	}
+	s.histories["uid"] = s.history
+	return s
+}
+
+// hold takes a sample for each amount of anonymous memory, after setting the users.
+func (s story) hold(users int64, mibs ...int64) {
+	s.p.Status.Versions[0].Users = users
+	s.p.Revision++
+	files := []smaps.File{
+		{Path: "/lib/libc.so", ExtentBytes: 10 * mib, Exact: &smaps.Exact{SharedBytes: 3 * mib, PrivateBytes: mib}},
+		{Path: "/app", ExtentBytes: 50 * mib, Exact: &smaps.Exact{PrivateBytes: 5 * mib}},
+		{Path: "/dev/shm/ring", ExtentBytes: 50 * mib, Exact: &smaps.Exact{SharedBytes: mib, PrivateBytes: mib}},
+	}
+	for _, n := range mibs {
+		s.add(s.p, &pb.Measurement{SharedBytes: new(int64(4 * mib)), Members: []*pb.MemberMeasurement{
+			{Version: "blue", Charged: &pb.Charged{UnreclaimableBytes: new(n * mib)}}, {Version: "green"},
+		}}, [][]smaps.File{files, files})
+	}
+}
+
+func TestRecommend(t *testing.T) {
+	s := newStory()
+	s.hold(2, 35, 35)
+	if r := s.Recommend(s.p); r.SharedMemoryBytes != nil || !strings.HasPrefix(r.GetEvidence(), "not enough data") {
+		t.Errorf("from two samples: %v", r)
+	}
+	s.hold(2, 35, 30, 35)
+	if v := s.Recommend(s.p).GetVersions()[0]; v.BaseMemoryBytes != nil || v.PerUserMemoryBytes != nil || !strings.HasPrefix(v.GetEvidence(), "not enough data") {
+		t.Errorf("from one count of users: %v", v)
+	}
+
+	s.hold(10, 35, 115, 100, 100)
+	s.hold(4, 115, 55, 55, 50) // the first still has the memory of ten
+	s.hold(7, 0, 999)          // too few to count
+	s.p.Status.Step = &pb.Step{}
+	s.hold(4, 55, 999) // users are on their way in
+
+	// The line is 15 + 10 a user, and the version's own program adds 5.
+	r := s.Recommend(s.p)
+	if blue := r.GetVersions()[0]; blue.GetBaseMemoryBytes() != 24*mib || blue.GetPerUserMemoryBytes() != 12*mib || len(blue.GetObservations()) != 4 {
+		t.Errorf("blue: %v", blue)
+	}
+	if green := r.GetVersions()[1]; green.BaseMemoryBytes != nil || len(green.GetObservations()) > 0 {
+		t.Errorf("green, whose usage is missing: %v", green)
+	}
+	if files := s.SharedFiles("uid"); r.GetSharedMemoryBytes() != 12*mib || !slices.Equal(files, []string{"/lib/libc.so"}) {
+		t.Errorf("%d bytes (%s) for %q", r.GetSharedMemoryBytes(), r.GetEvidence(), files)
+	}
+}
+
+func TestTheLineCoversEveryPeak(t *testing.T) {
+	for _, peaks := range [][]int64{{10, 90, 30, 40}, {50, 40, 30}, {0, 0, 100}, {7, 7}} {
+		var points []*pb.Observation
+		for i, peak := range peaks {
+			points = append(points, &pb.Observation{Users: int64(100 + i), PeakBytes: peak * mib})
+		}
+		base, slope := coveringLine(points)
+		for _, p := range points {
+			if base < 0 || slope < 0 || base+slope*float64(p.GetUsers()) < float64(p.GetPeakBytes())-1 {
+				t.Errorf("%v: %v + %v a user misses %v", peaks, base, slope, p)
+			}
+		}
+	}
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	s := newStory()
+	for users := range int64(3 * maxObservations) {
+		s.hold(users, 1, 1)
+	}
+	if blue := s.versions["blue"]; len(blue) != maxObservations || blue[2*maxObservations] == nil {
+		t.Errorf("it keeps %d observations, want the last %d", len(blue), maxObservations)
+	}
+	var files []smaps.File
+	for i := range int64(2 * maxSharedFiles) {
+		files = append(files, smaps.File{Path: fmt.Sprint("/", i), Exact: &smaps.Exact{SharedBytes: 1000 - i}})
+	}
+	if paths, _ := sharedFiles([][]smaps.File{files}); len(paths) != maxSharedFiles || paths[10] != "/10" {
+		t.Errorf("it keeps %q", paths)
+	}
+
+	s.p.Spec.Versions = s.p.Spec.Versions[1:]
+	if s.hold(0, 1); len(s.versions) > 0 {
+		t.Error("it remembers a retired version")
+	}
+	s.polypods = func() []*pb.PolyPod { return nil }
+	if s.pass(t.Context()); s.Latest("uid") != nil {
+		t.Error("it remembers a deleted PolyPod")
+	}
+}
