@@ -61,7 +61,7 @@ type Room struct {
 }
 
 // Rooms returns the Room of each version. If reserveStep is set, the slots
-// also keep room for a step of that many users.
+// also keep the room that AdmitReserve asks for.
 func Rooms(p PolyPod, reserveStep int64) ([]Room, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
@@ -79,8 +79,7 @@ func Rooms(p PolyPod, reserveStep int64) ([]Room, error) {
 			Slots: largest(1, most, func(extra int64) bool {
 				at := later
 				at.a.Users += extra
-				return p.admitsUsers(i, at.a.Users) && at.holdsStep(reserveStep) &&
-					at.reaches(at.a.Users) && at.reversed().reaches(at.b.Users)
+				return at.reaches(at.a.Users) && at.reversed().reaches(at.b.Users) && p.admitsUsers(i, at.a.Users, reserveStep)
 			}),
 		}
 		if len(p.Versions) > 1 && v.Users > 0 {
@@ -90,8 +89,11 @@ func Rooms(p PolyPod, reserveStep int64) ([]Room, error) {
 	return rooms, nil
 }
 
-// AdmitReserve judges a step of n users, or of all if there are fewer, from
-// the named version to its partner (see Room), by formulas 3 and 4.
+// AdmitReserve judges the room that is left for a step of n users, once the
+// named version has gained some. Each version with users must be able to move
+// n of them, or all if it has fewer, to its partner (see Room), by formulas 3
+// and 4. The verdict is that of a step that is refused, if there is one, and
+// otherwise of the named version's.
 func AdmitReserve(p PolyPod, version string, n int64) (Verdict, error) {
 	if err := p.Validate(); err != nil {
 		return Verdict{}, err
@@ -100,12 +102,23 @@ func AdmitReserve(p PolyPod, version string, n int64) (Verdict, error) {
 	if i < 0 {
 		return Verdict{}, p.unknownVersion(version)
 	}
-	q, partner := p.withPartner(i)
-	m := q.settled().pairAt(i, partner)
-	return m.judge(max(0, min(n, m.a.Users))), nil
+	return p.settled().admitReserve(i, max(0, n)), nil
 }
 
-func (m *pair) holdsStep(n int64) bool { return n <= 0 || m.passes(min(n, m.a.Users)) }
+func (p PolyPod) admitReserve(i int, n int64) Verdict {
+	step := func(from int) Verdict {
+		q, partner := p.withPartner(from)
+		m := q.pairAt(from, partner)
+		return m.judge(min(n, m.a.Users))
+	}
+	v := step(i)
+	for from := 0; v.Admitted && from < len(p.Versions); from++ {
+		if other := step(from); p.Versions[from].Users > 0 && !other.Admitted {
+			return other
+		}
+	}
+	return v
+}
 
 // withPartner returns the index of version i's partner, adding one if needed.
 func (p PolyPod) withPartner(i int) (PolyPod, int) {
@@ -120,8 +133,9 @@ func (p PolyPod) withPartner(i int) (PolyPod, int) {
 	}
 }
 
-func (p PolyPod) admitsUsers(i int, users int64) bool {
-	after := p.clone()
+// admitsUsers reports whether version i may be given a larger count.
+func (p PolyPod) admitsUsers(i int, users, reserveStep int64) bool {
+	after := p.settled()
 	after.Versions[i].Users = users
-	return admitChange(p, after).Admitted
+	return admitChange(p, after).Admitted && (reserveStep <= 0 || after.admitReserve(i, reserveStep).Admitted)
 }

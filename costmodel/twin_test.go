@@ -323,9 +323,17 @@ func TestSlotsAgreeWithTwin(t *testing.T) {
 			at := p.clone()
 			at.Versions[a].Users += extra
 			users := at.Versions[a].Users
-			if v, _ := AdmitChange(p, at); v.Admitted &&
-				twinFewest(at, a, b, users) >= 0 && twinFewest(at, b, a, at.Versions[b].Users) >= 0 &&
-				(reserve == 0 || twinPasses(at.settled(), a, b, min(reserve, users))) {
+			reserved := true
+			for i, v := range at.Versions {
+				if n := min(reserve, v.Users); n > 0 && !twinPasses(at.settled(), i, p.index(rooms[i].Partner), n) {
+					reserved = false
+				}
+			}
+			if v, err := AdmitReserve(at, at.Versions[a].Name, reserve); err != nil || reserve > 0 && v.Admitted != reserved {
+				return fmt.Errorf("a reserve of %d with %d more users: %+v, %v", reserve, extra, v, err)
+			}
+			if v, _ := AdmitChange(p, at); v.Admitted && reserved &&
+				twinFewest(at, a, b, users) >= 0 && twinFewest(at, b, a, at.Versions[b].Users) >= 0 {
 				want = extra
 			}
 		}

@@ -1,0 +1,72 @@
+package model
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+)
+
+// shop is the spec of examples/shop.yaml.
+func shop() *pb.Spec {
+	spec := &pb.Spec{Budget: &pb.Resources{MilliCpu: 1750, MemoryBytes: 1 << 30}, SharedMemoryBytes: 64 << 20}
+	for _, name := range []string{"blue", "green"} {
+		spec.Versions = append(spec.Versions, &pb.VersionSpec{
+			Name: name, Base: &pb.Resources{MilliCpu: 10, MemoryBytes: 16 << 20}, PerUser: &pb.Resources{MilliCpu: 90, MemoryBytes: 24 << 20},
+		})
+	}
+	return spec
+}
+
+// These are the figures under "Slots" in docs/sizing.md.
+func TestSlotsOfTheExample(t *testing.T) {
+	for _, tc := range []struct{ users, reserve, slots, largest int64 }{{18, 0, 0, 1}, {13, 0, 5, 6}, {13, 4, 2, 6}} {
+		rooms, err := costmodel.Rooms(Of(shop(), Counts{"blue": tc.users}), tc.reserve)
+		if want := (costmodel.Room{Partner: "green", Slots: tc.slots, LargestStep: tc.largest}); err != nil || rooms[0] != want || rooms[1].Slots != tc.slots {
+			t.Errorf("%+v: %+v, %v", tc, rooms, err)
+		}
+	}
+}
+
+// A gRPC caller can send what no file could hold.
+func TestCheckRunnableNamesTheField(t *testing.T) {
+	if err := CheckRunnable(shop()); err != nil {
+		t.Fatal(err)
+	}
+	for field, spoil := range map[string]func(*pb.Spec){
+		"spec.budget":                     func(s *pb.Spec) { s.Budget = nil },
+		"spec.budget.cpu":                 func(s *pb.Spec) { s.Budget.MilliCpu = 1 << 40 },
+		"spec.budget.memory":              func(s *pb.Spec) { s.Budget.MemoryBytes = 1<<63 - 1 },
+		"spec.sharedMemory":               func(s *pb.Spec) { s.SharedMemoryBytes = 64 },
+		"spec.sharedFiles[1]":             func(s *pb.Spec) { s.SharedFiles = []string{"/lib/*", "/lib/../../etc/*"} },
+		"spec.resize":                     func(s *pb.Spec) { s.Resize = 7 },
+		"spec.reserveStep":                func(s *pb.Spec) { s.ReserveStep = -1 },
+		"spec.versions":                   func(s *pb.Spec) { s.Versions = nil },
+		"spec.versions[0].name":           func(s *pb.Spec) { s.Versions[0].Name = "../blue" },
+		"spec.versions[1].name":           func(s *pb.Spec) { s.Versions[1] = nil },
+		"spec.versions[1].base.cpu":       func(s *pb.Spec) { s.Versions[1].Base = nil },
+		"spec.versions[1].base.memory":    func(s *pb.Spec) { s.Versions[1].Base.MemoryBytes = 1 << 20 },
+		"spec.versions[1].perUser.cpu":    func(s *pb.Spec) { s.Versions[1].PerUser.MilliCpu = -1 },
+		"spec.versions[1].perUser.memory": func(s *pb.Spec) { s.Versions[1].PerUser.MemoryBytes = 24 },
+	} {
+		spec := shop()
+		spoil(spec)
+		err := CheckRunnable(spec)
+		if e, ok := errors.AsType[*FieldError](err); !ok || e.Field != field {
+			t.Errorf("%s: %v", field, err)
+		}
+	}
+}
+
+func TestCheckName(t *testing.T) {
+	for name, valid := range map[string]bool{
+		"shop-2": true, strings.Repeat("a", 63): true,
+		"": false, strings.Repeat("a", 64): false, "Shop": false, "..": false, "a/b": false, "a.slice": false, "-a": false, "a\n": false,
+	} {
+		if err := CheckName("name", name); (err == nil) != valid {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+}
