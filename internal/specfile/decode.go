@@ -1,10 +1,10 @@
 package specfile
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,6 +65,8 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := resolve(pair[0]), resolve(pair[1])
 		switch line, twice := seen[key.Value]; {
+		case twice && path == "" && (key.Value == "apiVersion" || key.Value == "kind"):
+			return nil, d.fail(key, key.Value, "is given twice, first on line %d; put a line of --- between two documents", line)
 		case twice:
 			return nil, d.fail(key, join(path, fmt.Sprintf("%.40s", key.Value)), "is given twice, first on line %d; remove one", line)
 		case key.ShortTag() != "!!merge":
@@ -93,8 +95,19 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 // decode fills out from n. The types of package v1alpha1 are the schema.
 func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
 	d.lines[path] = n.Line
-	if n = resolve(n); isNull(n) || !needed(path) {
+	if !needed.MatchString(path) {
 		return nil
+	}
+	if n = resolve(n); isNull(n) {
+		// An unset variable in a template must not make a version free.
+		if strings.HasSuffix(path, ".cpu") || strings.HasSuffix(path, ".memory") {
+			return d.fail(n, path, "has no value; give one, or remove the field")
+		}
+		return nil
+	}
+	if out.Kind() == reflect.Pointer {
+		out.Set(reflect.New(out.Type().Elem()))
+		out = out.Elem()
 	}
 	var problem error
 	switch target := out.Addr().Interface().(type) {
@@ -118,22 +131,12 @@ func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
 	return nil
 }
 
-// needed tells the fields that the agent and the planner use. The others are
+// needed matches the fields that the agent and the planner use. The others are
 // checked for their spelling only.
-func needed(path string) bool {
-	section, rest, _ := strings.Cut(path, ".")
-	_, inVersion, _ := strings.Cut(rest, "].")
-	switch section {
-	case "metadata":
-		return rest == "" || rest == "name" || rest == "namespace"
-	case "status":
-		return rest == "" || strings.HasPrefix(rest, "versions") && slices.Contains([]string{"", "name", "users"}, inVersion)
-	case "spec":
-		field, _, _ := strings.Cut(strings.ReplaceAll(cmp.Or(inVersion, rest), "[", "."), ".")
-		return slices.Contains([]string{"", "budget", "sharedMemory", "sharedFiles", "resize", "reserveStep", "versions", "name", "base", "perUser", "users"}, field)
-	}
-	return true
-}
+var needed = regexp.MustCompile(`^(|apiVersion|kind|metadata(\.name|\.namespace)?` +
+	`|spec(\.(budget.*|sharedMemory|sharedFiles.*|resize|reserveStep))?` +
+	`|(spec|status\.accepted)\.versions(\[\d+\](\.(name|base.*|perUser.*|users))?)?` +
+	`|status(\.accepted|\.versions(\[\d+\](\.name|\.users)?)?)?)$`)
 
 func (d *decoder) decodeList(n *yaml.Node, out reflect.Value, path string) error {
 	if n.Kind != yaml.SequenceNode {

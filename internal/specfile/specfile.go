@@ -13,14 +13,18 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
 )
 
 // MaxBytes is the size of the largest file.
@@ -41,7 +45,7 @@ func (e *Error) Error() string {
 	if e.Field != "" {
 		text += ": " + e.Field
 	}
-	return text + ": " + e.Problem
+	return units.Text(text + ": " + e.Problem)
 }
 
 // Document is a PolyPod whose spec is valid.
@@ -95,7 +99,13 @@ func Read(name string, r io.Reader) ([]*Document, error) {
 }
 
 func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
-	if roots, ok := parseJSON(bytes.TrimPrefix(data, []byte("\uFEFF"))); ok {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Error{File: d.file, Problem: err.Error() + "; save the file as UTF-8 text"}
+	}
+	// YAML lets each document have a byte-order mark, as joined files do.
+	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
+	if roots, ok := parseJSON(data); ok {
 		return roots, nil
 	}
 	var roots []*yaml.Node
@@ -108,22 +118,6 @@ func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, root.Content...)
 	}
-}
-
-func (d *decoder) syntaxError(data []byte, err error) error {
-	e := &Error{File: d.file, Problem: strings.TrimPrefix(err.Error(), "yaml: ")}
-	if _, scanErr := fmt.Sscanf(e.Problem, "line %d:", &e.Line); scanErr == nil {
-		_, e.Problem, _ = strings.Cut(e.Problem, ": ")
-	}
-	switch {
-	case strings.Contains(e.Problem, "UTF-8") || strings.Contains(e.Problem, "control characters"):
-		e.Problem += "; save the file as UTF-8 text"
-	case bytes.Contains(data, []byte("\n\t")):
-		e.Problem += "; YAML is indented with spaces, not tabs"
-	default:
-		e.Problem += "; check the indentation, quotes and brackets near there"
-	}
-	return e
 }
 
 // collect reads the PolyPods in a document or a list of them.
@@ -159,11 +153,18 @@ func (d *decoder) collect(n *yaml.Node, depth int) error {
 	case !strings.EqualFold(kind, v1alpha1.Kind) && !strings.HasPrefix(apiVersion, v1alpha1.GroupVersion.Group+"/"):
 		return nil
 	case kind != v1alpha1.Kind:
-		return d.fail(top["kind"], "kind", "%.40q is not known; write %s", kind, v1alpha1.Kind)
+		return d.wrongType(top["kind"], "kind", v1alpha1.Kind)
 	case apiVersion != v1alpha1.GroupVersion.String():
-		return d.fail(top["apiVersion"], "apiVersion", "%.40q is not known; write %s", apiVersion, v1alpha1.GroupVersion)
+		return d.wrongType(top["apiVersion"], "apiVersion", v1alpha1.GroupVersion.String())
 	}
 	return d.readPolyPod(n)
+}
+
+func (d *decoder) wrongType(n *yaml.Node, field, want string) error {
+	if n.Value == "" {
+		return d.fail(n, field, "is missing; write %s: %s", field, want)
+	}
+	return d.fail(n, field, "%.40q is not known; write %s", n.Value, want)
 }
 
 func (d *decoder) readPolyPod(n *yaml.Node) error {
@@ -172,6 +173,7 @@ func (d *decoder) readPolyPod(n *yaml.Node) error {
 	if err := d.decode(n, reflect.ValueOf(&p).Elem(), ""); err != nil {
 		return err
 	}
+	p.Spec.Versions = append(p.Spec.Versions, leaving(&p)...)
 	doc := &Document{
 		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(p.Spec), Counts: document.Counts(&p),
 		file: d.file, lines: d.lines,
@@ -185,6 +187,11 @@ func (d *decoder) readPolyPod(n *yaml.Node) error {
 		_, inSpec := desired[name]
 		return users == 0 && !inSpec
 	})
+	for i, v := range p.Status.Versions {
+		if slices.ContainsFunc(p.Status.Versions[:i], func(o v1alpha1.VersionStatus) bool { return o.Name == v.Name }) {
+			return doc.Locate(model.Invalid(fmt.Sprintf("status.versions[%d].name", i), "%.80q is given twice; remove one", v.Name))
+		}
+	}
 	if err := model.CheckCounts("status.versions", doc.Spec, doc.Counts); err != nil {
 		return doc.Locate(err)
 	}
@@ -195,4 +202,20 @@ func (d *decoder) readPolyPod(n *yaml.Node) error {
 	}
 	d.documents = append(d.documents, doc)
 	return nil
+}
+
+// leaving returns the versions that have left a custom resource's spec, but
+// that the controller keeps until their users have moved.
+func leaving(p *v1alpha1.PolyPod) (versions []v1alpha1.Version) {
+	if p.Status.Accepted == nil {
+		return nil
+	}
+	counts := document.Counts(p)
+	for _, v := range p.Status.Accepted.Versions {
+		if counts[v.Name] > 0 && !slices.ContainsFunc(p.Spec.Versions, func(o v1alpha1.Version) bool { return o.Name == v.Name }) {
+			v.Users = 0
+			versions = append(versions, v)
+		}
+	}
+	return versions
 }

@@ -1,0 +1,65 @@
+package specfile
+
+import (
+	"errors"
+	"maps"
+	"strings"
+	"testing"
+	"unicode"
+
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// FuzzRead checks that a file is either refused in one printable line, or
+// gives PolyPods that the cost model takes and that survive being printed.
+func FuzzRead(f *testing.F) {
+	for _, text := range spellings {
+		f.Add(text)
+	}
+	for _, fault := range faults {
+		if len(fault.text) < 4096 && !strings.Contains(fault.fix, "aliases") { // keep each run quick
+			f.Add(fault.text)
+		}
+	}
+	f.Add(kubectlOutput(f))
+	f.Add(shop("resize", `"\e[2J\nerror: \u009b"`))
+
+	f.Fuzz(func(t *testing.T, text string) {
+		docs, err := read(text)
+		if err != nil {
+			if _, ok := errors.AsType[*Error](err); !ok || strings.ContainsFunc(err.Error(), unicode.IsControl) {
+				t.Fatalf("the error is %T: %[1]q", err)
+			}
+		}
+		for _, doc := range docs {
+			if err := model.Of(doc.Spec, doc.Counts).Validate(); err != nil {
+				t.Fatal(err)
+			}
+			status := &pb.Status{}
+			for name, users := range doc.Counts {
+				status.Versions = append(status.Versions, &pb.VersionStatus{Name: name, Users: users})
+			}
+			printed, err := yaml.Marshal(document.FromAgent(&pb.PolyPod{Name: "p", Spec: doc.Spec, Status: status}))
+			if err != nil {
+				t.Skip("YAML cannot hold it:", err)
+			}
+			again, err := read(string(printed))
+			if err != nil || !proto.Equal(withBases(doc.Spec), again[0].Spec) || len(doc.Counts) > 0 && !maps.Equal(doc.Counts, again[0].Counts) {
+				t.Fatalf("%v prints as\n%s\nwhich reads as %+v, %v", doc.Spec, printed, again, err)
+			}
+		}
+	})
+}
+
+// withBases spells out an omitted base, as printing does.
+func withBases(spec *pb.Spec) *pb.Spec {
+	for _, v := range spec.GetVersions() {
+		v.Base = model.Proto(model.Resources(v.GetBase()))
+	}
+	return spec
+}
