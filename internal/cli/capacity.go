@@ -60,7 +60,7 @@ func (a *app) capacityCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.print(report, func(t *table) { report.describe(t, d) }); err != nil || report.Users > 0 {
+		if err := a.print(report, func(t *table) { report.describe(t, d, p.Resize) }); err != nil || report.Users > 0 {
 			return err
 		}
 		s.counts[d.from], s.counts[d.to] = 1, 0
@@ -118,7 +118,7 @@ func nextRow(steps int64) int64 {
 	return steps * 10
 }
 
-func (r *capacityReport) describe(t *table, d direction) {
+func (r *capacityReport) describe(t *table, d direction, mode costmodel.Resize) {
 	if r.Users == 0 {
 		return
 	}
@@ -130,7 +130,11 @@ func (r *capacityReport) describe(t *table, d direction) {
 	}
 	t.blank()
 	t.row("", "CPU", "MEMORY")
-	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.Bytes(r.Classic.MemoryBytes))
-	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.Bytes(r.Peak.MemoryBytes))
+	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.About(r.Classic.MemoryBytes))
+	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.About(r.Peak.MemoryBytes))
 	t.row("Saving", fmt.Sprintf("%.0f%%", 100*r.Saving.CPU), fmt.Sprintf("%.0f%%", 100*r.Saving.Memory))
+	if mode == costmodel.Restart {
+		t.blank()
+		t.line("Under Restart a step holds a Pod and its replacement at once. It takes resize: InPlace to save.")
+	}
 }

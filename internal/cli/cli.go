@@ -55,13 +55,14 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.Lines(a.explain(err)) {
-		fmt.Fprintln(stderr, units.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
-	}
-	if !a.ran {
+	if !a.ran { // cobra's suggestions take several lines
+		for line := range strings.Lines(a.explain(err)) {
+			fmt.Fprintln(stderr, units.Text(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+		}
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitBadInput
 	}
+	fmt.Fprintln(stderr, units.Text(a.explain(err)))
 	return exitCode(err)
 }
 

@@ -97,7 +97,7 @@ func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
 	if free.Feasible() {
 		other = fmt.Sprintf("Without %s there is a plan: %s.", flag, describeRuns(free.Runs))
 	}
-	return exitError{exitRefused, fmt.Errorf("the given steps do not fit, moving %s: %s; %s\n%s", move, why, remedy, other)}
+	return exitError{exitRefused, fmt.Errorf("the given steps do not fit, moving %s: %s; %s. %s", move, why, remedy, other)}
 }
 
 func describePlan(t *table, d direction, plan costmodel.Plan) {
@@ -105,7 +105,11 @@ func describePlan(t *table, d direction, plan costmodel.Plan) {
 		t.line("%s has no users to move.", d.from)
 		return
 	}
-	t.line("Moving %s from %s to %s takes %s: %s.", units.Count(plan.Users, "user"), d.from, d.to, units.Count(plan.Len(), "step"), describeRuns(plan.Runs))
+	steps := describeRuns(plan.Runs)
+	if len(plan.Runs) > 1 {
+		steps = units.Count(plan.Len(), "step") + ": " + steps
+	}
+	t.line("Moving %s from %s to %s takes %s.", units.Count(plan.Users, "user"), d.from, d.to, steps)
 	t.blank()
 	t.row("STEP", "USERS", "PEAK", "HEADROOM", "BINDS")
 	// A long run is one row, with its tightest step; a long plan keeps its ends.
@@ -113,11 +117,16 @@ func describePlan(t *table, d direction, plan costmodel.Plan) {
 	for i, r := range rows {
 		switch {
 		case len(rows) <= maxListedSteps || i < maxListedSteps/2 || i >= len(rows)-maxListedSteps/2:
-			t.row(r.label(), r.users, units.Size(r.verdict.Peak), units.Size(r.verdict.Headroom()), r.verdict.Binds)
+			t.row(r.label(), r.users, about(r.verdict.Peak), about(r.verdict.Headroom()), r.verdict.Binds)
 		case i == maxListedSteps/2:
 			t.row("…", "…", "…", "…", "…")
 		}
 	}
+}
+
+// about prints a size with its memory rounded.
+func about(r costmodel.Resources) string {
+	return units.CPU(r.MilliCPU) + "/" + units.About(r.MemoryBytes)
 }
 
 type planRow struct {

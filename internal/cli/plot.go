@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/polypod/polypod/internal/figure"
+	"github.com/polypod/polypod/internal/units"
 )
 
 func (a *app) plotCommand() *cobra.Command {
@@ -19,7 +20,7 @@ func (a *app) plotCommand() *cobra.Command {
 		Use:   "plot (-f FILE | NAME) --from A --to B --out FILE",
 		Short: "Draw the states from which a step fits, and the plan's path",
 		Long: "Draw the paper's figure for a spec: the counts of the two versions from which a step fits, and the plan's path through them.\n\n" +
-			"The region is that of --step-size, or of a step of 1. If there is no plan, the figure marks where it sticks and the exit code is 3.",
+			"The regions are those of the plan's largest and smallest step. If there is no plan, the figure marks where it sticks and the exit code is 3.",
 	}
 	a.addMigrationFlags(cmd, &f)
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the file to write, ending in .svg or .png; - for SVG on standard output")
@@ -36,14 +37,14 @@ func (a *app) plotCommand() *cobra.Command {
 			return err
 		}
 		var picture bytes.Buffer
-		m := figure.Migration{PolyPod: s.model(), From: f.from, To: f.to, StepSize: max(1, int64(f.stepSize)), Plan: plan}
-		if err := m.Write(&picture, kind); err != nil {
+		m := figure.Migration{PolyPod: s.model(), From: f.from, To: f.to, Plan: plan}
+		if err := figure.Write(&picture, kind, m); err != nil {
 			return err
 		}
 		if out == "-" {
 			_, err = picture.WriteTo(a.stdout)
 		} else if err = os.WriteFile(out, picture.Bytes(), 0o644); err == nil {
-			fmt.Fprintln(a.stdout, "wrote", out)
+			fmt.Fprintln(a.stdout, "wrote", units.Text(out))
 		}
 		if err != nil || plan.Feasible() {
 			return err

@@ -2,10 +2,11 @@
 package figure
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
-	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"gonum.org/v1/plot"
@@ -17,39 +18,33 @@ import (
 	"github.com/polypod/polypod/internal/units"
 )
 
-// maxPathPoints is the most states of a plan that are marked.
-const maxPathPoints = 60
+const (
+	// maxPathPoints is the most states of a plan that are marked.
+	maxPathPoints = 60
+	// maxLabels is the longest plan whose steps are labelled with their sizes.
+	maxLabels = 8
+)
 
 var (
-	regionColor = color.RGBA{R: 0xbf, G: 0xdb, B: 0xf7, A: 0xff}
-	pathColor   = color.RGBA{R: 0x1a, G: 0x1a, B: 0x1a, A: 0xff}
-	stuckColor  = color.RGBA{R: 0xd5, G: 0x1f, B: 0x1f, A: 0xff}
-	upColor     = color.RGBA{R: 0x00, G: 0x72, B: 0xb2, A: 0xff}
-	downColor   = color.RGBA{R: 0xe6, G: 0x8a, B: 0x00, A: 0xff}
+	// The regions are translucent, since under Restart neither holds the other.
+	regionColors = []color.Color{color.NRGBA{R: 0x2a, G: 0x8c, B: 0xe6, A: 0x24}, color.NRGBA{R: 0x2a, G: 0x8c, B: 0xe6, A: 0x50}}
+	gridColor    = color.NRGBA{A: 0x20}
+	pathColor    = color.RGBA{R: 0x1a, G: 0x1a, B: 0x1a, A: 0xff}
+	stuckColor   = color.RGBA{R: 0xd5, G: 0x1f, B: 0x1f, A: 0xff}
+	upColor      = color.RGBA{R: 0x00, G: 0x72, B: 0xb2, A: 0xff}
+	downColor    = color.RGBA{R: 0xe6, G: 0x8a, B: 0x00, A: 0xff}
 )
 
 // Migration is a figure with the source's users along x and the destination's
-// along y. It shades the states from which a step of StepSize passes formulas
-// 3 and 4, draws the line at which each cost meets the budget, and lays the
-// plan over them.
+// along y. It shades the states from which the plan's largest and smallest
+// step pass formulas 3 and 4, draws the lines at which the largest meets the
+// budget, and lays the plan over them.
 type Migration struct {
 	PolyPod  costmodel.PolyPod
 	From, To string
-	StepSize int64
 	Plan     costmodel.Plan
-}
-
-// Write draws the figure as "svg" or "png".
-func (m Migration) Write(w io.Writer, kind string) error {
-	p, err := m.Plot()
-	if err != nil {
-		return err
-	}
-	picture, err := p.WriterTo(6.5*vg.Inch, 6*vg.Inch, kind)
-	if err == nil {
-		_, err = picture.WriteTo(w)
-	}
-	return err
+	// Label, if set, comes before the title.
+	Label string
 }
 
 // NewPlot returns an empty plot in the project's typeface.
@@ -65,34 +60,49 @@ func NewPlot(title, x, y string) *plot.Plot {
 	return p
 }
 
-// Plot returns the figure.
-func (m Migration) Plot() (*plot.Plot, error) {
+func (m Migration) panel() panel {
 	a, b := m.version(m.From), m.version(m.To)
-	bounds := m.bounds()
-	region, extent := shape(bounds, float64(a.Users+b.Users))
+	p := panel{plot: NewPlot(m.title(), "users on "+m.From, "users on "+m.To)}
+	p.plot.X.Tick.Marker, p.plot.Y.Tick.Marker = countTicks{}, countTicks{}
 
-	p := NewPlot(m.title(), "users on "+m.From, "users on "+m.To)
-	p.X.Tick.Marker, p.Y.Tick.Marker = countTicks{}, countTicks{}
-	if len(region) > 2 {
-		area, err := plotter.NewPolygon(region)
-		if err != nil {
-			return nil, err
-		}
-		area.Color, area.Width = regionColor, 0
-		p.Add(area)
-		p.Legend.Add(fmt.Sprintf("a step of %d fits", m.StepSize), area)
+	sizes := m.stepSizes()
+	var extent float64
+	for _, n := range sizes {
+		extent = max(extent, extentOf(m.bounds(n), float64(a.Users+b.Users)))
 	}
-	p.Add(plotter.NewGrid())
-	for _, bound := range bounds {
+	for i, n := range sizes {
+		area := &plotter.Polygon{Color: regionColors[len(regionColors)-len(sizes)+i]}
+		if corners := region(m.bounds(n), extent); len(corners) > 2 {
+			area.XYs = []plotter.XYs{corners}
+			p.plot.Add(area)
+			p.areas = append(p.areas, key(fmt.Sprintf("a step of %d fits", n), area))
+		}
+	}
+	grid := plotter.NewGrid()
+	grid.Horizontal.Color, grid.Vertical.Color = gridColor, gridColor
+	p.plot.Add(grid)
+	for _, bound := range m.bounds(sizes[len(sizes)-1]) {
 		if edge := bound.edge(extent); edge != nil {
 			line := &plotter.Line{XYs: edge, LineStyle: bound.style}
-			p.Add(line)
-			p.Legend.Add(bound.name, line)
+			p.plot.Add(line)
+			p.lines = append(p.lines, key(bound.name, line))
 		}
 	}
-	m.addPath(p, float64(a.Users), float64(b.Users))
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, extent, 0, extent
-	return p, nil
+	m.addPath(&p, float64(a.Users), float64(b.Users))
+	p.plot.X.Min, p.plot.X.Max, p.plot.Y.Min, p.plot.Y.Max = 0, extent, 0, extent
+	return p
+}
+
+// stepSizes returns the smallest step and, if it differs, the largest; or the
+// step that is refused.
+func (m Migration) stepSizes() []int64 {
+	if o := m.Plan.Obstacle; o != nil {
+		return []int64{o.Users}
+	} else if len(m.Plan.Runs) == 0 {
+		return []int64{1}
+	}
+	bySize := func(a, b costmodel.Run) int { return cmp.Compare(a.Users, b.Users) }
+	return slices.Compact([]int64{slices.MinFunc(m.Plan.Runs, bySize).Users, slices.MaxFunc(m.Plan.Runs, bySize).Users})
 }
 
 func (m Migration) version(name string) costmodel.Version {
@@ -111,32 +121,43 @@ func (m Migration) title() string {
 		}
 		return units.Size(r)
 	}
-	return fmt.Sprintf("%s → %s a user in %s, %s", amount(m.version(m.From).PerUser), amount(m.version(m.To).PerUser),
+	return fmt.Sprintf("%s%s → %s a user in %s, %s", m.Label, amount(m.version(m.From).PerUser), amount(m.version(m.To).PerUser),
 		amount(m.PolyPod.Budget), [...]string{"InPlace", "Restart"}[m.PolyPod.Resize])
 }
 
-func (m Migration) addPath(p *plot.Plot, x, y float64) {
-	at := func(moved int64) plotter.XY { return plotter.XY{X: x - float64(moved), Y: y + float64(moved)} }
-	path, label := plotter.XYs{at(0)}, fmt.Sprintf("%s in %s", units.Count(m.Plan.Users, "user"), units.Count(m.Plan.Len(), "step"))
+// addPath draws the plan from the state (x, y).
+func (m Migration) addPath(p *panel, x, y float64) {
+	at := func(moved float64) plotter.XY { return plotter.XY{X: x - moved, Y: y + moved} }
+	line := &plotter.Line{XYs: plotter.XYs{at(0)}, LineStyle: draw.LineStyle{Color: pathColor, Width: 1.2}}
+	dots := &plotter.Scatter{GlyphStyle: draw.GlyphStyle{Color: pathColor, Radius: 2.5, Shape: draw.CircleGlyph{}}}
+	users := units.Count(m.Plan.Users, "user")
+
+	if o := m.Plan.Obstacle; o != nil {
+		line.XYs, line.Dashes = append(line.XYs, at(float64(m.Plan.Users))), []vg.Length{2, 3}
+		dots.XYs = line.XYs[:1]
+		stuck := &plotter.Scatter{XYs: plotter.XYs{at(float64(o.Moved))}, GlyphStyle: draw.GlyphStyle{Color: stuckColor, Radius: 4, Shape: draw.BoxGlyph{}}}
+		p.plot.Add(line, dots, stuck)
+		p.areas = append(p.areas, key(users+" to move", line), key(fmt.Sprintf("a step of %d is refused", o.Users), stuck))
+		return
+	}
+
+	sizes := &plotter.Labels{Offset: vg.Point{X: -3, Y: -3}}
+	style := p.plot.X.Tick.Label
+	style.XAlign, style.YAlign = draw.XRight, draw.YTop
 	var moved, steps int64
 	every, last := m.Plan.Len()/maxPathPoints+1, m.Plan.Len()
-	for users := range m.Plan.Steps() {
-		if moved, steps = moved+users, steps+1; steps%every == 0 || steps == last {
-			path = append(path, at(moved))
+	for n := range m.Plan.Steps() {
+		if last <= maxLabels {
+			sizes.XYs = append(sizes.XYs, at(float64(moved)+float64(n)/2))
+			sizes.Labels, sizes.TextStyle = append(sizes.Labels, strconv.FormatInt(n, 10)), append(sizes.TextStyle, style)
+		}
+		if moved, steps = moved+n, steps+1; steps%every == 0 || steps == last {
+			line.XYs = append(line.XYs, at(float64(moved)))
 		}
 	}
-	if o := m.Plan.Obstacle; o != nil {
-		path, label = append(path, at(o.Moved)), "no plan for "+units.Count(m.Plan.Users, "user")
-	}
-	line := &plotter.Line{XYs: path, LineStyle: draw.LineStyle{Color: pathColor, Width: 1.2}}
-	dots := &plotter.Scatter{XYs: path, GlyphStyle: draw.GlyphStyle{Color: pathColor, Radius: 2.5, Shape: draw.CircleGlyph{}}}
-	p.Add(line, dots)
-	p.Legend.Add(label, line, dots)
-	if o := m.Plan.Obstacle; o != nil {
-		stuck := &plotter.Scatter{XYs: path[1:], GlyphStyle: draw.GlyphStyle{Color: stuckColor, Radius: 5, Shape: draw.BoxGlyph{}}}
-		p.Add(stuck)
-		p.Legend.Add(fmt.Sprintf("a step of %d is refused", o.Users), stuck)
-	}
+	dots.XYs = line.XYs
+	p.plot.Add(line, dots, sizes)
+	p.areas = append(p.areas, key(users+" in "+units.Count(last, "step"), line, dots))
 }
 
 // countTicks marks round whole numbers.

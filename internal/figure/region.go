@@ -17,9 +17,10 @@ type bound struct {
 
 func (b bound) slack(p plotter.XY) float64 { return b.room - p.X*b.perX - p.Y*b.perY }
 
-// bounds returns formulas 1 and 2, for each resource, as functions of the counts.
-func (m Migration) bounds() []bound {
-	a, b, n := m.version(m.From), m.version(m.To), float64(m.StepSize)
+// bounds returns formulas 1 and 2, for a step and each resource, as functions
+// of the counts.
+func (m Migration) bounds(step int64) []bound {
+	a, b, n := m.version(m.From), m.version(m.To), float64(step)
 	room := m.PolyPod.Available()
 	for _, v := range m.PolyPod.Versions {
 		if v.Name != m.From && v.Name != m.To {
@@ -53,22 +54,23 @@ func square(side float64) plotter.XYs {
 	return plotter.XYs{{X: 0, Y: 0}, {X: side, Y: 0}, {X: side, Y: side}, {X: 0, Y: side}}
 }
 
-// shape returns the region inside all bounds, and the side of a square that
-// shows it and a path of the given users, with space left for the legend.
-func shape(bounds []bound, users float64) (region plotter.XYs, extent float64) {
-	within := func(side float64) plotter.XYs {
-		polygon := square(side)
-		for _, b := range bounds {
-			polygon, _ = b.clip(polygon)
-		}
-		return polygon
+// region returns the corners of what is inside all bounds and a square.
+func region(bounds []bound, side float64) plotter.XYs {
+	polygon := square(side)
+	for _, b := range bounds {
+		polygon, _ = b.clip(polygon)
 	}
-	extent = max(users, 4)
-	for _, corner := range within(min(costmodel.MaxUsers, 20*extent+100)) {
+	return polygon
+}
+
+// extentOf returns the side of a square that shows a path of the given users,
+// and the region too unless that would make the path tiny.
+func extentOf(bounds []bound, users float64) float64 {
+	extent := max(users, 4)
+	for _, corner := range region(bounds, min(costmodel.MaxUsers, 4*extent+10)) {
 		extent = max(extent, corner.X, corner.Y)
 	}
-	extent *= 1.15
-	return within(extent), extent
+	return 1.08 * extent
 }
 
 // clip returns the part of a convex polygon inside b, and where b crosses it.
