@@ -48,18 +48,18 @@ func (img image) choose(job Job) []choice {
 
 	// An installed program, such as an interpreter, is likely to be in every
 	// version. One that is anywhere else is likely to be the version itself.
-	var guesses []string
+	var installed, opened []string
 	for _, program := range programs {
 		dir := img.origin(program)
 		if base := path.Base(dir); base != "bin" && base != "sbin" {
 			continue
 		}
-		guesses = append(guesses, program)
+		installed = append(installed, program)
 		for _, glob := range plugins[strings.TrimRight(path.Base(program), "0123456789.")] {
-			guesses = append(guesses, img.glob(path.Join(dir, glob))...)
+			opened = append(opened, img.glob(path.Join(dir, glob))...)
 		}
 	}
-	guesses = append(guesses, img.libraries(guesses, job.Env)...)
+	guesses := slices.Concat(installed, img.libraries(opened, job.Env), opened)
 
 	var chosen []choice
 	for i, path := range slices.Concat(sure, guesses) {

@@ -1,0 +1,10 @@
+.PHONY: bench bench-sharing
+
+# BENCH names the parts to run, as in BENCH="sampler heap". The default is all.
+bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
+	@go build -o $(TOOLS)/bench-cost ./bench/cost
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) $(TOOLS)/bench-cost $(BENCH)
+
+bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw docs/sharing.svg (root)
+	@go build -o $(TOOLS)/bench-sharing ./bench/sharing
+	@$(TOOLS)/bench-sharing -json dist/sharing.json -chart docs/sharing.svg

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/polypod/polypod/bench/internal/run"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// idlePeriod is a multiple of the default intervals of the reconciler and the sampler.
+const idlePeriod = time.Minute
+
+// footprint is an agent with default flags, and what it costs.
+type footprint struct {
+	*lab.Agent
+	members             int
+	idle                time.Duration
+	scrapes             times
+	series              int
+	resident, anonymous int64 // kB
+}
+
+func startMembers(t lab.T, members int) *footprint {
+	node := lab.StartRuntime(t, lab.RuntimeOptions{})
+	f := &footprint{Agent: node.StartAgent(), members: members}
+	for i := range members / 2 {
+		name := fmt.Sprintf("of%d-%d", members, i)
+		f.Apply(run.Spec(name, "16Mi", "16Mi", "blue", "green"))
+		node.Run(lab.Member(name, "blue"))
+		node.Run(lab.Member(name, "green"))
+		f.AwaitCondition(name, "Ready", true)
+	}
+	return f
+}
+
+// scale runs two nodes at once, with two members in each PolyPod.
+func scale(t lab.T) {
+	small, large := startMembers(t, 10), startMembers(t, 100)
+	both := []*footprint{small, large}
+
+	for _, f := range both {
+		f.idle = -cpuTime(t, f.PID())
+	}
+	time.Sleep(idlePeriod)
+	for _, f := range both {
+		f.idle += cpuTime(t, f.PID())
+		if sampled := strings.Count(f.Metrics(), "\npolypod_exact_private_bytes{"); sampled != f.members {
+			t.Fatalf("%d of %d members have been sampled", sampled, f.members)
+		}
+	}
+
+	for range 40 {
+		for _, f := range both {
+			time.Sleep(pause)
+			var scrape string
+			f.scrapes = append(f.scrapes, timed(func() { scrape = f.Metrics() }))
+			f.series = strings.Count(scrape, "\n") - strings.Count(scrape, "\n#") - 1
+			status := strings.ReplaceAll(run.Read(t, fmt.Sprintf("/proc/%d/status", f.PID())), "\t", " ")
+			if resident := int64(run.Metric(t, status, "VmRSS:")); resident > f.resident {
+				f.resident, f.anonymous = resident, int64(run.Metric(t, status, "RssAnon:"))
+			}
+		}
+	}
+
+	mib := func(kB int64) string { return fmt.Sprintf("%.1f MiB", float64(kB)/1024) }
+	share := func(f *footprint) float64 { return 100 * float64(f.idle) / float64(idlePeriod) }
+	run.Heading("the agent", fmt.Sprint(small.members, " members"), fmt.Sprint(large.members, " members"), "target")
+	run.Row("resident, the most after any scrape", mib(small.resident), mib(large.resident), verdict("under 40 MiB", large.resident < 40<<10))
+	run.Row("of that, anonymous", mib(small.anonymous), mib(large.anonymous), "")
+	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)), verdict("under 0.5%", share(large) < 0.5))
+	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes, verdict("under 20 ms", large.scrapes.median() < 20*time.Millisecond))
+	run.Row("series in a scrape", small.series, large.series, "")
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/bench/internal/run"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// size is that of a version of run.Spec with 16Mi.
+func size(users int64) lab.Size {
+	return lab.Size{MilliCPU: 800 + 100*users, MemoryBytes: (16 + 128*users) << 20}
+}
+
+func resources(s lab.Size) *runtimeapi.LinuxContainerResources {
+	return &runtimeapi.LinuxContainerResources{
+		CpuPeriod: 100_000, CpuQuota: 100 * s.MilliCPU, MemoryLimitInBytes: s.MemoryBytes, MemorySwapLimitInBytes: s.MemoryBytes,
+	}
+}
+
+// step moves a user back and forth between two members, and makes the same
+// changes to two other containers through CRI alone.
+func step(t lab.T) {
+	node := lab.StartRuntime(t, lab.RuntimeOptions{})
+	agent := node.StartAgent()
+	versions := []string{"blue", "green"}
+	agent.Apply(run.Spec("stepped", "16Mi", "0", versions...))
+	var members, others []*lab.Pod
+	for _, version := range versions {
+		members = append(members, node.Run(lab.Member("stepped", version)))
+		others = append(others, node.Run(lab.PodSpec{Name: "bare-" + version, Resources: resources(size(2))}))
+	}
+	agent.AwaitCondition("stepped", "Ready", true)
+
+	var stepped, bare times
+	ref, users := &pb.Ref{Name: "stepped"}, []int64{2, 2}
+	for i := range 100 {
+		ctx, id, from, to := lab.Context(t), fmt.Sprint(i), i%2, 1-i%2
+		users[from], users[to] = users[from]-1, users[to]+1
+		stepped = append(stepped, timed(func() {
+			_, err := agent.API.BeginStep(ctx, &pb.BeginStepRequest{Ref: ref, Id: id, From: versions[from], To: versions[to], Users: 1})
+			lab.Check(t, err)
+			_, err = agent.API.CommitStep(ctx, &pb.CommitStepRequest{Ref: ref, Id: id})
+			lab.Check(t, err)
+		}))
+		bare = append(bare, timed(func() {
+			for _, n := range []int{to, from} {
+				_, err := node.CRI.UpdateContainerResources(ctx, &runtimeapi.UpdateContainerResourcesRequest{
+					ContainerId: others[n].ContainerID, Linux: resources(size(users[n])),
+				})
+				lab.Check(t, err)
+			}
+		}))
+		for n := range versions {
+			if a, b := lab.SizeOf(t, members[n].Cgroup), lab.SizeOf(t, others[n].Cgroup); a != size(users[n]) || b != a {
+				t.Fatalf("the cgroups have %v and %v, want %v", a, b, size(users[n]))
+			}
+		}
+	}
+	run.Heading("resizing two containers", "elapsed time", "a step, against it", "target")
+	run.Row("`BeginStep` and `CommitStep`", stepped, "", "")
+	run.Row("two bare CRI updates", bare, fmt.Sprintf("%.2f×", stepped.over(bare)), verdict("at most 1.5×", stepped.over(bare) <= 1.5))
+}
