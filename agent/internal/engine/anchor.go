@@ -77,8 +77,11 @@ func (e *Engine) releaseOrphans(containers []cri.Container) {
 }
 
 func (e *Engine) releaseAnchor(anchor cri.Container) {
+	if e.cfg.ReleaseAnchor == nil {
+		return
+	}
 	// The check keeps a reused pid from being signalled.
-	if pids, _ := e.cfg.Cgroups.Procs(cgroup.Locate(anchor.CgroupsPath)); e.cfg.ReleaseAnchor != nil && slices.Contains(pids, anchor.PID) {
+	if pids, _ := e.cfg.Cgroups.Procs(cgroup.Locate(anchor.CgroupsPath)); slices.Contains(pids, anchor.PID) {
 		e.cfg.ReleaseAnchor(anchor.PID)
 	}
 }

@@ -28,6 +28,8 @@ type container struct {
 	listed bool
 	// read is set if limits came from the cgroup at the last try.
 	read bool
+	// readErr says why they did not.
+	readErr error
 	// err says why it is not at its size.
 	err error
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
@@ -19,13 +20,17 @@ func (p *pod) converge(ctx context.Context) {
 	p.buildTree(ctx)
 
 	p.mu.Lock()
-	var instances []*container
-	for _, c := range p.ledger().instances() {
-		if c.Running && c.read {
+	var instances, others []*container
+	l := p.ledger()
+	for _, c := range slices.Concat(l.instances(), l.strays) {
+		if c.Running && c.read && !slices.Contains(l.strays, c) {
 			instances = append(instances, c)
+		} else if c.Running {
+			others = append(others, c)
 		}
 	}
 	p.mu.Unlock()
+	p.unthrottle(ctx, p.tree, others)
 
 	// Shrink before growing, so that growth finds the room it was admitted to.
 	errs := make([]error, len(instances))
@@ -55,12 +60,13 @@ func (p *pod) noteResult(c *container, err error) {
 	c.err = err
 }
 
-// sizes returns c's limits, those it should have, and whether an earlier
-// update may yet change them.
+// sizes returns the limits that c has and those that it should have. If unsure,
+// an earlier update may yet take effect, and have is the most that it can leave:
+// the member may grow into that before the next update arrives.
 func (p *pod) sizes(c *container) (have, want costmodel.Resources, unsure bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return c.limits, limitsFor(p.target(c)), c.asked != costmodel.Resources{}
+	return c.limits.Max(c.asked), limitsFor(p.target(c)), c.asked != costmodel.Resources{}
 }
 
 // shrink lowers whichever of c's limits is too high. CPU does not wait for
@@ -74,22 +80,20 @@ func (p *pod) shrink(ctx context.Context, c *container) error {
 	// The old limit may have to be put back, so its room stays taken until
 	// the shrink is over.
 	p.keep(c, have)
+	defer p.keep(c, costmodel.Resources{})
 	err := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, next.MemoryBytes, set)
 	if isDeferral(err) {
 		if interimErr := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
 			err = cmp.Or(interimErr, err)
 		}
 	}
-	p.keep(c, costmodel.Resources{})
 	if err != nil && !isDeferral(err) {
 		return err
 	}
 	// The runtime orders the updates of one container, so one that succeeds
 	// also settles any before it whose fate is unknown.
 	if have, _, unsure := p.sizes(c); unsure || have.MilliCPU > next.MilliCPU {
-		if err := p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: have.MemoryBytes}); err != nil {
-			return err
-		}
+		return cmp.Or(set(have.MemoryBytes), err)
 	}
 	return err
 }
@@ -125,7 +129,7 @@ func (p *pod) grow(ctx context.Context, c *container) error {
 // update sets c's limits through the runtime and reads them back.
 func (p *pod) update(ctx context.Context, c *container, limits costmodel.Resources) error {
 	p.mu.Lock()
-	c.asked = c.asked.Max(c.limits).Max(limits)
+	c.asked = c.asked.Max(limits)
 	p.mu.Unlock()
 
 	err := p.cfg.Runtime.Resize(ctx, c.ID, cri.Size(zeroIfUnlimited(limits)))

@@ -58,6 +58,8 @@ func (e *Engine) Create(c cri.Container) (placement *cri.Placement, err error) {
 	e.hook(c, func(p *pod) {
 		if p.exists() {
 			placement, err = p.place(c)
+		} else if !c.Waits { // an Apply may be under way, and have listed already
+			p.containers[c.ID] = newContainer(c, p.clock.Add(1))
 		}
 	})
 	if err != nil {

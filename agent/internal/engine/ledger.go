@@ -25,6 +25,10 @@ type ledger struct {
 	budget, available costmodel.Resources
 	// surplus describes a container that its version has no place for.
 	surplus error
+	// unbounded describes a container whose limits alone pass the budget.
+	unbounded error
+	// unknown describes a container whose limits could be anything.
+	unknown error
 }
 
 // account is one version's entry in a ledger.
@@ -55,6 +59,12 @@ func (p *pod) ledger() *ledger {
 		l.accounts = append(l.accounts, account{name: v.GetName(), desired: desired(p.record, v), vacant: true})
 	}
 	for _, c := range p.members() {
+		if c.readErr != nil {
+			l.unknown = fmt.Errorf("nothing grows while the limits of Pod %q cannot be read: %w", c.PodName, c.readErr)
+		}
+		if exceeds(c.limits, l.budget) {
+			l.unbounded = fmt.Errorf("the Pod %q has no limit, or one above the whole budget; free memory in it, or delete it", c.PodName)
+		}
 		held := l.holding(c)
 		l.held = l.held.Plus(held).Min(mostHeld)
 		a := l.account(c.Version)
@@ -159,7 +169,7 @@ func (l *ledger) overBudget() error {
 		return fmt.Errorf("the members' limits add up to %s, more than the %s they have; stop the stray Pods, or free memory in the deferred versions",
 			units.Size(l.held), units.Size(l.available))
 	}
-	return l.surplus
+	return cmp.Or(l.surplus, l.unbounded)
 }
 
 // memoryFor returns the most that c can keep if every version is to have its own.
@@ -174,7 +184,7 @@ func (l *ledger) memoryFor(c *container) int64 {
 // checkRoom guards every rise of a limit, and every new container: whatever
 // was admitted, the limits in force never add up to more than is available.
 func (l *ledger) checkRoom(more costmodel.Resources) error {
-	if err := l.overBudget(); err != nil {
+	if err := cmp.Or(l.overBudget(), l.unknown); err != nil {
 		return err
 	}
 	if exceeds(l.held.Plus(more), l.available) {

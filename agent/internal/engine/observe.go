@@ -109,5 +109,5 @@ func (p *pod) readLimits(c *container) {
 		}
 		c.limits = limits
 	}
-	c.read = err == nil
+	c.read, c.readErr = err == nil, err
 }

@@ -38,6 +38,8 @@ type pod struct {
 	counters   Counters
 	rooms      roomsCache
 	retry      *time.Timer
+	// diskInDoubt is set from a failed write until the next that succeeds.
+	diskInDoubt bool
 
 	mu sync.Mutex
 	// record is replaced, never edited, and only in a turn, so the holder of
@@ -118,6 +120,7 @@ func (p *pod) checkRevision(ref *pb.Ref) error {
 func (p *pod) save(next *store.Record, closed *store.Step) error {
 	p.pin(next)
 	if err := p.cfg.Store.Save(next, closed); err != nil {
+		p.retract(next)
 		code := codes.Internal
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 			code = codes.ResourceExhausted
@@ -126,8 +129,28 @@ func (p *pod) save(next *store.Record, closed *store.Step) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.record = next
+	p.record, p.diskInDoubt = next, false
 	return nil
+}
+
+// retract takes back a write that failed. If only its last sync did, it is in
+// the file all the same, and would take effect at the next start.
+func (p *pod) retract(failed *store.Record) {
+	p.mu.Lock()
+	if p.record == nil {
+		p.record = failed.Next()
+		p.record.Deleted = true
+	}
+	p.mu.Unlock()
+	p.diskInDoubt = true
+	p.rewrite()
+}
+
+// rewrite writes the record again if the file may hold another.
+func (p *pod) rewrite() {
+	if p.diskInDoubt {
+		p.diskInDoubt = p.cfg.Store.Save(p.record, nil) != nil
+	}
 }
 
 // pin records in next, under Restart, the size that each instance has by the

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -102,7 +103,11 @@ func (p *pod) spawn(ctx context.Context, wg *sync.WaitGroup, l *listing) {
 }
 
 func (p *pod) reconcile(ctx context.Context, l *listing) {
-	if p.record == nil || p.observe(ctx, l) != nil {
+	if p.record == nil {
+		return
+	}
+	p.rewrite()
+	if p.observe(ctx, l) != nil {
 		return
 	}
 	if p.record.Deleted {
@@ -120,17 +125,11 @@ func (p *pod) reconcile(ctx context.Context, l *listing) {
 func (p *pod) collect(ctx context.Context) {
 	p.releaseAnchors()
 	tree := cgroup.Tree{Parent: p.record.Parent}
-	var occupied bool
 	p.mu.Lock()
-	var members []string
-	for _, c := range p.members() {
-		members, occupied = append(members, c.cgroup), occupied || tree.Holds(c.cgroup)
-	}
+	members := p.members()
 	p.mu.Unlock()
-	for _, group := range members { // a crash may have left one throttled
-		_ = p.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited)
-	}
-	if occupied {
+	p.unthrottle(ctx, tree, members)
+	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.cgroup) }) {
 		return
 	}
 

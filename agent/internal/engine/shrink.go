@@ -61,6 +61,21 @@ func (e *Engine) limitMemory(ctx context.Context, group string, have, want int64
 	return errors.Join(err, e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited))
 }
 
+// unthrottle lifts any throttle that a crash has left on a tree, or on
+// containers that are not going to be resized. The next reconcile tries again.
+func (e *Engine) unthrottle(ctx context.Context, tree cgroup.Tree, containers []*container) {
+	lift := func(group string) { _ = e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited) }
+	for _, c := range containers {
+		lift(c.cgroup)
+	}
+	if tree.Parent != "" {
+		lift(tree.Private())
+		if e.standalone() { // an anchor's cgroup is the kubelet's
+			lift(tree.Parent)
+		}
+	}
+}
+
 func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64, set func(bytes int64) error) error {
 	cgroups, ceiling := e.cfg.Cgroups, want-margin(want)
 	unreadable := func(err error) error { return deferral{fmt.Errorf("its usage cannot be read: %w", err)} }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 
@@ -97,7 +98,9 @@ func (p *pod) publish() *pb.PolyPod {
 
 // unsettled reports whether something that the engine tried has not worked yet.
 func (p *pod) unsettled(l *ledger) bool {
-	return p.listErr != nil || p.privateErr != nil || slices.ContainsFunc(l.instances(), func(c *container) bool { return c.err != nil })
+	unbuilt := p.parentErr != nil && !errors.Is(p.parentErr, errNoAnchor)
+	return unbuilt || p.diskInDoubt || p.listErr != nil || p.privateErr != nil || l.unknown != nil ||
+		slices.ContainsFunc(l.instances(), func(c *container) bool { return c.err != nil })
 }
 
 // roomsCache saves searching for slots again while nothing changes.

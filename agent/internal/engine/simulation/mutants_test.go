@@ -1,0 +1,70 @@
+package simulation
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var runMutants = flag.Bool("mutants", false, "build broken engines, and check that the simulation catches each")
+
+// Each mutant is the engine with one piece of its source replaced.
+var mutants = []struct{ name, file, old, new, promise string }{
+	{
+		"shrink before record", "step.go", "if err := p.save(next, step); err != nil {",
+		"was := p.record; p.record = next; if observed { p.converge(ctx) }; p.record = was\nif err := p.save(next, step); err != nil {",
+		"record first",
+	},
+	{"skipped admission of a step", "admit.go", "case v.Admitted:\n\t\treturn nil", "case true:\n\t\treturn nil", "budget"},
+	{"skipped admission of a change", "admit.go", "case v.Admitted && later.Admitted:", "case true:", "budget"},
+	{"growth with no room", "converge.go", "if l := p.ledger(); err == nil {", "if l := p.ledger(); false {", "budget"},
+	{"failed write acknowledged", "pod.go", "p.cfg.Store.Save(next, closed); err != nil {", "p.cfg.Store.Save(next, closed); err != nil && closed == nil {", "record first"},
+	{"closed step forgotten", "step.go", "p.save(next, step)", "p.save(next, nil)", "acknowledged"},
+	{"failed write left in the file", "pod.go", "p.retract(next)", "", "acknowledged"},
+	{"shrink with no throttle", "shrink.go", "cgroups.Throttle(ctx, group, ceiling)", "error(nil)", "usage"},
+	{"late update ignored", "converge.go", "return c.limits.Max(c.asked), ", "return c.limits, ", "usage"},
+	{"throttle never lifted", "shrink.go", "errors.Join(err, e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited))", "errors.Join(err, ctx.Err())", "throttle"},
+}
+
+func TestMutantsAreCaught(t *testing.T) {
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			original, err := filepath.Abs(filepath.Join("..", m.file))
+			check(t, err)
+			source, err := os.ReadFile(original)
+			check(t, err)
+			if n := strings.Count(string(source), m.old); n != 1 {
+				t.Fatalf("%s has %q %d times; bring the mutant up to date", m.file, m.old, n)
+			}
+			if !*runMutants {
+				return
+			}
+
+			mutated, overlay := filepath.Join(t.TempDir(), m.file), filepath.Join(t.TempDir(), "overlay.json")
+			replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: mutated}})
+			check(t, err)
+			check(t, os.WriteFile(overlay, replace, 0o600))
+			check(t, os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600))
+			// On one processor, the seed that fails first is always the same.
+			cmd := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "TestRandomFaults", "-cpu", "1", "-schedules", "2000")
+			out, _ := cmd.CombinedOutput() // it must fail, and in the right way
+			verdict := regexp.MustCompile(`seed \d+ broke a promise: .*`).Find(out)
+			if !strings.Contains(string(verdict), "["+m.promise+"]") {
+				t.Fatalf("want a breach of %q, got:\n%s", m.promise, out[max(0, len(out)-2000):])
+			}
+			t.Logf("%.140s", verdict)
+		})
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

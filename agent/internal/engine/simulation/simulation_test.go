@@ -1,0 +1,188 @@
+// Package simulation drives the real engine, on a model of a node, through
+// random calls, events and faults, and checks the agent's promises as it goes.
+//
+//	node_test.go      the kernel and the runtime
+//	process_test.go   one run of the agent, and the faults that it meets
+//	calls_test.go     what clients ask
+//	events_test.go    what members, the kubelet and other writers do
+//	promises_test.go  what must hold throughout
+//	settle_test.go    what must hold once the faults are over
+//	mutants_test.go   broken engines, which must fail
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+)
+
+var (
+	schedules = flag.Int("schedules", 200, "how many random schedules to run")
+	sweeps    = flag.Int("sweeps", 1, "how many seeds to run with each fault at each point")
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+)
+
+// schedule decides all that happens in one run.
+type schedule struct {
+	seed uint64
+	// If point is 0, faults come at random. If not, the only one is fault, at
+	// that call of the agent to the node or its disk.
+	point int
+	fault fault
+}
+
+// sim is one run.
+type sim struct {
+	schedule
+	// Faults have dice of their own, so that a sweep repeats its seed's run up
+	// to the point of the fault.
+	dice, faultDice *rand.Rand
+	node
+	disk
+	clients
+	agent *process
+
+	// faultRate and busyRate are the chances of a fault, and of an event, at each point.
+	faultRate, busyRate float64
+	// points are the agent's calls so far, each with the faults that it can have.
+	points [][]fault
+	// upsets counts the faults, and the events in the middle of a call.
+	upsets int
+	// tally counts what has happened, to show that the run was not idle.
+	tally map[string]int
+
+	broken string
+	trace  *strings.Builder
+}
+
+func (s *sim) logf(format string, args ...any) {
+	if s.trace != nil && s.broken == "" {
+		fmt.Fprintf(s.trace, format+"\n", args...)
+	}
+}
+
+// fail notes the first broken promise.
+func (s *sim) fail(promise, format string, args ...any) {
+	if s.broken == "" {
+		s.broken = "[" + promise + "] " + fmt.Sprintf(format, args...)
+	}
+}
+
+func (s *sim) chance(p float64) bool { return s.dice.Float64() < p }
+
+func (s *sim) between(least, most int64) int64 { return least + s.dice.Int64N(most-least+1) }
+
+func pick[T any](s *sim, from ...T) (chosen T) {
+	if len(from) == 0 {
+		return chosen
+	}
+	return from[s.dice.IntN(len(from))]
+}
+
+func (s *sim) run() {
+	s.dice, s.faultDice, s.tally = rand.New(rand.NewPCG(s.seed, 1)), rand.New(rand.NewPCG(s.seed, 2)), map[string]int{}
+	s.node, s.disk, s.clients = newNode(s.chance(0.7), s.chance(0.5)), newDisk(), newClients()
+	s.logf("cgroup v2: %v, standalone: %v", s.v2, s.standalone)
+	s.startAgent()
+	s.startAnchor()
+	for !s.known.exists && s.broken == "" {
+		s.apply()
+	}
+	for _, v := range s.spec.GetVersions() {
+		s.start(s.create(s.newPod(v.GetName())))
+	}
+
+	// Each seed leaves out some of the rarer actions, so that those that remain
+	// meet each other more often.
+	actions := []func(){s.begin, s.begin, s.begin, s.close, s.close, s.close, s.reconcile, s.allocate, s.replace}
+	for _, action := range []func(){
+		s.apply, s.setUsers, s.retry, s.delete, s.allocate, s.kubelet, s.kubelet, s.drift, s.outage, s.loseHooks, s.anchorEvent, s.wait,
+	} {
+		if s.chance(0.55) {
+			actions = append(actions, action)
+		}
+	}
+	s.points, s.faultRate, s.busyRate = [][]fault{}, pick(s, 0.02, 0.06, 0.15), pick(s, 0, 0.03, 0.15)
+	for range 40 {
+		if s.broken != "" {
+			return
+		}
+		if !s.known.exists && s.chance(0.5) {
+			s.apply()
+		}
+		pick(s, actions...)()
+	}
+	s.settle()
+}
+
+// play runs a schedule under a fake clock. If it fails, it runs again to tell how.
+func play(t *testing.T, sc schedule) *sim {
+	s := &sim{schedule: sc}
+	synctest.Test(t, func(*testing.T) { s.run() })
+	if s.broken != "" && !t.Failed() {
+		again := &sim{schedule: sc, trace: &strings.Builder{}}
+		synctest.Test(t, func(*testing.T) { again.run() })
+		t.Errorf("%s\nseed %d broke a promise: %s\nrepeat it with: go test ./agent/internal/engine/simulation -run %s -seed %[2]d",
+			again.trace, sc.seed, s.broken, t.Name())
+	}
+	return s
+}
+
+// eachSeed calls try for count seeds, on every processor, until one fails.
+func eachSeed(t *testing.T, count int, try func(seed uint64)) {
+	var wg sync.WaitGroup
+	workers := runtime.GOMAXPROCS(0)
+	for worker := range workers {
+		wg.Go(func() {
+			for i := worker; i < count && !t.Failed(); i += workers {
+				try(*firstSeed + uint64(i))
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestRandomFaults(t *testing.T) {
+	var mu sync.Mutex
+	total := map[string]int{}
+	eachSeed(t, *schedules, func(seed uint64) {
+		tally := play(t, schedule{seed: seed}).tally
+		mu.Lock()
+		defer mu.Unlock()
+		for what, n := range tally {
+			total[what] += n
+		}
+	})
+	if t.Failed() {
+		return
+	}
+	t.Logf("%d schedules: %v", *schedules, total)
+	for _, what := range append([]string{"committed", "refused", "deferred", "lowered", "replaced"}, faultNames[1:]...) {
+		if total[what] < *schedules/20 {
+			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
+		}
+	}
+}
+
+func TestEachFaultAtEachPoint(t *testing.T) {
+	var mu sync.Mutex
+	var runs int
+	eachSeed(t, *sweeps, func(seed uint64) {
+		for i, faults := range play(t, schedule{seed, 1, none}).points {
+			for _, f := range faults {
+				if play(t, schedule{seed, i + 1, f}).tally[faultNames[f]] != 1 && !t.Failed() {
+					t.Errorf("seed %d did not repeat itself up to point %d", seed, i+1)
+				}
+				mu.Lock()
+				runs++
+				mu.Unlock()
+			}
+		}
+	})
+	t.Logf("%d schedules from %d seeds", runs, *sweeps)
+}
