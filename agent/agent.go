@@ -86,7 +86,7 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		}
 		return all
 	})
-	nri := &plugin{Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log}
+	nri := &plugin{Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log, chargeWait: cfg.ChargeWait}
 	web.registry.MustRegister(stepDuration, nri.charges, metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load})
 
 	var wg sync.WaitGroup

@@ -34,6 +34,9 @@ type Config struct {
 	SampleInterval time.Duration
 	// SampleCPU is the share of one CPU that sampling may use.
 	SampleCPU float64
+	// ChargeWait is the longest that a member's start waits for its libraries
+	// to be charged to the shared cgroup.
+	ChargeWait time.Duration
 }
 
 // DefaultConfig returns the configuration for an agent that runs on the node itself.
@@ -42,6 +45,7 @@ func DefaultConfig() Config {
 		Socket: client.DefaultSocket, HTTPAddress: "127.0.0.1:9470", StateDir: "/var/lib/polypod",
 		HostRoot: "/", NRI: true, CgroupRoot: "/sys/fs/cgroup", ProcRoot: "/proc",
 		ReconcileInterval: 10 * time.Second, SampleInterval: 30 * time.Second, SampleCPU: 0.002,
+		ChargeWait: 250 * time.Millisecond,
 	}
 }
 
@@ -54,6 +58,8 @@ func (c Config) Validate() error {
 		return errors.New("the reconcile interval must be more than 0")
 	case c.SampleInterval < 0:
 		return errors.New("the sample interval must be 0, for no samples, or more")
+	case c.ChargeWait <= 0:
+		return errors.New("the wait for charging must be more than 0")
 	case !(c.SampleCPU > 0 && c.SampleCPU <= 1):
 		return errors.New("the sampler's share of a CPU must be more than 0 and at most 1")
 	}

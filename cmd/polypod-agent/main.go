@@ -57,6 +57,7 @@ func main() {
 	flags.DurationVar(&cfg.ReconcileInterval, "reconcile-interval", cfg.ReconcileInterval, "how often limits are checked and restored")
 	flags.DurationVar(&cfg.SampleInterval, "sample-interval", cfg.SampleInterval, "least time between memory samples; 0 for none")
 	flags.Float64Var(&cfg.SampleCPU, "sample-cpu", cfg.SampleCPU, "share of one CPU that sampling may use")
+	flags.DurationVar(&cfg.ChargeWait, "charge-wait", cfg.ChargeWait, "how long a member's start waits for its libraries to be charged; keep it under the runtime's NRI timeout, 2s by default")
 	logs.AddFlags(flags)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
