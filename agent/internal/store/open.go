@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -17,9 +16,6 @@ import (
 const format = 1
 
 var formatKey = []byte("format")
-
-// errNewer marks a file that is sound but not for this release.
-var errNewer = errors.New("it was written by a newer agent; run that release again")
 
 // Open opens the state in dir, creating it if there is none. It fails if
 // another agent has it open. A file that it cannot read is left as it is.
@@ -84,59 +80,4 @@ func create(path string, dir *os.File) error {
 		return err
 	}
 	return dir.Sync()
-}
-
-// verify reads the whole file without opening it for writing.
-func verify(path string) (err error) {
-	// bbolt trusts its pages: a bad one is a panic, or a fault in its mapping.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%v", r)
-		}
-	}()
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if info.Size() == 0 {
-		return errors.New("the file is empty")
-	}
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: time.Second})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return errors.New("the file is cut short")
-		}
-		return verifyContents(tx)
-	})
-}
-
-func verifyContents(tx *bolt.Tx) error {
-	if tx.Bucket(metaBucket) == nil {
-		return errors.New("it has no format version")
-	}
-	switch found, err := strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey))); {
-	case err != nil || found < 1:
-		return errors.New("its format version is unreadable")
-	case found > format:
-		return fmt.Errorf("it has format %d and this agent reads up to %d: %w", found, format, errNewer)
-	}
-	for _, name := range [][]byte{polypodsBucket, stepsBucket, closedBucket} {
-		if tx.Bucket(name) == nil {
-			return fmt.Errorf("bucket %s is missing", name)
-		}
-	}
-	_, recordsErr := decodeAll[Record](tx, polypodsBucket)
-	_, stepsErr := decodeAll[Step](tx, stepsBucket)
-	indexErr := tx.Bucket(closedBucket).ForEach(func(key, _ []byte) error {
-		if len(key) <= 8 {
-			return fmt.Errorf("closed %q: the key is too short", key)
-		}
-		return nil
-	})
-	return errors.Join(recordsErr, stepsErr, indexErr)
 }

@@ -3,7 +3,7 @@
 // Format 1 has four buckets:
 //
 //	meta      "format" → "1"
-//	polypods  namespace/name → Record
+//	polypods  namespace/name → Record; the bucket's sequence is their number
 //	steps     namespace/name/id → Step, for closed steps
 //	closed    time of closing (Unix nanoseconds, big-endian) and key in steps → nothing
 package store
@@ -64,7 +64,13 @@ func decodeAll[T Record | Step](tx *bolt.Tx, bucket []byte) ([]*T, error) {
 // closed, if there is one.
 func (s *Store) Save(r *Record, closed *Step) error {
 	return s.update(func(tx *bolt.Tx) error {
-		if err := put(tx.Bucket(polypodsBucket), recordKey(r.Namespace, r.Name), r); err != nil || closed == nil {
+		records, key := tx.Bucket(polypodsBucket), recordKey(r.Namespace, r.Name)
+		if records.Get(key) == nil {
+			if _, err := records.NextSequence(); err != nil {
+				return err
+			}
+		}
+		if err := put(records, key, r); err != nil || closed == nil {
 			return err
 		}
 		if err := putClosed(tx, stepKey(r.Namespace, r.Name, closed.ID), closed); err != nil {
@@ -87,7 +93,13 @@ func putClosed(tx *bolt.Tx, key []byte, step *Step) error {
 
 // Remove forgets a record. Its closed steps stay until they expire.
 func (s *Store) Remove(namespace, name string) error {
-	return s.update(func(tx *bolt.Tx) error { return tx.Bucket(polypodsBucket).Delete(recordKey(namespace, name)) })
+	return s.update(func(tx *bolt.Tx) error {
+		records, key := tx.Bucket(polypodsBucket), recordKey(namespace, name)
+		if records.Get(key) == nil {
+			return nil
+		}
+		return errors.Join(records.Delete(key), records.SetSequence(records.Sequence()-1))
+	})
 }
 
 // ClosedStep returns a closed step, or nil if none has that id.
