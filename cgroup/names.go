@@ -36,13 +36,14 @@ func (t Tree) Place(cgroupsPath string) (string, error) {
 	if systemd != isUnit(t.Parent) {
 		return "", fmt.Errorf("cgroup %q and its parent %s use different drivers; give the runtime and the agent the same one", cgroupsPath, t.Parent)
 	}
+	placed := path.Join(t.Private(), path.Base(cgroupsPath))
 	if systemd {
-		return path.Base(t.Private()) + ":" + leaf, nil
+		placed = path.Base(t.Private()) + ":" + leaf
 	}
-	if leaf = path.Base(path.Clean("/" + cgroupsPath)); leaf == "/" {
-		return "", fmt.Errorf("cgroup %q has no name", cgroupsPath)
+	if !t.Holds(Locate(placed)) {
+		return "", fmt.Errorf("cgroup %q has no name that it could keep in %s", cgroupsPath, t.Private())
 	}
-	return path.Join(t.Private(), leaf), nil
+	return placed, nil
 }
 
 // Locate returns the cgroup that an OCI cgroupsPath stands for. Under systemd
