@@ -1,0 +1,27 @@
+SIMULATION := ./agent/internal/engine/simulation
+COMPAT     := test/compat
+# The packages that others may import.
+PUBLIC      = $(shell go list ./... | grep -E '^[^/]+/[^/]+/[^/]+/(agent|api|cgroup|controller|costmodel|cri|smaps)(/|$$)' | grep -v /internal)
+
+.PHONY: simulate chaos compat compat-baseline
+
+simulate: ## Check the promises in 10,000 schedules, and that broken engines fail
+	@test/run $(SIMULATION) -count 1 -schedules 10000 -sweeps 10 -mutants
+
+chaos: lab ## Take 1,000 steps while killing the agent 100 times (root)
+	@test/run ./test/chaos -count 1 -run Chaos -steps 1000 -kills 100
+
+# A new call adds a method to the generated client, which apidiff counts as a
+# break. buf is the judge of that.
+compat: $(TOOLS)/buf $(TOOLS)/apidiff $(TOOLS)/snapshot ## Check the proto and the Go API for breaking changes
+	buf breaking api --against $(COMPAT)/proto.binpb
+	@snapshot $(PUBLIC) >.cache/go-api.zip
+	apidiff -m -incompatible $(COMPAT)/go-api.zip .cache/go-api.zip >.cache/go-api.diff
+	@! grep -v 'agentpb\.AgentClient\.[A-Za-z]*: added$$' .cache/go-api.diff
+
+compat-baseline: $(TOOLS)/buf $(TOOLS)/snapshot ## Make the present API the one to stay compatible with
+	buf build api --exclude-source-info -o $(COMPAT)/proto.binpb
+	@snapshot $(PUBLIC) >$(COMPAT)/go-api.zip
+
+$(TOOLS)/snapshot: tools/apidiff/go.mod tools/apidiff/snapshot/main.go
+	cd tools/apidiff && go build -o $@ ./snapshot
