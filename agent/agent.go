@@ -23,6 +23,9 @@ import (
 	"github.com/polypod/polypod/internal/version"
 )
 
+// recoveryWait is how long calls and hooks wait for the first reconcile.
+const recoveryWait = 2 * time.Second
+
 // Init must be the first thing that a program which calls Run does. The agent
 // starts that program again as a helper, and in a helper Init does not return.
 func Init() { charge.ServeIfHelper() }
@@ -96,11 +99,27 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	ready := func() error { return errors.Join(eng.RuntimeErr(), nri.ready()) }
+	recovered := make(chan struct{})
+	ready := func() error {
+		select {
+		case <-recovered:
+			return errors.Join(eng.RuntimeErr(), nri.ready())
+		default:
+			return errors.New("still checking the members")
+		}
+	}
 	web.ready.Store(&ready)
 
-	// Hooks are answered only once the engine has seen the node.
-	eng.Reconcile(ctx)
+	// A PolyPod refuses containers until the engine has seen it, so hooks wait
+	// for that; but one member that is stuck must not hold up the whole node.
+	wg.Go(func() {
+		eng.Reconcile(ctx)
+		close(recovered)
+	})
+	select {
+	case <-recovered:
+	case <-time.After(recoveryWait):
+	}
 	wg.Go(func() { eng.Run(ctx, cfg.ReconcileInterval) })
 	if cfg.SampleInterval > 0 {
 		wg.Go(func() { samples.Run(ctx, cfg.SampleInterval, cfg.SampleCPU) })

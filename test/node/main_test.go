@@ -28,11 +28,17 @@ type node struct {
 
 func newNode(t *testing.T, opts lab.RuntimeOptions, agentFlags ...string) *node {
 	t.Helper()
-	lab.Require(t)
-	name := strings.ToLower(strings.NewReplacer("Test", "", "/", "-", "_", "-").Replace(t.Name()))
-	n := &node{t: t, runtime: lab.StartRuntime(t, opts), name: name[:min(len(name), 50)], pods: map[string]*lab.Pod{}}
+	n := newRuntime(t, opts)
 	n.Agent = n.runtime.StartAgent(agentFlags...)
 	return n
+}
+
+// newRuntime returns a node that has no agent yet.
+func newRuntime(t *testing.T, opts lab.RuntimeOptions) *node {
+	t.Helper()
+	lab.Require(t)
+	name := strings.ToLower(strings.NewReplacer("Test", "", "/", "-", "_", "-").Replace(t.Name()))
+	return &node{t: t, runtime: lab.StartRuntime(t, opts), name: name[:min(len(name), 50)], pods: map[string]*lab.Pod{}}
 }
 
 // size is that of a version of spec.
