@@ -196,6 +196,7 @@ var faults = []struct{ text, place, fix string }{
 	{shop("kind: ", "kind:\u00a0"), "f:2: ", "no-break space"},
 	{shop("    cpu", "\tcpu"), "f:6: ", "not tabs"},
 	{strings.Replace(shopJSON, "\t\"kind", "\t// ours\n\t\"kind", 1), "f:3: ", "such comments"},
+	{"// exported\n" + shopJSON, "f:1: ", "such comments"},
 	{shop("  resize", "<<<<<<< HEAD\n  resize"), "f:9: ", "merge conflict"},
 	{shop("{name: shop}", "{name: shop"), "f:", "brackets"},
 	{"# caf\xe9\n" + shopYAML, "f: ", "save the file as UTF-8"},

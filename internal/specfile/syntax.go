@@ -31,11 +31,11 @@ func (d *decoder) syntaxError(data []byte, err error) error {
 		e.Problem += "; save the file as UTF-8 text"
 		return e
 	}
-	// The parser may name a line next to the one at fault, and never the first.
+	// The parser may name a line near the one at fault, and never the first.
 	e.Line = max(e.Line, 1)
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; number < e.Line-1 || number > e.Line+1 {
+		if number++; number < e.Line-2 || number > e.Line+1 {
 			continue
 		}
 		for _, slip := range slips {

@@ -49,6 +49,24 @@ func TestStepStaysOpenUntilItsCommandHasStopped(t *testing.T) {
 	}
 }
 
+func TestMigrationOutlivesItsReader(t *testing.T) {
+	n := start(t)
+	reader, progress, err := os.Pipe()
+	lab.Check(t, err)
+	defer progress.Close()
+	reader.Close()
+	cmd := n.Command(n.migrateArgs("--exec", "true")...)
+	cmd.Stderr = progress
+	lab.Check(t, cmd.Run())
+	n.wantUsers(0, 4)
+}
+
+func TestIdleVersionCannotTakeTheReserve(t *testing.T) {
+	n := newNode(t, lab.RuntimeOptions{})
+	n.Apply(n.spec("resize: InPlace", "reserveStep: 2"))
+	n.wantFailure(3, []string{"set-users", n.name, "green", "1"}, "spec.reserveStep", "1700m")
+}
+
 // openTerminal returns the two ends of a new pseudo-terminal.
 func openTerminal(t *testing.T) (keyboard, tty *os.File) {
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
