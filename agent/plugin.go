@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -85,7 +84,7 @@ func (p *plugin) Starting(hook context.Context, c cri.Container) {
 		return
 	}
 
-	start, wait := time.Now(), cmp.Or(p.chargeWait, 250*time.Millisecond)
+	start, wait := time.Now(), p.chargeWait
 	report := func(result charge.Result, err error) {
 		took, outcome, level := time.Since(start), "complete", slog.LevelInfo
 		if err != nil {

@@ -71,25 +71,29 @@ var zeroFrame = sync.OnceValue(func() (frame uint64) {
 	return frame
 })
 
-// chargedTo returns how much of the frames that are mapped twice the kernel
-// bills to the memory cgroup with the given inode.
-func (r *reader) chargedTo(inode uint64, blocks []block) (int64, error) {
+// ChargedTo returns the part of SharedBytes that the kernel bills to a memory
+// cgroup, given the inode of its directory. Frames change hands, so ask at once.
+func (r *Report) ChargedTo(inode uint64) (int64, error) {
+	if r.SharedBytes == nil {
+		return 0, errors.New("the exact view is missing")
+	}
 	f, err := openFile(r.root + "/kpagecgroup")
 	if err != nil {
 		return 0, err
 	}
 	defer f.close()
 	var total int64
-	for _, b := range blocks {
+	var buf [blockSize * entrySize]byte
+	for _, b := range r.blocks {
 		if b.twice == 0 {
 			continue
 		}
 		first, end := bits.TrailingZeros64(b.twice), bits.Len64(b.twice)
-		if _, err := f.ReadAt(r.buf[first*entrySize:end*entrySize], (int64(b.number)*blockSize+int64(first))*entrySize); err != nil {
+		if _, err := f.ReadAt(buf[first*entrySize:end*entrySize], (int64(b.number)*blockSize+int64(first))*entrySize); err != nil {
 			return 0, err
 		}
 		for i := first; i < end; i++ {
-			if b.twice&(1<<i) != 0 && binary.NativeEndian.Uint64(r.buf[i*entrySize:]) == inode {
+			if b.twice&(1<<i) != 0 && binary.NativeEndian.Uint64(buf[i*entrySize:]) == inode {
 				total += pageSize
 			}
 		}

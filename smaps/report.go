@@ -34,13 +34,7 @@ func (s *survey) report() *Report {
 		}
 	}
 	r.SharedBytes, r.SavedBytes = &shared, new(copies-shared)
-	if s.opts.SharedCgroup != 0 {
-		if charged, err := s.chargedTo(s.opts.SharedCgroup, s.tally.blocks); err != nil {
-			missing("who pays for shared pages", err)
-		} else {
-			r.ChargedBytes = &charged
-		}
-	}
+	r.root, r.blocks = s.root, s.tally.blocks
 	return r
 }
 

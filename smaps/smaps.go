@@ -33,9 +33,6 @@ type Options struct {
 	SkipSmaps bool
 	// Duplicates asks for Report.Duplicates, which reads the files in question.
 	Duplicates bool
-	// SharedCgroup, if set, is the inode of a memory cgroup's directory, and
-	// asks for Report.ChargedBytes.
-	SharedCgroup uint64
 }
 
 // Report is a measurement.
@@ -44,13 +41,14 @@ type Report struct {
 	SharedBytes *int64
 	// SavedBytes is what they would need beyond this on one node each.
 	SavedBytes *int64
-	// ChargedBytes is the part of SharedBytes billed to Options.SharedCgroup.
-	ChargedBytes *int64
 	// Members are in the order given.
 	Members    []Member
 	Duplicates []Duplicate
 	// Missing says why figures are nil.
 	Missing []string
+
+	root   string
+	blocks []block
 }
 
 // Member is the memory of one member's processes.

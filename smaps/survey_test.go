@@ -124,10 +124,12 @@ func TestExactViewAgreesWithPlainSets(t *testing.T) {
 		}
 		check(t, os.WriteFile(p.root+"/kpagecgroup", pagemapOf(payers...), 0o644))
 
-		r := p.measure(Options{SharedCgroup: sharedCgroup, Quick: seed%2 == 0}, members...)
+		r := p.measure(Options{Quick: seed%2 == 0}, members...)
 		wantPages(t, "shared", r.SharedBytes, shared)
 		wantPages(t, "saved", r.SavedBytes, saved)
-		wantPages(t, "charged", r.ChargedBytes, charged)
+		paid, err := r.ChargedTo(sharedCgroup)
+		check(t, err)
+		wantPages(t, "charged", &paid, charged)
 		for i, m := range r.Members {
 			var private int
 			for frame := range mapped[i] {
@@ -224,9 +226,10 @@ func TestWhatCannotBeReadIsMissing(t *testing.T) {
 		t.Errorf("with one member unread: %+v", r)
 	}
 
-	r = p.measure(Options{SharedCgroup: 1}, []int{1})
-	if wantMissing(t, r, "kpagecgroup"); r.ChargedBytes != nil || r.SharedBytes == nil {
-		t.Errorf("with no kpagecgroup: %+v", r)
+	for _, r := range []*Report{r, p.measure(Options{}, []int{1})} {
+		if bytes, err := r.ChargedTo(1); err == nil {
+			t.Errorf("with no exact view or no kpagecgroup, %d bytes are charged", bytes)
+		}
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -17,7 +17,7 @@ type footprint struct {
 	*lab.Agent
 	members             int
 	idle                time.Duration
-	scrapes             times
+	scrapes, scrapeCPU  times
 	series              int
 	resident, anonymous int64 // kB
 }
@@ -55,7 +55,9 @@ func scale(t lab.T) {
 		for _, f := range both {
 			time.Sleep(pause)
 			var scrape string
+			before := cpuTime(t, f.PID())
 			f.scrapes = append(f.scrapes, timed(func() { scrape = f.Metrics() }))
+			f.scrapeCPU = append(f.scrapeCPU, cpuTime(t, f.PID())-before)
 			f.series = strings.Count(scrape, "\n") - strings.Count(scrape, "\n#") - 1
 			status := strings.ReplaceAll(run.Read(t, fmt.Sprintf("/proc/%d/status", f.PID())), "\t", " ")
 			if resident := int64(run.Metric(t, status, "VmRSS:")); resident > f.resident {
@@ -71,5 +73,6 @@ func scale(t lab.T) {
 	run.Row("of that, anonymous", mib(small.anonymous), mib(large.anonymous), "")
 	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)), verdict("under 0.5%", share(large) < 0.5))
 	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes, verdict("under 20 ms", large.scrapes.median() < 20*time.Millisecond))
+	run.Row("a scrape, the agent's processor time", small.scrapeCPU, large.scrapeCPU, "")
 	run.Row("series in a scrape", small.series, large.series, "")
 }

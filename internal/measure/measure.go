@@ -14,7 +14,7 @@ import (
 // given pids.
 func Add(m *pb.Measurement, report *smaps.Report, pids [][]int) {
 	m.Time = timestamppb.Now()
-	m.SharedBytes, m.SavedBytes, m.SharedChargedBytes = report.SharedBytes, report.SavedBytes, report.ChargedBytes
+	m.SharedBytes, m.SavedBytes = report.SharedBytes, report.SavedBytes
 	m.Missing = append(m.Missing, texts(report.Missing)...)
 	for i, found := range report.Members {
 		member := m.GetMembers()[i]

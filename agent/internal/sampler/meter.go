@@ -36,7 +36,9 @@ func running(p *pb.PolyPod) []*pb.Instance {
 }
 
 // Charged returns a measurement that has only the charged view.
-func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement {
+func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement { return m.charged(p, true) }
+
+func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
 	out := &pb.Measurement{Time: timestamppb.Now()}
 	read := func(group string) *pb.Charged {
 		usage, err := m.Cgroups.Usage(group)
@@ -45,6 +47,9 @@ func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement {
 			return nil
 		}
 		charged := &pb.Charged{UsageBytes: &usage.Bytes, UnreclaimableBytes: &usage.UnreclaimableBytes}
+		if !oomKills {
+			return charged
+		}
 		if kills, err := m.Cgroups.OOMKills(group); err == nil {
 			charged.OomKills = &kills
 		}
@@ -64,14 +69,15 @@ func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement {
 
 // Measure returns all three views.
 func (m Meter) Measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (*pb.Measurement, error) {
-	out, _, err := m.measure(ctx, p, opts)
+	out, _, err := m.measure(ctx, p, opts, nil)
 	return out, err
 }
 
 // measure also returns each member's files. A quick measurement has them only
-// there.
-func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (*pb.Measurement, [][]smaps.File, error) {
-	out := m.Charged(p)
+// there, and has no OOM kills. recent, if set, is a measurement of the same
+// members, whose slow and steady figures need not be read again.
+func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options, recent *pb.Measurement) (*pb.Measurement, [][]smaps.File, error) {
+	out := m.charged(p, !opts.Quick)
 	files := make([][]smaps.File, len(out.GetMembers()))
 	var pids [][]int
 	for _, instance := range running(p) {
@@ -83,10 +89,7 @@ func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (
 		}
 		pids = append(pids, procs)
 	}
-	if parent := p.GetStatus().GetCgroup(); parent != "" {
-		// Without it the figure is absent, and Charged has said why.
-		opts.SharedCgroup, _ = m.Cgroups.Inode(cgroup.Tree{Parent: parent}.Shared())
-	}
+	opts.SkipSmaps = recent != nil
 	report, err := smaps.Measure(ctx, m.ProcRoot, pids, opts)
 	if err != nil {
 		return nil, nil, err
@@ -101,7 +104,32 @@ func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (
 		}
 	}
 	measure.Add(out, report, pids)
+	for i, member := range recent.GetMembers() {
+		out.Members[i].Smaps = member.GetSmaps()
+	}
+
+	switch parent := p.GetStatus().GetCgroup(); {
+	case parent == "" || out.SharedBytes == nil:
+	case recent != nil && recent.SharedBytes != nil && recent.GetSharedBytes() == out.GetSharedBytes():
+		out.SharedChargedBytes = recent.SharedChargedBytes
+	default:
+		if out.SharedChargedBytes, err = m.chargedTo(cgroup.Tree{Parent: parent}.Shared(), report); err != nil {
+			out.Missing = append(out.Missing, fmt.Sprintf("who pays for shared pages: %v", err))
+		}
+	}
 	return out, files, nil
+}
+
+func (m Meter) chargedTo(group string, report *smaps.Report) (*int64, error) {
+	inode, err := m.Cgroups.Inode(group)
+	if err != nil {
+		return nil, err
+	}
+	bytes, err := report.ChargedTo(inode)
+	if err != nil {
+		return nil, err
+	}
+	return &bytes, nil
 }
 
 // discountForks corrects a quick measurement, which counts the anonymous pages

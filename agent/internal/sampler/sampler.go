@@ -13,9 +13,10 @@ import (
 	"github.com/polypod/polypod/smaps"
 )
 
-// smapsEvery is how many passes go by between readings of the smaps view,
-// which costs as much as all the rest and which nothing is decided by.
-const smapsEvery = 4
+// fullEvery is how many samples go by between readings of the smaps view, and
+// of who pays for shared pages whose number has not changed. Nothing is decided
+// by them, and they cost nearly as much as all the rest.
+const fullEvery = 4
 
 // Sampler keeps the latest sample of each PolyPod, and a summary of earlier ones.
 type Sampler struct {
@@ -84,20 +85,18 @@ func (s *Sampler) sample(ctx context.Context, p *pb.PolyPod) {
 		h = newHistory()
 		s.histories[p.GetUid()] = h
 	}
-	skipSmaps := h.samples%smapsEvery != 0 && h.hasMembers(running(p))
+	var recent *pb.Measurement
+	if h.samples%fullEvery != 0 && h.hasMembers(running(p)) {
+		recent = h.latest
+	}
 	s.mu.Unlock()
 
-	m, files, err := s.meter.measure(ctx, p, smaps.Options{Quick: true, SkipSmaps: skipSmaps})
+	m, files, err := s.meter.measure(ctx, p, smaps.Options{Quick: true}, recent)
 	if err != nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if skipSmaps {
-		for i, member := range m.GetMembers() {
-			member.Smaps = h.latest.GetMembers()[i].GetSmaps()
-		}
-	}
 	h.add(p, m, files)
 }
 
