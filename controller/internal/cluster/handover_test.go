@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+func TestWebhook(t *testing.T) {
+	var schema spec.Schema
+	data, err := os.ReadFile("../../../api/handover.schema.json")
+	if err := errors.Join(err, json.Unmarshal(data, &schema)); err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body map[string]any
+		if err := errors.Join(json.NewDecoder(r.Body).Decode(&body), validate.AgainstSchema(&schema, body, strfmt.Default)); err != nil {
+			t.Errorf("the request does not fit the schema: %v", err)
+		}
+		code, _ := strconv.Atoi(r.URL.Path[1:])
+		w.Header().Set("Location", "/200")
+		http.Error(w, "why\n", code)
+	}))
+	defer server.Close()
+
+	s := &pass{Reconciler: &Reconciler{Webhooks: NewWebhookClient()}, p: &v1alpha1.PolyPod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}}}
+	for path, want := range map[string]string{"/200": "", "/204": "", "/202": "answered 202", "/307": "answered 307", "/409": `refused by the webhook: "why"`, "/500": "answered 500"} {
+		err := s.post(t.Context(), server.Listener.Addr().String(), path, &v1alpha1.Order{ID: "x", From: "blue", To: "green", Users: 2})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) || errors.Is(err, errRefused) != (path == "/409") {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+}
+
+func TestWebhookMustSelectPods(t *testing.T) {
+	selector, ports := map[string]string{"app": "router"}, []corev1.ServicePort{{Port: 80}}
+	for name, spec := range map[string]corev1.ServiceSpec{
+		"external": {Type: corev1.ServiceTypeExternalName, ExternalName: "example.invalid", Selector: selector, Ports: ports},
+		"headless": {ClusterIP: corev1.ClusterIPNone, Selector: selector, Ports: ports},
+		"manual":   {ClusterIP: "::1", Ports: ports},
+	} {
+		if got, err := address(&corev1.Service{Spec: spec}, 0); err == nil {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+	if got, err := address(&corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: "::1", Selector: selector, Ports: ports}}, 0); got != net.JoinHostPort("::1", "80") {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

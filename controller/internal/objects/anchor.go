@@ -1,0 +1,69 @@
+package objects
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// What an anchor gets for its own process, beyond the budget.
+const (
+	allowanceMilliCPU = 10
+	allowanceBytes    = 32 << 20
+)
+
+// anchorGrace is the least grace period of an anchor, in seconds. It ends as
+// soon as its members have, so this only has to exceed theirs, those of
+// versions yet to come too.
+const anchorGrace = 600
+
+// Image is where anchors get the polypod command.
+type Image struct {
+	Name        string
+	PullPolicy  corev1.PullPolicy
+	PullSecrets []string
+}
+
+// Anchor returns the Pod whose cgroup holds the members.
+func Anchor(p *v1alpha1.PolyPod, name string, image Image, members []*corev1.Pod) *corev1.Pod {
+	cpu := p.Spec.Budget.CPU.MilliValue() + allowanceMilliCPU
+	if cpu%1000 == 0 { // the static CPU manager takes the quota from a Pod with whole CPUs
+		cpu++
+	}
+	size := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(cpu, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(p.Spec.Budget.Memory.Value()+allowanceBytes, resource.BinarySI),
+	}
+	grace := int64(anchorGrace)
+	for _, member := range members {
+		grace = max(grace, *member.Spec.TerminationGracePeriodSeconds+30)
+	}
+
+	where := p.Spec.Anchor.DeepCopy()
+	pod := &corev1.Pod{
+		ObjectMeta: metadata(p, merge(where.Labels, map[string]string{v1alpha1.LabelRole: v1alpha1.RoleAnchor}),
+			map[string]string{AnnotationAnchor: name, AnnotationHash: Hash(where)}),
+		Spec: corev1.PodSpec{
+			NodeSelector: where.NodeSelector, Affinity: where.Affinity, Tolerations: where.Tolerations,
+			TopologySpreadConstraints: where.TopologySpreadConstraints, PriorityClassName: where.PriorityClassName,
+			TerminationGracePeriodSeconds: &grace, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
+			Containers: []corev1.Container{{
+				Name: "anchor", Image: image.Name, ImagePullPolicy: image.PullPolicy, Command: []string{"polypod", "hold"},
+				Resources: corev1.ResourceRequirements{Requests: size, Limits: size},
+				// This passes the "restricted" Pod Security Standard.
+				SecurityContext: &corev1.SecurityContext{
+					RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+					Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				},
+			}},
+		},
+	}
+	pod.Name = name
+	delete(pod.Labels, v1alpha1.LabelVersion)
+	for _, secret := range image.PullSecrets {
+		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
+	}
+	return pod
+}

@@ -1,0 +1,135 @@
+package objects
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/json"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/labels"
+)
+
+const defaultPreStopSeconds = 15
+
+// gate keeps a member from the scheduler until its anchor holds the budget. A
+// member can thus be created, or rejected, before anything runs.
+var gate = corev1.PodSchedulingGate{Name: "polypod.io/anchor"}
+
+// token is what a member requests: with nothing, it would be evicted first.
+var token = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+
+// Member returns a Pod of a version, gated. It fails if the template is invalid.
+func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Pod, error) {
+	template, managed, err := parse(v)
+	if err != nil {
+		return nil, fmt.Errorf("the template of %q: %w", v.Name, err)
+	}
+	for name, amount := range token {
+		if _, given := managed.Resources.Requests[name]; !given {
+			if managed.Resources.Requests == nil {
+				managed.Resources.Requests = corev1.ResourceList{}
+			}
+			managed.Resources.Requests[name] = amount
+		}
+	}
+
+	pod := &corev1.Pod{
+		ObjectMeta: metadata(p, merge(template.Labels, map[string]string{v1alpha1.LabelVersion: v.Name}), merge(template.Annotations, map[string]string{
+			AnnotationAnchor: anchor, AnnotationHash: Hash(v.Template), v1alpha1.AnnotationContainer: managed.Name,
+		})),
+		Spec: template.Spec,
+	}
+	pod.GenerateName = p.Name + "-" + v.Name + "-"
+	delete(pod.Labels, v1alpha1.LabelRole)
+	if pod.Annotations[labels.RequiredPlugins] == "" {
+		pod.Annotations[labels.RequiredPlugins] = "[" + labels.Plugin + "]"
+	}
+	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations, p.Spec.Anchor.Tolerations...)
+	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.Spec.Anchor.PriorityClassName)
+	delayStop(&pod.Spec, *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds))))
+	return pod, nil
+}
+
+// parse returns a version's template, and its managed container.
+func parse(v *v1alpha1.Version) (*corev1.PodTemplateSpec, *corev1.Container, error) {
+	if v.Template == nil {
+		return nil, nil, errors.New("is missing")
+	}
+	template := &corev1.PodTemplateSpec{}
+	if unknown, err := json.UnmarshalStrict(v.Template.Raw, template); err != nil || len(unknown) > 0 {
+		return nil, nil, cmp.Or(err, errors.Join(unknown...))
+	}
+	containers, name := template.Spec.Containers, template.Annotations[v1alpha1.AnnotationContainer]
+	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name || name == "" && len(containers) == 1 })
+	switch {
+	case len(containers) == 0:
+		return nil, nil, errors.New("spec.containers is empty")
+	case i < 0:
+		return nil, nil, fmt.Errorf("set the annotation %s to the name of the container to resize", v1alpha1.AnnotationContainer)
+	case template.Spec.NodeName != "":
+		return nil, nil, errors.New("remove spec.nodeName; members follow the anchor, which spec.anchor constrains")
+	}
+	return template, &containers[i], nil
+}
+
+// delayStop keeps every container serving for a while after the Pod's deletion,
+// unless it has a preStop hook of its own.
+func delayStop(spec *corev1.PodSpec, seconds int64) {
+	grace := *cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	spec.TerminationGracePeriodSeconds = new(grace + seconds)
+	for i := range spec.Containers {
+		c := &spec.Containers[i]
+		if seconds > 0 && (c.Lifecycle == nil || c.Lifecycle.PreStop == nil) {
+			c.Lifecycle = cmp.Or(c.Lifecycle, &corev1.Lifecycle{})
+			c.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}
+		}
+	}
+}
+
+// Gated reports whether a member still waits for Pin.
+func Gated(pod *corev1.Pod) bool { return slices.Contains(pod.Spec.SchedulingGates, gate) }
+
+// Pin requires a member to run on a node, and lifts its gate.
+func Pin(pod *corev1.Pod, node string) {
+	spec := &pod.Spec
+	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g == gate })
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if *required == nil {
+		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
+	}
+	// Any one term admits a node, so each must name this one.
+	for i := range (*required).NodeSelectorTerms {
+		term := &(*required).NodeSelectorTerms[i]
+		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}})
+	}
+}
+
+// Service returns the Service of a member's version, with the ports of all its
+// containers. With no ports it is headless.
+func Service(p *v1alpha1.PolyPod, member *corev1.Pod) *corev1.Service {
+	version := member.Labels[v1alpha1.LabelVersion]
+	selector := map[string]string{v1alpha1.LabelName: p.Name, v1alpha1.LabelVersion: version}
+	spec := corev1.ServiceSpec{Selector: selector}
+	for _, c := range member.Spec.Containers {
+		for _, port := range c.Ports {
+			protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
+			name := cmp.Or(port.Name, fmt.Sprintf("%s-%d", strings.ToLower(string(protocol)), port.ContainerPort))
+			spec.Ports = append(spec.Ports, corev1.ServicePort{Name: name, Protocol: protocol, Port: port.ContainerPort})
+		}
+	}
+	if len(spec.Ports) == 0 {
+		spec.ClusterIP = corev1.ClusterIPNone
+	}
+	service := &corev1.Service{ObjectMeta: metadata(p, selector, map[string]string{AnnotationHash: Hash(spec.Ports)}), Spec: spec}
+	service.Name = p.Name + "-" + version
+	return service
+}

@@ -1,0 +1,75 @@
+package objects
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+func member(t *testing.T, template string) (*v1alpha1.PolyPod, *corev1.Pod, error) {
+	p := &v1alpha1.PolyPod{}
+	err := yaml.UnmarshalStrict([]byte(`{metadata: {name: shop}, spec: {budget: {cpu: 990m, memory: 1Gi},
+  anchor: {tolerations: [{key: spot}], labels: {polypod.io/version: blue}}, versions: [{name: blue, template: `+template+`}]}}`), p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pod, err := Member(p, &p.Spec.Versions[0], "anchor")
+	return p, pod, err
+}
+
+func TestBadTemplates(t *testing.T) {
+	for template, want := range map[string]string{
+		`null`: "is missing",
+		`{}`:   "spec.containers is empty",
+		`{spec: {containers: [{name: a, imag: b}]}}`:                                            `unknown field "spec.containers[0].imag"`,
+		`{spec: {containers: [{name: a}, {name: b}]}}`:                                          v1alpha1.AnnotationContainer,
+		`{spec: {containers: [{name: a}], nodeName: x}}`:                                        "spec.anchor",
+		`{spec: {containers: [{name: a}]}, metadata: {annotations: {polypod.io/container: b}}}`: v1alpha1.AnnotationContainer,
+	} {
+		if _, _, err := member(t, template); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", template, err, want)
+		}
+	}
+}
+
+func TestMemberKeepsWhatItsTemplateSays(t *testing.T) {
+	p, pod, err := member(t, `{
+  metadata: {labels: {app: shop, polypod.io/role: anchor, polypod.io/name: other}, annotations: {polypod.io/container: app}},
+  spec: {terminationGracePeriodSeconds: 900,
+    affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{}, {}]}}},
+    containers: [
+      {name: proxy, ports: [{containerPort: 53, protocol: UDP}], lifecycle: {preStop: {exec: {command: [drain]}}}},
+      {name: app, ports: [{name: web, containerPort: 80}], resources: {requests: {memory: 5Mi}}}]}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := func(what string, ok bool) {
+		t.Helper()
+		if !ok {
+			t.Errorf("not so: %s", what)
+		}
+	}
+	proxy, app := pod.Spec.Containers[0], pod.Spec.Containers[1]
+	want("its labels make it a member of its own PolyPod", pod.Labels["app"] == "shop" && pod.Labels[v1alpha1.LabelName] == "shop" && pod.Labels[v1alpha1.LabelRole] == "")
+	want("only the managed container has a token", proxy.Resources.Requests == nil && app.Resources.Requests.Cpu().MilliValue() == 1 && app.Resources.Requests.Memory().Value() == 5<<20)
+	want("a hook stays", proxy.Lifecycle.PreStop.Sleep == nil)
+	want("the delay adds to the grace period", app.Lifecycle.PreStop.Sleep.Seconds == 15 && *pod.Spec.TerminationGracePeriodSeconds == 915)
+	want("it tolerates what the anchor does", pod.Spec.Tolerations[0].Key == "spot")
+
+	want("it starts gated", Gated(pod))
+	Pin(pod, "node1")
+	terms := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	want("every term names the node", !Gated(pod) && terms[0].MatchFields[0].Values[0] == "node1" && terms[1].MatchFields[0].Values[0] == "node1")
+
+	ports := Service(p, pod).Spec.Ports
+	want("the Service has every port", len(ports) == 2 && ports[0].Name == "udp-53" && ports[1].Name == "web" && ports[1].Port == 80)
+
+	anchor := Anchor(p, "anchor", Image{}, []*corev1.Pod{pod})
+	want("the anchor outlasts it", *anchor.Spec.TerminationGracePeriodSeconds > 915)
+	want("the anchor's CPU is fractional", anchor.Spec.Containers[0].Resources.Limits.Cpu().MilliValue() == 1001)
+	want("the anchor is no member", anchor.Labels[v1alpha1.LabelVersion] == "")
+}

@@ -1,0 +1,228 @@
+// Package plan decides how a PolyPod gets from its current counts to its spec.
+// It does no I/O.
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// Action is one thing to do: Accept, Order or nothing.
+type Action struct {
+	// Accept has no revision yet.
+	Accept *v1alpha1.Accepted
+	// Order has only From, To, Users and Leave.
+	Order *v1alpha1.Order
+	// Unaccepted is set if this or a later action accepts the spec.
+	Unaccepted bool
+}
+
+// ErrInfeasible marks a spec that is valid, but out of the budget's reach.
+var ErrInfeasible = errors.New("no plan fits the budget")
+
+func infeasible(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInfeasible, fmt.Sprintf(format, args...))
+}
+
+// Start returns what a new PolyPod accepts. It starts at its desired counts.
+func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
+	agentSpec := document.AgentSpec(spec)
+	if err := model.CheckRunnable(agentSpec); err != nil {
+		return nil, err
+	}
+	return accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, model.Of(agentSpec, model.Desired(agentSpec)))
+}
+
+// Next returns the first action on the way to spec, or none if it has been
+// reached. It tries out the whole way first, and fails if any of it would.
+//
+// Whatever frees room comes before whatever takes it: empty versions go, users
+// are removed, the new spec is accepted, users move, and users are added.
+func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+	if _, err := Start(spec); err != nil {
+		return Action{}, err
+	}
+	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: model.Desired(document.AgentSpec(spec))}
+	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.retire, w.add} {
+		if err := stage(); err != nil {
+			return Action{}, err
+		}
+	}
+	return w.first, nil
+}
+
+// way is the state that the actions so far would lead to.
+type way struct {
+	spec            v1alpha1.Spec
+	accepted        *v1alpha1.Accepted
+	counts, desired model.Counts
+	first           Action
+}
+
+func (w *way) do(a Action) { w.first = cmp.Or(w.first, a) }
+
+func (w *way) model() costmodel.PolyPod {
+	return model.Of(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
+}
+
+// Version returns the named version, or nil.
+func Version(versions []v1alpha1.Version, name string) *v1alpha1.Version {
+	if i := slices.IndexFunc(versions, func(v v1alpha1.Version) bool { return v.Name == name }); i >= 0 {
+		return &versions[i]
+	}
+	return nil
+}
+
+func (w *way) checkTemplates() error {
+	for _, old := range w.accepted.Versions {
+		if v := Version(w.spec.Versions, old.Name); v != nil && w.counts[v.Name] > 0 && !equality.Semantic.DeepEqual(v.Template, old.Template) {
+			return fmt.Errorf("the template of %q is immutable while it has users; restore it, and add a new version", v.Name)
+		}
+	}
+	return nil
+}
+
+// retire drops the versions that have left the spec and have no users.
+func (w *way) retire() error {
+	next := w.accepted.DeepCopy()
+	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
+		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
+	})
+	if len(next.Versions) == 0 { // the last one goes when its successor is accepted
+		return nil
+	}
+	return w.adopt(next)
+}
+
+// remove takes away the users that no version wants, from the oldest first.
+func (w *way) remove() error {
+	excess := total(w.counts) - total(w.desired)
+	for _, v := range w.accepted.Versions {
+		if n := min(excess, w.counts[v.Name]-w.desired[v.Name]); n > 0 {
+			excess -= n
+			if err := w.set(v.Name, w.counts[v.Name]-n); err != nil {
+				return err
+			}
+		}
+	}
+	return w.retire()
+}
+
+// accept takes up the spec. A version that has left it keeps its place until
+// it is empty.
+func (w *way) accept() error {
+	versions := slices.Clone(w.spec.Versions)
+	for i, v := range w.accepted.Versions {
+		if Version(versions, v.Name) == nil && w.counts[v.Name] > 0 {
+			v.Users = 0
+			versions = slices.Insert(versions, min(i, len(versions)), v)
+		}
+	}
+	before := w.accepted
+	err := w.adopt(accept(w.spec, versions))
+	w.first.Unaccepted = w.accepted != before
+	return err
+}
+
+func accept(spec v1alpha1.Spec, versions []v1alpha1.Version) *v1alpha1.Accepted {
+	return &v1alpha1.Accepted{
+		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep, Versions: versions,
+	}
+}
+
+// Same reports whether two accepted specs differ in their revisions at most.
+func Same(a, b *v1alpha1.Accepted) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	other := *b
+	other.Revision = a.Revision
+	return equality.Semantic.DeepEqual(*a, other)
+}
+
+func (w *way) adopt(next *v1alpha1.Accepted) error {
+	if Same(w.accepted, next) {
+		return nil
+	}
+	before := w.model()
+	w.accepted = next
+	w.do(Action{Accept: next})
+	// The agent also wants the desired counts to fit, beside the versions that are leaving.
+	spec := document.AcceptedSpec(w.spec.Budget, next)
+	return cmp.Or(admit("taking up the new versions and sizes", before, w.model()),
+		admit("holding these users beside the removed versions", costmodel.PolyPod{}, model.Of(spec, model.Desired(spec))))
+}
+
+// add gives each version the users that it still lacks.
+func (w *way) add() error {
+	for _, v := range w.accepted.Versions {
+		if w.counts[v.Name] >= w.desired[v.Name] {
+			continue
+		}
+		if err := w.set(v.Name, w.desired[v.Name]); err != nil {
+			return err
+		}
+		if n := w.spec.ReserveStep; n > 0 {
+			if verdict, err := costmodel.AdmitReserve(w.model(), v.Name, n); err != nil {
+				return err
+			} else if !verdict.Admitted {
+				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, model.Shortfall(verdict))
+			}
+		}
+	}
+	return nil
+}
+
+func (w *way) set(version string, users int64) error {
+	before := w.model()
+	w.counts[version] = users
+	w.do(Action{Order: &v1alpha1.Order{To: version, Users: users}})
+	return admit(fmt.Sprintf("giving %s %s", version, units.Count(users, "user")), before, w.model())
+}
+
+func admit(what string, before, after costmodel.PolyPod) error {
+	v, err := costmodel.AdmitChange(before, after)
+	if err != nil || v.Admitted {
+		return err
+	}
+	return infeasible("%s %s; %s", what, model.Shortfall(v), fewer(before, after))
+}
+
+// fewer says with how many users on its largest version a change would fit.
+func fewer(before, after costmodel.PolyPod) string {
+	after.Versions = slices.Clone(after.Versions)
+	largest := &after.Versions[0]
+	for i := range after.Versions {
+		if after.Versions[i].Users > largest.Users {
+			largest = &after.Versions[i]
+		}
+	}
+	fits := func(users int) bool {
+		largest.Users = int64(users)
+		v, _ := costmodel.AdmitChange(before, after) // fewer users are as valid as more
+		return v.Admitted
+	}
+	if n := sort.Search(int(largest.Users), func(n int) bool { return !fits(n) }) - 1; n >= 0 && fits(n) {
+		return fmt.Sprintf("it would fit with %s on %s", units.Count(largest.Users, "user"), largest.Name)
+	}
+	return "lower users, perUser or base"
+}
+
+func total(counts model.Counts) (n int64) {
+	for _, users := range counts {
+		n += users
+	}
+	return n
+}
