@@ -7,6 +7,71 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Source: polypod/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: polypod-controller, namespace: polypod-system}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: polypod-node, namespace: polypod-system}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: polypod-controller}
+rules:
+# Neither role can write a spec.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
+- {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
+- {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: polypod-node}
+rules:
+# Neither role can write a spec.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
+- {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: polypod-controller}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: polypod-controller}
+subjects:
+- {kind: ServiceAccount, namespace: polypod-system, name: polypod-controller}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: polypod-node}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: polypod-node}
+subjects:
+- {kind: ServiceAccount, namespace: polypod-system, name: polypod-node}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: polypod-controller, namespace: polypod-system}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: polypod-controller, namespace: polypod-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: polypod-controller}
+subjects:
+- {kind: ServiceAccount, namespace: polypod-system, name: polypod-controller}
+---
 # Source: polypod/templates/daemonset.yaml
 apiVersion: apps/v1
 kind: DaemonSet
@@ -37,6 +102,7 @@ spec:
     spec:
       hostPID: true
       automountServiceAccountToken: false
+      serviceAccountName: polypod-node
       priorityClassName: "system-node-critical"
       nodeSelector:
         kubernetes.io/os: linux
@@ -87,7 +153,44 @@ spec:
         - {name: cgroup, mountPath: /sys/fs/cgroup}
         - {name: state, mountPath: /var/lib/polypod}
         - {name: socket, mountPath: /run/polypod}
+      - name: controller
+        image: "localhost/polypod:0.1.0"
+        imagePullPolicy: IfNotPresent
+        terminationMessagePolicy: FallbackToLogsOnError
+        command: [polypod-controller, node]
+        args:
+        - --node=$(NODE)
+        - --health-address=:9471
+        - --log-level=info
+        - --log-format=text
+        env:
+        - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        livenessProbe:
+          httpGet: {path: /healthz, port: 9471}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          limits:
+            memory: 128Mi
+          requests:
+            cpu: 5m
+            memory: 24Mi
+        # Root, with no capability, is what the agent's socket takes.
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
+          readOnlyRootFilesystem: true
+          seccompProfile: {type: RuntimeDefault}
+          runAsUser: 0
+        volumeMounts:
+        - {name: socket, mountPath: /run/polypod, readOnly: true}
+        - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       volumes:
+      - name: token
+        projected:
+          sources:
+          - serviceAccountToken: {path: token}
+          - configMap: {name: kube-root-ca.crt}
       - name: host
         hostPath: {path: /}
       - name: dbus
@@ -98,3 +201,132 @@ spec:
         hostPath: {path: "/var/lib/polypod", type: DirectoryOrCreate}
       - name: socket
         hostPath: {path: "/run/polypod", type: DirectoryOrCreate}
+
+---
+# Source: polypod/templates/controller.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: polypod-controller
+  namespace: polypod-system
+  labels:
+    app.kubernetes.io/name: polypod
+    app.kubernetes.io/instance: polypod
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: polypod
+      app.kubernetes.io/instance: polypod
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: polypod
+        app.kubernetes.io/instance: polypod
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: polypod-controller
+      priorityClassName: "system-cluster-critical"
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        []
+      containers:
+      - name: controller
+        image: "localhost/polypod:0.1.0"
+        imagePullPolicy: IfNotPresent
+        terminationMessagePolicy: FallbackToLogsOnError
+        command: [polypod-controller, cluster]
+        args:
+        - --anchor-image=localhost/polypod:0.1.0
+        - --anchor-pull-policy=IfNotPresent
+        - --health-address=:9471
+        - --metrics-address=:9472
+        - --log-level=info
+        - --log-format=text
+        ports:
+        - {name: metrics, containerPort: 9472}
+        livenessProbe:
+          httpGet: {path: /healthz, port: 9471}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          limits:
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities: {drop: [ALL]}
+          readOnlyRootFilesystem: true
+          seccompProfile: {type: RuntimeDefault}
+          runAsNonRoot: true
+          runAsUser: 65534
+
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: polypod-node}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods/status]}
+  matchConditions:
+  - name: node-role
+    expression: request.userInfo.username == 'system:serviceaccount:polypod-system:polypod-node'
+  variables:
+  - name: old
+    expression: dyn(oldObject).?status.orValue({})
+  - name: new
+    expression: dyn(object).?status.orValue({})
+  validations:
+  # A Pod's token names its node.
+  - expression: "'node' in variables.old && [variables.old.node] == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])"
+    message: the node role may write only the status of its own node's PolyPods
+    reason: Forbidden
+  - expression: >-
+      [variables.old, variables.new].all(status, status.all(field,
+        field in ['revision', 'cgroup', 'allocated', 'slots', 'versions', 'step', 'strays', 'report'] ||
+        field in variables.old && field in variables.new && variables.old[field] == variables.new[field]))
+    message: the node role may not write the cluster role's part of the status
+    reason: Forbidden
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: polypod-templates}
+spec:
+  # The CRD's own rules cannot see into a template.
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+  variables:
+  - name: used
+    expression: dyn(oldObject).?status.?versions.orValue([]).filter(v, v.users > 0).map(v, v.name)
+  # A template may always go back to the one that runs.
+  - name: changed
+    expression: >-
+      dyn(object).spec.versions.filter(v, v.name in variables.used &&
+        !(dyn(oldObject).status.accepted.versions + dyn(oldObject).spec.versions).exists(old, old.name == v.name && old.template == v.template))
+  validations:
+  - expression: size(variables.changed) == 0
+    messageExpression: "'the template of ' + string(variables.changed[0].name) + ' is immutable while it has users; add a new version'"
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: polypod-node}
+spec:
+  policyName: polypod-node
+  validationActions: [Deny]
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: polypod-templates}
+spec:
+  policyName: polypod-templates
+  validationActions: [Deny]

@@ -4,4 +4,4 @@ description: Runs all versions of an application on one node, inside one fixed b
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.30.0-0"
+kubeVersion: ">=1.32.0-0"

@@ -4,6 +4,7 @@ image:
   # Defaults to the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # Anchors use the image too, so these must also be in each PolyPod's namespace.
   pullSecrets: []
 
 # debug, info, warn or error; text or json.
@@ -32,6 +33,25 @@ agent:
   tolerations:
   - operator: Exists
   podAnnotations: {}
+
+# Runs releases from PolyPod resources. Without it, drive the agents yourself.
+controller:
+  enabled: true
+  # The cluster role. One replica leads, and any others stand by.
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  # The node role, which runs in each agent's Pod.
+  node:
+    healthPort: 9471
+    resources:
+      requests: {cpu: 5m, memory: 24Mi}
+      limits: {memory: 128Mi}
 
 # The first two need the Prometheus Operator's resources.
 podMonitor:

@@ -43,7 +43,7 @@ func run(o options) error {
 	}
 	var all []oci.Image
 	for _, images := range [][]oci.Image{
-		o.images("", "polypod", "polypod-agent"),
+		o.images("", "polypod", "polypod-agent", "polypod-controller"),
 		o.images("-shop", "shop"),
 	} {
 		// Without strict validation, a name with no registry would be pushed to a default one.

@@ -17,3 +17,16 @@ terminationMessagePolicy: FallbackToLogsOnError
 - --log-level={{ .Values.logLevel }}
 - --log-format={{ .Values.logFormat }}
 {{- end }}
+
+{{- define "polypod.confined" -}}
+allowPrivilegeEscalation: false
+capabilities: {drop: [ALL]}
+readOnlyRootFilesystem: true
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "polypod.binding" -}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .name }}}
+subjects:
+- {kind: ServiceAccount, namespace: {{ .namespace }}, name: {{ .name }}}
+{{- end }}

@@ -27,6 +27,9 @@ spec:
     spec:
       hostPID: true
       automountServiceAccountToken: false
+      {{- if .Values.controller.enabled }}
+      serviceAccountName: {{ .Release.Name }}-node
+      {{- end }}
       priorityClassName: {{ .Values.agent.priorityClassName | quote }}
       nodeSelector: {{- toYaml .Values.agent.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.agent.tolerations | nindent 6 }}
@@ -85,7 +88,37 @@ spec:
         - {name: cgroup, mountPath: /sys/fs/cgroup}
         - {name: state, mountPath: /var/lib/polypod}
         - {name: socket, mountPath: /run/polypod}
+      {{- if .Values.controller.enabled }}
+      - name: controller
+        {{- include "polypod.container" . | nindent 8 }}
+        command: [polypod-controller, node]
+        args:
+        - --node=$(NODE)
+        - --health-address=:{{ .Values.controller.node.healthPort }}
+        {{- include "polypod.logFlags" . | nindent 8 }}
+        env:
+        - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        livenessProbe:
+          httpGet: {path: /healthz, port: {{ .Values.controller.node.healthPort }}}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources: {{- toYaml .Values.controller.node.resources | nindent 10 }}
+        # Root, with no capability, is what the agent's socket takes.
+        securityContext:
+          {{- include "polypod.confined" . | nindent 10 }}
+          runAsUser: 0
+        volumeMounts:
+        - {name: socket, mountPath: /run/polypod, readOnly: true}
+        - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      {{- end }}
       volumes:
+      {{- if .Values.controller.enabled }}
+      - name: token
+        projected:
+          sources:
+          - serviceAccountToken: {path: token}
+          - configMap: {name: kube-root-ca.crt}
+      {{- end }}
       - name: host
         hostPath: {path: /}
       - name: dbus

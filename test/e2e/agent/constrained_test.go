@@ -35,7 +35,7 @@ func testMemberBeforeAnchor(t *testing.T, s *shop) {
 	s.Apply(t, s.namespace, constraints)
 	kube.Await(t, s.Cluster, s.namespace, "quota", "is in force", func(q *corev1.ResourceQuota) bool { return len(q.Status.Hard) > 0 })
 	s.agent(t).Apply(kube.Source(t, "examples/shop.yaml", "namespace: default", "namespace: "+s.namespace))
-	s.Apply(t, s.namespace, kube.Source(t, "examples/kubernetes/without-controller.yaml", append(quickly,
+	s.Apply(t, s.namespace, kube.Source(t, "examples/without-controller.yaml", append(quickly,
 		"{name: shop-anchor}\nspec:", "{name: shop-anchor}\nspec:\n  replicas: 0",
 		// The members are bound to the node, as they are after it reboots.
 		"      affinity:", "      nodeName: "+s.node.Name+"\n      affinity:",
@@ -78,6 +78,6 @@ func testUninstall(t *testing.T, s *shop) {
 	lab.Check(t, err)
 
 	// The plain manifests install an agent that takes up the state.
-	s.Kubectl(t, "apply", "-f", "deploy/polypod.yaml")
+	s.Kubectl(t, "apply", "-f", "deploy/chart/crds", "-f", "deploy/polypod.yaml")
 	s.awaitTree(t)
 }

@@ -5,6 +5,7 @@
 package agent
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -17,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-var values = []string{"agent.extraArgs={--sample-interval=1s,--sample-cpu=0.05}", "dashboard.enabled=true"}
+var values = []string{"agent.extraArgs={--sample-interval=1s,--sample-cpu=0.05}", "dashboard.enabled=true", "controller.enabled=false"}
 
 // The node has room for one shop at a time, and each takes a while to start,
 // so the scenarios in a group follow one another on the same shop.
@@ -80,7 +81,7 @@ var quickly = []string{"seconds: 15", "seconds: 3", "terminationGracePeriodSecon
 func (s *shop) open(t *testing.T, specEdits, podEdits []string) *shop {
 	t.Helper()
 	s.agent(t).Apply(kube.Source(t, "examples/shop.yaml", append(specEdits, "namespace: default", "namespace: "+s.namespace)...))
-	s.Apply(t, s.namespace, kube.Source(t, "examples/kubernetes/without-controller.yaml", append(podEdits, quickly...)...))
+	s.Apply(t, s.namespace, kube.Source(t, "examples/without-controller.yaml", append(podEdits, quickly...)...))
 	s.awaitTree(t)
 	return s
 }
@@ -92,9 +93,13 @@ func (s *shop) awaitTree(t *testing.T) kube.Placement {
 	for _, condition := range []string{"Ready", "Anchored", "Placed"} {
 		s.agent(t).AwaitCondition("shop", condition, true)
 	}
-	for _, c := range s.containers(t) {
-		kube.Await(t, s.Cluster, s.namespace, c.Pod, "is ready", kube.Ready)
-	}
+	lab.Eventually(t, "just the shop's three Pods are there, and ready", func() error {
+		pods := s.Pods(t, s.namespace, map[string]string{labels.Name: "shop"})
+		if len(pods) != 3 || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !kube.Ready(&pod) }) {
+			return fmt.Errorf("there are %d", len(pods))
+		}
+		return nil
+	})
 	return at
 }
 

@@ -64,7 +64,7 @@ func TestMigrationUnderAKubelet(t *testing.T) {
 		}
 		return tree
 	}
-	pods, router := templates(t, kube.Source(t, "examples/kubernetes/without-controller.yaml")), lab.Address()
+	pods, router := templates(t, kube.Source(t, "examples/without-controller.yaml")), lab.Address()
 	runPod(t, node, pods["shop-anchor"])
 	agent.AwaitCondition("shop", "Anchored", true)
 	route := []string{lab.Bin("shop"), "route", "--listen", router, "--tenants", "blue=4"}

@@ -1,4 +1,4 @@
-# The Pods of ../shop.yaml, for running a PolyPod without the controller.
+# The Pods of shop.yaml, for running a PolyPod without the controller.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: shop-anchor}

@@ -1,0 +1,21 @@
+# Teaches Argo CD the health of a PolyPod:
+#
+#   kubectl --namespace argocd patch configmap argocd-cm --patch-file deploy/argocd-health.yaml
+data:
+  resource.customizations.health.polypod.io_PolyPod: |
+    if obj.status == nil or obj.status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "waiting for the controller"}
+    end
+    local conditions = {}
+    for _, condition in ipairs(obj.status.conditions) do
+      conditions[condition.type] = condition
+    end
+    local ready, status = conditions.Ready, "Progressing"
+    if ready.status == "True" then
+      status = "Healthy"
+    elseif conditions.Stalled.status == "True" or ready.reason == "OverBudget" then
+      status = "Degraded"
+    elseif ready.reason == "Paused" then
+      status = "Suspended"
+    end
+    return {status = status, message = ready.message}

@@ -1,0 +1,52 @@
+{{- if .Values.controller.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}-controller
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "polypod.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  selector:
+    matchLabels:
+      {{- include "polypod.labels" . | nindent 6 }}
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        {{- include "polypod.labels" . | nindent 8 }}
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: {{ .Release.Name }}-controller
+      priorityClassName: {{ .Values.controller.priorityClassName | quote }}
+      nodeSelector: {{- toYaml .Values.controller.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.controller.tolerations | nindent 8 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+      - name: controller
+        {{- include "polypod.container" . | nindent 8 }}
+        command: [polypod-controller, cluster]
+        args:
+        - --anchor-image={{ include "polypod.image" . }}
+        - --anchor-pull-policy={{ .Values.image.pullPolicy }}
+        {{- range .Values.image.pullSecrets }}
+        - --anchor-pull-secret={{ .name }}
+        {{- end }}
+        - --health-address=:9471
+        - --metrics-address=:9472
+        {{- include "polypod.logFlags" . | nindent 8 }}
+        ports:
+        - {name: metrics, containerPort: 9472}
+        livenessProbe:
+          httpGet: {path: /healthz, port: 9471}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources: {{- toYaml .Values.controller.resources | nindent 10 }}
+        securityContext:
+          {{- include "polypod.confined" . | nindent 10 }}
+          runAsNonRoot: true
+          runAsUser: 65534
+{{- end }}

@@ -1,0 +1,58 @@
+{{- if .Values.controller.enabled }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: {{ .Release.Name }}-node}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods/status]}
+  matchConditions:
+  - name: node-role
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-node'
+  variables:
+  - name: old
+    expression: dyn(oldObject).?status.orValue({})
+  - name: new
+    expression: dyn(object).?status.orValue({})
+  validations:
+  # A Pod's token names its node.
+  - expression: "'node' in variables.old && [variables.old.node] == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])"
+    message: the node role may write only the status of its own node's PolyPods
+    reason: Forbidden
+  - expression: >-
+      [variables.old, variables.new].all(status, status.all(field,
+        field in ['revision', 'cgroup', 'allocated', 'slots', 'versions', 'step', 'strays', 'report'] ||
+        field in variables.old && field in variables.new && variables.old[field] == variables.new[field]))
+    message: the node role may not write the cluster role's part of the status
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: {{ .Release.Name }}-templates}
+spec:
+  # The CRD's own rules cannot see into a template.
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+  variables:
+  - name: used
+    expression: dyn(oldObject).?status.?versions.orValue([]).filter(v, v.users > 0).map(v, v.name)
+  # A template may always go back to the one that runs.
+  - name: changed
+    expression: >-
+      dyn(object).spec.versions.filter(v, v.name in variables.used &&
+        !(dyn(oldObject).status.accepted.versions + dyn(oldObject).spec.versions).exists(old, old.name == v.name && old.template == v.template))
+  validations:
+  - expression: size(variables.changed) == 0
+    messageExpression: "'the template of ' + string(variables.changed[0].name) + ' is immutable while it has users; add a new version'"
+{{- range list "node" "templates" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: {{ $.Release.Name }}-{{ . }}}
+spec:
+  policyName: {{ $.Release.Name }}-{{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

@@ -1,0 +1,41 @@
+{{- if .Values.controller.enabled }}
+{{- range list "controller" "node" }}
+{{- $name := printf "%s-%s" $.Release.Name . }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: {{ $name }}, namespace: {{ $.Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: {{ $name }}}
+{{ include "polypod.binding" (dict "kind" "ClusterRole" "name" $name "namespace" $.Release.Namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: {{ $name }}}
+rules:
+# Neither role can write a spec.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
+- {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
+{{- if eq . "controller" }}
+- {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- end }}
+{{- end }}
+{{- $name := printf "%s-controller" .Release.Name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+{{ include "polypod.binding" (dict "kind" "Role" "name" $name "namespace" .Release.Namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- end }}
