@@ -5,7 +5,7 @@ VM      := .cache/vm
 CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
 CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
 HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
-SUITES  ?= agent runtimes
+SUITES  ?= agent runtimes controller
 
 export PATH := $(PATH):$(KUBE)/bin
 

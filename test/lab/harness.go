@@ -114,7 +114,7 @@ func Patience() time.Duration {
 	if InVM() {
 		return 6 * time.Minute
 	}
-	return 90 * time.Second
+	return 3 * time.Minute
 }
 
 // Context returns a context that ends when patience does.

@@ -8,6 +8,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
 )
 
@@ -109,7 +111,7 @@ func (c *Cluster) connect() {
 	lab.Check(c.t, err)
 	config.QPS = -1
 	scheme := runtime.NewScheme()
-	lab.Check(c.t, clientscheme.AddToScheme(scheme))
+	lab.Check(c.t, errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
 	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
 	lab.Check(c.t, err)
 }
@@ -172,6 +174,7 @@ func (c *Cluster) ReportIfFailed(t lab.T) {
 		return
 	}
 	for _, command := range []string{
+		"kubectl get polypods --all-namespaces -o wide",
 		"kubectl get pods --all-namespaces -o wide",
 		"kubectl events --all-namespaces --types=Warning",
 		"kubectl logs --namespace polypod-system --selector app.kubernetes.io/name=polypod --all-containers --tail 12",

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,7 +26,8 @@ func (c *Cluster) WatchEnds(t lab.T, namespace string, selector map[string]strin
 	var pods corev1.PodList
 	options := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels(selector)}
 	lab.Check(t, c.Client.List(ctx, &pods, options...))
-	watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, options...)
+	since := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: pods.ResourceVersion}}
+	watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, append(options, since)...)
 	lab.Check(t, err)
 
 	e := &Ends{last: make(chan map[types.UID]*corev1.Pod, 1)}

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
+	corev1 "k8s.io/api/core/v1"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	agentclient "github.com/polypod/polypod/api/client"
@@ -122,6 +125,15 @@ maxOpenFiles: 1024
 func (n *Node) RestartKubelet() {
 	n.Kubelet.Stop(syscall.SIGTERM)
 	n.Kubelet.Start()
+}
+
+// Kill ends a Pod's container at once, as kill -9 does. The kubelet restarts it.
+func (n *Node) Kill(t lab.T, pod *corev1.Pod, container string) {
+	t.Helper()
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == container })
+	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[i].ContainerID, "://")
+	_, err := n.cri.StopContainer(lab.Context(t), &runtimeapi.StopContainerRequest{ContainerId: id})
+	lab.Check(t, err)
 }
 
 // PowerOff kills every process of the node at once, and keeps only its disk.

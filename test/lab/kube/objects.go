@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -39,7 +40,8 @@ func Await[T any, P object[T]](t lab.T, c *Cluster, namespace, name, what string
 		}
 		text, _ := yaml.Marshal(obj) // it came from JSON
 		_, status, _ := strings.Cut(string(text), "\nstatus:")
-		return fmt.Errorf("its status is:%s", status)
+		_, conditions, _ := strings.Cut(status, "\n  conditions:")
+		return fmt.Errorf("its status has:%.1200s", cmp.Or(conditions, status))
 	})
 	return obj
 }

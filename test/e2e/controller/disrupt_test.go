@@ -1,0 +1,84 @@
+//go:build e2e
+
+package controller
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+// awaitHandover waits until some users have moved, and the next waits to.
+func (s *shop) awaitHandover(t *testing.T, moved int) {
+	t.Helper()
+	s.awaitState(t, fmt.Sprintf("blue=%d,green=%d", 5-moved, moved), "HandingOver", "polypod approve")
+	s.awaitTree(t)
+}
+
+// testKills approves each step just after killing a part that it needs.
+func testKills(t *testing.T, s *shop) {
+	s.awaitHandover(t, 0)
+	before := s.containers(t)
+	for i, victim := range []struct{ component, node, container string }{
+		{"agent", s.Status.Node, "agent"}, {"agent", s.Status.Node, "controller"}, {"controller", "", "controller"},
+	} {
+		pod := s.systemPod(t, victim.component, victim.node)
+		s.Node(pod.Spec.NodeName).Kill(t, pod, victim.container)
+		s.approve(t)
+		s.awaitHandover(t, i+1)
+	}
+	s.wantContainers(t, before)
+}
+
+// awaitRebuilt waits until the same step is open on another node.
+func (s *shop) awaitRebuilt(t *testing.T, moved int) {
+	t.Helper()
+	was := s.Status
+	kube.Await(t, s.Cluster, s.ns(), s.Name, "has left "+was.Node, func(p *v1alpha1.PolyPod) bool { return p.Status.Node != was.Node })
+	s.awaitHandover(t, moved)
+	if s.Status.Node == was.Node || s.Status.Order.ID != was.Order.ID {
+		t.Errorf("step %s on %s has become %s on %s", was.Order.ID, was.Node, s.Status.Order.ID, s.Status.Node)
+	}
+}
+
+func testDrain(t *testing.T, s *shop) {
+	node, ends := s.Status.Node, s.WatchEnds(t, s.ns(), map[string]string{v1alpha1.LabelName: s.Name})
+	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience().String())
+	ends.WantGraceful(t)
+	s.awaitRebuilt(t, 3)
+	s.awaitForgotten(t, node)
+	s.Kubectl(t, "uncordon", node)
+	s.approve(t)
+	s.awaitHandover(t, 4)
+}
+
+func testLostNode(t *testing.T, s *shop) {
+	node := s.node()
+	node.PowerOff()
+	// This stands for the taint that would evict its Pods in five minutes.
+	s.Kubectl(t, "taint", "node", node.Name, "lost:NoExecute")
+	s.awaitRebuilt(t, 4)
+	s.approve(t)
+	s.await(t, "blue=0,green=5")
+
+	node.PowerOn()
+	s.awaitForgotten(t, node.Name)
+	lab.Eventually(t, "the lost Pods have gone", func() error {
+		if pods := s.Pods(t, s.ns(), nil); len(pods) != 3 {
+			return fmt.Errorf("there are %d", len(pods))
+		}
+		return nil
+	})
+	s.await(t, "blue=0,green=5")
+}
+
+func testUninstall(t *testing.T, s *shop) {
+	before, agent := s.containers(t), s.systemPod(t, "agent", s.Status.Node)
+	lab.Output(t, s.Command("helm", "uninstall", "polypod", "--namespace", kube.System))
+	s.AwaitGone(t, agent)
+	s.await(t, "blue=0,green=5")
+	s.wantContainers(t, before)
+}

@@ -1,0 +1,100 @@
+//go:build e2e
+
+// Package controller tests releases from PolyPod resources, on two real nodes
+// and with the chart's own RBAC.
+package controller
+
+import (
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+func TestMain(m *testing.M) {
+	// The scenarios mostly wait, and the nodes have room for six small shops.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	lab.Main(m)
+}
+
+type scenario struct {
+	name string
+	run  func(*testing.T, *shop)
+}
+
+func TestController(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft")
+	c := kube.Start(t, 2, kube.Images())
+	if !t.Run("QuickStart", func(t *testing.T) { testQuickStart(t, c) }) {
+		return
+	}
+	t.Run("Releases", func(t *testing.T) {
+		for _, s := range []scenario{
+			{"restart", testRestart},
+			{"versions", testVersionsComeAndGo},
+			{"crash-loop", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.InPlace) }},
+			{"crash-loop-restart", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.Restart) }},
+			{"revert", testRevertHalfWay},
+			{"webhook", testWebhookTimeoutAndRefusal},
+			{"counts", testCounts},
+			{"rejected", testRejectedService},
+			{"policies", testPolicies},
+			{"spread", testSpread},
+		} {
+			t.Run(s.name, func(t *testing.T) {
+				t.Parallel()
+				s.run(t, newShop(t, c, s.name))
+			})
+		}
+	})
+	// These disturb the whole cluster. They follow one another on one migration.
+	t.Run("Disruptions", func(t *testing.T) {
+		s := newShop(t, c, "disruptions")
+		s.Spec.Handover.Manual, s.Spec.Steps = true, []int64{1, 1, 1, 1, 1}
+		s.Spec.Versions[0].Users = 5
+		s.open(t)
+		s.setUsers(t, 0, 5)
+		for _, d := range []scenario{{"Kills", testKills}, {"Drain", testDrain}, {"LostNode", testLostNode}, {"Uninstall", testUninstall}} {
+			if !t.Run(d.name, func(t *testing.T) { d.run(t, s) }) {
+				return
+			}
+		}
+	})
+}
+
+// testQuickStart runs the README's commands, with a client from when the shop
+// is up, and then deletes the shop.
+func testQuickStart(t *testing.T, c *kube.Cluster) {
+	t.Cleanup(func() { c.ReportIfFailed(t) })
+	_, section, _ := strings.Cut(kube.Source(t, "README.md"), "## On Kubernetes")
+	_, section, _ = strings.Cut(section, "```sh\n")
+	commands, _, _ := strings.Cut(section, "\n```")
+	start, release, found := strings.Cut(commands, "kubectl patch")
+	if !found {
+		t.Fatalf("the README has no release in %q", commands)
+	}
+	lab.Output(t, c.Command("sh", "-ec", start))
+
+	s := &shop{Cluster: c, PolyPod: kube.Get[v1alpha1.PolyPod](t, c, "default", "shop")}
+	before := s.containers(t)
+	done := s.watch(t, 18)
+	out := lab.Output(t, c.Command("sh", "-ec", "kubectl patch"+release))
+	done()
+	if row := strings.Join(strings.Fields(out), " "); !strings.Contains(row, "shop True Running blue=0,green=18 0 node") {
+		t.Errorf("the commands printed:\n%s", out)
+	}
+	s.await(t, "blue=0,green=18")
+	s.wantTenants(t, `{"green":18}`)
+	s.wantContainers(t, before)
+	s.awaitEvents(t, "StepCommitted", 18)
+
+	ends := c.WatchEnds(t, "default", map[string]string{v1alpha1.LabelName: "shop"})
+	c.Kubectl(t, "delete", "-f", "examples/kubernetes", "--wait=false")
+	ends.WantGraceful(t)
+	s.awaitForgotten(t, s.Status.Node)
+}
