@@ -9,7 +9,7 @@ simulate: ## Check the promises in 10,000 schedules, and that broken engines fai
 	@test/run $(SIMULATION) -count 1 -schedules 10000 -sweeps 10 -mutants
 
 chaos: lab ## Take 1,000 steps while killing the agent 100 times (root)
-	@test/run ./test/chaos -count 1 -run Chaos -steps 1000 -kills 100
+	@test/run ./test/chaos -count 1 -steps 1000 -kills 100 -pod-every 1
 
 # A new call adds a method to the generated client, which apidiff counts as a
 # break. buf is the judge of that.
