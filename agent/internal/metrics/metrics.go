@@ -5,7 +5,6 @@
 package metrics
 
 import (
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -45,17 +44,6 @@ func NewCharges() *prometheus.CounterVec {
 	return c
 }
 
-var descs []*prometheus.Desc
-
-func node(name, help string, labels ...string) *prometheus.Desc {
-	descs = append(descs, prometheus.NewDesc("polypod_"+name, help, labels, nil))
-	return descs[len(descs)-1]
-}
-
-func polypod(name, help string, labels ...string) *prometheus.Desc {
-	return node(name, help, append([]string{"namespace", "polypod"}, labels...)...)
-}
-
 var (
 	buildInfo     = node("build_info", "The agent's release.", "version")
 	connected     = node("runtime_connected", "Whether the agent is connected to the runtime.", "interface")
@@ -91,7 +79,7 @@ func (s Sources) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (s Sources) Collect(ch chan<- prometheus.Metric) {
-	out := emitter{ch: ch}
+	out := newEmitter(ch)
 	out.gauge(buildInfo, 1, version.String())
 	out.gauge(connected, truth(s.Engine.RuntimeErr() == nil), "cri")
 	out.gauge(connected, truth(s.NRIConnected()), "nri")
@@ -101,7 +89,7 @@ func (s Sources) Collect(ch chan<- prometheus.Metric) {
 
 	for _, snapshot := range s.Engine.Snapshots() {
 		p := snapshot.PolyPod
-		out := emitter{ch, []string{p.GetNamespace(), p.GetName()}}
+		out := out.within(p.GetNamespace(), p.GetName())
 		collectBudget(out, snapshot)
 		collectVersions(out, p)
 		collectSample(out, p, s.Sampler.Latest(p.GetUid()))
@@ -138,36 +126,6 @@ func collectVersions(out emitter, p *pb.PolyPod) {
 		out.gauge(deferred, truth(v.GetDeferred()), name)
 		out.gauge(versionSlots, float64(v.GetSlots()), name)
 		out.gauge(largestStep, float64(v.GetLargestStep()), name)
-	}
-}
-
-// emitter sends samples whose labels start with a common prefix.
-type emitter struct {
-	ch     chan<- prometheus.Metric
-	prefix []string
-}
-
-func (e emitter) send(d *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
-	e.ch <- prometheus.MustNewConstMetric(d, kind, value, slices.Concat(e.prefix, labels)...)
-}
-
-func (e emitter) gauge(d *prometheus.Desc, value float64, labels ...string) {
-	e.send(d, prometheus.GaugeValue, value, labels)
-}
-
-func (e emitter) counter(d *prometheus.Desc, value float64, labels ...string) {
-	e.send(d, prometheus.CounterValue, value, labels)
-}
-
-func (e emitter) size(cpu, memory *prometheus.Desc, r *pb.Resources, labels ...string) {
-	e.gauge(cpu, float64(r.GetMilliCpu())/1000, labels...)
-	e.gauge(memory, float64(r.GetMemoryBytes()), labels...)
-}
-
-// measured sends nothing for a figure that is missing.
-func (e emitter) measured(d *prometheus.Desc, value *int64, labels ...string) {
-	if value != nil {
-		e.gauge(d, float64(*value), labels...)
 	}
 }
 

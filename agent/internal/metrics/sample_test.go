@@ -24,7 +24,7 @@ func TestAMissingFigureHasNoSeries(t *testing.T) {
 	}}
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(prometheus.CollectorFunc(func(ch chan<- prometheus.Metric) {
-		collectSample(emitter{ch, []string{"ns", "shop"}}, p, m)
+		collectSample(newEmitter(ch).within("ns", "shop"), p, m)
 	}))
 	families, err := registry.Gather()
 	if err != nil {
