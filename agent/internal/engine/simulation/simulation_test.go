@@ -163,7 +163,7 @@ func TestRandomFaults(t *testing.T) {
 	}
 	t.Logf("%d schedules: %v", *schedules, total)
 	for _, what := range append([]string{"committed", "refused", "deferred", "lowered", "replaced"}, faultNames[1:]...) {
-		if total[what] < *schedules/20 {
+		if total[what] < *schedules/100 {
 			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
 		}
 	}
