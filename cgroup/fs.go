@@ -101,8 +101,8 @@ func read(path string) ([]byte, error) {
 			continue
 		case err != nil:
 			return nil, pathError("read", path, err)
-		case n == 0:
-			return bytes.TrimSpace(data), nil
+		case n == 0 || len(data) == 0 && n < cap(data): // the kernel cuts only a long file short
+			return bytes.TrimSpace(data[:len(data)+n]), nil
 		}
 		if data = data[:len(data)+n]; len(data) == cap(data) {
 			data = append(make([]byte, 0, 2048+2*len(data)), data...)
@@ -135,11 +135,12 @@ func (f *FS) write(group, name, value string) error {
 
 // number reads a file that holds one value.
 func (f *FS) number(group, name string) (int64, error) {
-	data, err := read(f.file(group, name))
+	path := f.file(group, name)
+	data, err := read(path)
 	if err != nil {
 		return 0, err
 	}
-	return parseNumber(f.file(group, name), string(data))
+	return parseNumber(path, string(data))
 }
 
 func parseNumber(path, text string) (int64, error) {

@@ -40,8 +40,8 @@ func (f *FS) Limits(group string) (Limits, error) {
 
 func (f *FS) quota(group string) (quota, period int64, err error) {
 	if !f.v2 {
-		if quota, err = f.number(group, "cpu.cfs_quota_us"); err != nil {
-			return 0, 0, err
+		if quota, err = f.number(group, "cpu.cfs_quota_us"); err != nil || quota == Unlimited {
+			return quota, 0, err
 		}
 		period, err = f.number(group, "cpu.cfs_period_us")
 		return quota, period, err

@@ -41,11 +41,11 @@ func (f *FS) CreateParent(ctx context.Context, t Tree, limits Limits) error {
 // sharedBytes of Shared from reclaim, which only v2 can do. If all that is so
 // already, it writes nothing.
 func (f *FS) Build(ctx context.Context, t Tree, sharedBytes int64) error {
-	if _, err := f.Limits(t.Parent); err != nil {
+	if err := f.exists(t.Parent); err != nil {
 		return err
 	}
 	for _, group := range []string{t.Shared(), t.Private()} {
-		if _, err := f.Limits(group); err == nil {
+		if f.exists(group) == nil {
 			continue
 		}
 		if err := f.mkdir(ctx, group); err != nil {
@@ -60,6 +60,15 @@ func (f *FS) Build(ctx context.Context, t Tree, sharedBytes int64) error {
 		return err
 	}
 	return f.setMemory(ctx, t.Shared(), "memory.min", "MemoryMin", sharedBytes)
+}
+
+// exists fails as Limits would for a cgroup that is not there, and costs less.
+func (f *FS) exists(group string) error {
+	_, err := os.Stat(f.file(group, f.pick("memory.limit_in_bytes", "memory.max")))
+	if err == nil && !f.v2 {
+		_, err = os.Stat(f.file(group, "cpu.cfs_quota_us"))
+	}
+	return err
 }
 
 // LimitMemory sets the hard limit of a cgroup in a Tree. On v2, a limit below

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
 	"github.com/polypod/polypod/internal/units"
@@ -29,8 +30,12 @@ func (p *pod) converge(ctx context.Context) {
 			others = append(others, c)
 		}
 	}
+	var unbuilt cgroup.Tree
+	if p.parentErr != nil {
+		unbuilt = p.tree
+	}
 	p.mu.Unlock()
-	p.unthrottle(ctx, p.tree, others)
+	p.unthrottle(ctx, unbuilt, others)
 
 	// Shrink before growing, so that growth finds the room it was admitted to.
 	errs := make([]error, len(instances))
