@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	sd "github.com/coreos/go-systemd/v22/dbus"
 	"golang.org/x/sys/unix"
 )
 
@@ -45,7 +46,13 @@ func (f *FS) Reclaim(group string, target int64) error {
 // setMemory sets one memory limit, through systemd if the cgroup is a unit.
 func (f *FS) setMemory(ctx context.Context, group, file, property string, bytes int64) error {
 	if isUnit(group) {
-		return f.systemd.set(ctx, group, bytesProperty(property, bytes))
+		properties := []sd.Property{bytesProperty(property, bytes)}
+		// systemd now writes all of the unit's limits again. runc does not tell it
+		// of a swap limit of 0, which would become no limit.
+		if swap, err := f.number(group, "memory.swap.max"); err == nil && swap == 0 {
+			properties = append(properties, bytesProperty("MemorySwapMax", 0))
+		}
+		return f.systemd.set(ctx, group, properties...)
 	}
 	value := strconv.FormatInt(bytes, 10)
 	if bytes == Unlimited {

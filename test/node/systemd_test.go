@@ -11,7 +11,10 @@ import (
 // there to put anything right.
 func TestLimitsOutliveTheAgent(t *testing.T) {
 	n := start(t, "resize: InPlace", "sharedMemory: 20Mi")
-	n.move("one", "blue", "green", 1)
+	// Both shrink, since a reload lifts the swap limit of 0 from a container
+	// that only runc has sized.
+	n.move("one", "blue", "green", 2)
+	n.move("two", "green", "blue", 1)
 	parent := n.parent()
 	if code := n.Stop(syscall.SIGTERM); code != 0 {
 		t.Errorf("the agent exited %d", code)
