@@ -35,7 +35,6 @@ items:
       cpu: 1750m
       memory: 1Gi
     handover:
-      timeoutSeconds: 60
       webhook:
         path: /handover
         service: router
