@@ -123,6 +123,10 @@ func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
 		if out.Kind() == reflect.Slice {
 			return d.decodeList(n, out, path)
 		}
+		if perUser, ok := target.(*v1alpha1.Resources); ok && strings.HasSuffix(path, ".perUser") {
+			// Zero is printed as {}, which must not read back as missing.
+			perUser.CPU.Format = resource.DecimalSI
+		}
 		return d.decodeFields(n, out, path)
 	}
 	if problem != nil {

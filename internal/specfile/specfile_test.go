@@ -2,6 +2,7 @@ package specfile
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/model"
 )
 
@@ -136,6 +138,18 @@ func TestCustomResourceStartsFromItsStatus(t *testing.T) {
 	}
 }
 
+func TestPrintedDocumentReadsBack(t *testing.T) {
+	spec := shopSpec()
+	spec.Versions[1].PerUser = &pb.Resources{}
+	text, err := json.Marshal(document.FromAgent(&pb.PolyPod{Name: "shop", Spec: spec}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if docs, err := read(string(text)); err != nil || !proto.Equal(docs[0].Spec, spec) {
+		t.Errorf("%s is read as %+v, %v", text, docs, err)
+	}
+}
+
 func manyVersions(n int) string {
 	text := shopYAML
 	for i := 2; i < n; i++ {
@@ -182,6 +196,7 @@ var faults = []struct{ text, place, fix string }{
 	{shop("green", "blue"), "f:15: spec.versions[1].name", "its own name"},
 	{shop("    memory: 1Gi\n", "", "  sharedMemory: 64Mi\n", ""), "f:6: spec.budget.memory", "is missing"},
 	{shop("    perUser: {cpu: 90m, memory: 24Mi}\n", ""), "f:11: spec.versions[0].perUser", "is missing"},
+	{shop(" {cpu: 90m, memory: 24Mi}", ""), "f:13: spec.versions[0].perUser", "is missing"},
 	{shopYAML + "status: {versions: [{name: red, users: 1}]}", "f:19: status.versions", "use one of: blue, green"},
 	{shopYAML + "status: {versions: [{name: blue, users: 1}, {name: blue}]}", "f:19: status.versions[1].name", "twice"},
 
