@@ -172,7 +172,7 @@ func (d *decoder) decodeFields(n *yaml.Node, out reflect.Value, path string) err
 			if err := d.decode(e.value, field, join(path, name)); err != nil {
 				return err
 			}
-		case strings.HasPrefix(path, "status"): // a newer release may add to it
+		case strings.HasPrefix(path, "status") && !misspelt(name, path, fields, entries): // a newer release may add to it
 		case path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".")): // a home for anchors
 		case i > 0 && isNull(e.value) && name != "" && '0' <= name[0] && name[0] <= '9':
 			// In {cpu: 1,75} the comma ends the value, and 75 becomes a key.
@@ -183,6 +183,12 @@ func (d *decoder) decodeFields(n *yaml.Node, out reflect.Value, path string) err
 		}
 	}
 	return nil
+}
+
+// misspelt reports whether name stands in for a needed field that entries lack.
+func misspelt(name, path string, fields map[string]reflect.Value, entries []entry) bool {
+	meant, ok := nearest(name, slices.Sorted(maps.Keys(fields)))
+	return ok && needed.MatchString(join(path, meant)) && !slices.ContainsFunc(entries, func(e entry) bool { return e.key.Value == meant })
 }
 
 // fieldsOf returns a struct's fields by their JSON names.
@@ -200,11 +206,16 @@ func fieldsOf(v reflect.Value) map[string]reflect.Value {
 
 // suggest names the choice that word is a slip for, or else all of them.
 func suggest(word string, choices []string) string {
-	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(fmt.Sprintf("%.40s", word)))
-	distance := func(choice string) int { return levenshtein.ComputeDistance(plain, strings.ToLower(choice)) }
-	best := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(best) <= min(2, len(best)/2) || len(plain) >= 3 && strings.HasPrefix(strings.ToLower(best), plain) {
+	if best, ok := nearest(word, choices); ok {
 		return fmt.Sprintf("did you mean %q?", best)
 	}
 	return "use one of: " + strings.Join(choices, ", ")
+}
+
+// nearest returns the choice most like word, and whether word is a slip for it.
+func nearest(word string, choices []string) (string, bool) {
+	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(fmt.Sprintf("%.40s", word)))
+	distance := func(choice string) int { return levenshtein.ComputeDistance(plain, strings.ToLower(choice)) }
+	best := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
+	return best, distance(best) <= min(2, len(best)/2) || len(plain) >= 3 && strings.HasPrefix(strings.ToLower(best), plain)
 }

@@ -98,6 +98,7 @@ var spellings = map[string]string{
 	"JSON stream":      `{"apiVersion": "v1", "kind": "Service"}` + shopJSON,
 	"JSON array":       "[" + shopJSON + "]",
 	"JSON list":        `{"apiVersion": "v1", "kind": "List", "items": [` + shopJSON + "]}",
+	"newer status":     shopYAML + "status: {zone: a, version: 2, versions: [{name: blue, users: 18, slot: 1}, {name: green}]}\n",
 	"emptied and gone": shopYAML + "status: {versions: [{name: red, users: 0}, {name: blue, users: 18}, {name: green, users: 0}]}\n",
 }
 
@@ -197,6 +198,8 @@ var faults = []struct{ text, place, fix string }{
 	{shop("    memory: 1Gi\n", "", "  sharedMemory: 64Mi\n", ""), "f:6: spec.budget.memory", "is missing"},
 	{shop("    perUser: {cpu: 90m, memory: 24Mi}\n", ""), "f:11: spec.versions[0].perUser", "is missing"},
 	{shop(" {cpu: 90m, memory: 24Mi}", ""), "f:13: spec.versions[0].perUser", "is missing"},
+	{shopYAML + "status: {versions: [{name: blue, user: 5}]}", "f:19: status.versions[0].user", `did you mean "users"?`},
+	{shopYAML + "status: {verions: [{name: blue, users: 5}]}", "f:19: status.verions", `did you mean "versions"?`},
 	{shopYAML + "status: {versions: [{name: red, users: 1}]}", "f:19: status.versions", "use one of: blue, green"},
 	{shopYAML + "status: {versions: [{name: blue, users: 1}, {name: blue}]}", "f:19: status.versions[1].name", "twice"},
 
