@@ -144,7 +144,7 @@ func checkVersionSpec(spec *pb.Spec, i int) error {
 	cost := Resources(v.GetBase()).Plus(Resources(v.GetPerUser()))
 	for _, r := range []costmodel.Resource{costmodel.CPU, costmodel.Memory} {
 		if cost.Of(r) > 0 && Resources(spec.GetBudget()).Of(r) == 0 {
-			return Invalid("spec.budget."+r.String(), "is missing, but version %q needs %s; add it", v.GetName(), r)
+			return Invalid("spec.budget."+r.String(), "is missing or 0, but version %q needs %s; give an amount", v.GetName(), r)
 		}
 	}
 	return CheckUsers(field+".users", v.GetUsers())

@@ -178,6 +178,8 @@ func (d *decoder) decodeFields(n *yaml.Node, out reflect.Value, path string) err
 			// In {cpu: 1,75} the comma ends the value, and 75 becomes a key.
 			before := entries[i-1]
 			return d.fail(e.key, join(path, before.key.Value), "%v", commaError(resolve(before.value).Value+","+name))
+		case strings.Contains(name, ":") && isNull(e.value): // {cpu:90m} is one key
+			return d.fail(e.key, path, "%.40q needs a space after its colon", name)
 		default:
 			return d.fail(e.key, join(path, fmt.Sprintf("%.40s", name)), "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields))))
 		}

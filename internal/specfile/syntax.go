@@ -18,6 +18,7 @@ var slips = []struct {
 	{regexp.MustCompile(`^[^#"']*\x{A0}`), "there is a no-break space, as pasted from a web page; replace it with a plain one"},
 	{regexp.MustCompile(`(^|[,{\[])\s*/[/*]`), "neither JSON nor YAML has such comments; remove it, or start it with #"},
 	{regexp.MustCompile(`^\s*\{\{`), "this is a template; render it first, as with helm template"},
+	{regexp.MustCompile(`^[^#"']*\$\{\w+\}`), "there is a variable; substitute it first, as with envsubst"},
 	{regexp.MustCompile(`^ *\t\s*[-\w]`), "YAML is indented with spaces, not tabs; replace them"},
 }
 

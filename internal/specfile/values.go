@@ -62,6 +62,9 @@ func splitNumber(n *yaml.Node, example string) (number, unit string, err error) 
 }
 
 func parseCount(n *yaml.Node) (int64, error) {
+	if strings.Contains(n.Value, ",") { // a count cannot be a fraction
+		return 0, fmt.Errorf("%.40q has a comma; write a whole number without one, such as 1000", n.Value)
+	}
 	number, unit, err := splitNumber(n, "18")
 	if err != nil {
 		return 0, err
