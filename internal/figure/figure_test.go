@@ -87,6 +87,19 @@ func TestSVGTellsThePlan(t *testing.T) {
 	}
 }
 
+func TestTitleLeavesOutWhatIsNotLimited(t *testing.T) {
+	for want, size := range map[string]costmodel.Resources{
+		"9m → 9m a user in 9m, InPlace":             {MilliCPU: 9},
+		"1Ki → 1Ki a user in 1Ki, InPlace":          {MemoryBytes: 1024},
+		"9m/1Ki → 9m/1Ki a user in 9m/1Ki, InPlace": {MilliCPU: 9, MemoryBytes: 1024},
+	} {
+		p := costmodel.PolyPod{Budget: size, Versions: []costmodel.Version{{Name: "a", PerUser: size}, {Name: "b", PerUser: size}}}
+		if got := (Migration{PolyPod: p, From: "a", To: "b"}).title(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestPNGIsShadedBelowTheLine(t *testing.T) {
 	var out bytes.Buffer
 	if err := Write(&out, "png", migration(t, 1750, 90, 90, 18)); err != nil {

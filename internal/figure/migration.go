@@ -116,8 +116,11 @@ func (m Migration) version(name string) costmodel.Version {
 
 func (m Migration) title() string {
 	amount := func(r costmodel.Resources) string {
-		if m.PolyPod.Budget.MemoryBytes == 0 {
+		switch budget := m.PolyPod.Budget; {
+		case budget.MemoryBytes == 0:
 			return units.CPU(r.MilliCPU)
+		case budget.MilliCPU == 0:
+			return units.Bytes(r.MemoryBytes)
 		}
 		return units.Size(r)
 	}
