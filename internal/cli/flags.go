@@ -97,9 +97,17 @@ func addFileFlag(cmd *cobra.Command, file *string) {
 	must(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 
+// fileName is what messages call the value of -f.
+func fileName(name string) string {
+	if name == "-" {
+		return "standard input"
+	}
+	return name
+}
+
 func (a *app) readFile(name string) ([]*specfile.Document, error) {
 	if name == "-" {
-		return specfile.Read("standard input", a.stdin)
+		return specfile.Read(fileName(name), a.stdin)
 	}
 	f, err := os.Open(name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

@@ -139,7 +139,7 @@ func TestPlanningRefusesBadInput(t *testing.T) {
 
 func TestOnePolyPodIsChosenByName(t *testing.T) {
 	two := shop() + "---\n" + shop("name: shop", "name: small", "users: 18", "users: 3")
-	offline(t, two, "plan").want(2, "default/shop, default/small", "choose one")
+	offline(t, two, "plan").want(2, "standard input has default/shop, default/small", "choose one")
 	offline(t, two, "plan", "small").want(0, "1 step of 3")
 }
 

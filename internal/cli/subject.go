@@ -77,7 +77,7 @@ func (a *app) fromFile(file, name string) (subject, error) {
 		return name != "" && doc.Name != name || a.namespace != "" && doc.Namespace != "" && doc.Namespace != a.namespace
 	})
 	if len(docs) != 1 {
-		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", file, strings.Join(names, ", "))
+		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", fileName(file), strings.Join(names, ", "))
 	}
 	if err := model.CheckMemoryUnits(docs[0].Spec); err != nil {
 		a.warn("%v", docs[0].Locate(err))
