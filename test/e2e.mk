@@ -18,7 +18,7 @@ e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a
 # kernel or systemd. VM_TESTS=. runs them all.
 VM_TESTS ?= \
 	StepGrows RefusedStep AgentRestarts RestartedContainer NonMembers WithoutTheAgent PapersOrder DeleteLeaves \
-	ShrinkBelowUsage CleanCache RollbackWhileDeferred ComesOutOfPrivate LimitsOutlive MeasureIncludes \
+	ShrinkBelowUsage CleanCache RollbackWhileDeferred ComesOutOfPrivate LimitsOutlive MeasureIncludes ChargingLibraries ChargingOutlasts \
 	OddSize SwapAndCpuset LeavesNoThrottle FastAllocator
 VM_COMMAND ?= demo && node.test -test.v -test.run "$(subst $() ,|,$(strip $(VM_TESTS)))" && static.test -test.v
 

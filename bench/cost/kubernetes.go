@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,7 +34,7 @@ func kubernetesResize(t lab.T) {
 		// Let the kubelet settle, and do not keep time with its loops.
 		time.Sleep(time.Second + time.Duration(i)*37*time.Millisecond)
 		ctx, want := lab.Context(t), size(3-i%2)
-		watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, client.InNamespace(namespace))
+		watcher, err := c.Client.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		lab.Check(t, err)
 		start := time.Now()
 		patch := client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"containers": [`+container(want)+`]}}`))

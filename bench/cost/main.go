@@ -23,16 +23,15 @@ var (
 )
 
 func main() {
-	if len(os.Args) > 1 {
-		for _, name := range os.Args[1:] {
-			if parts[name] == nil {
-				fmt.Fprintf(os.Stderr, "bench: there is no part %q; choose from %v\n", name, names)
-				os.Exit(2)
-			}
-		}
-		names = os.Args[1:]
-	}
 	lab.Program("bench", func(t lab.T) {
+		if len(os.Args) > 1 {
+			for _, name := range os.Args[1:] {
+				if parts[name] == nil {
+					t.Fatalf("there is no part %q; choose from %v", name, names)
+				}
+			}
+			names = os.Args[1:]
+		}
 		fmt.Printf("Measured on %s.\n", run.Machine(t))
 		for _, name := range names {
 			run.Part(t, name, parts[name])

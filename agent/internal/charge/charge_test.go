@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +38,16 @@ func (c *fakeCgroup) Trim(_ context.Context, bytes int64) (int64, error) {
 	return c.held, nil
 }
 
+// keepMapped maps the first page of a file until the test ends.
+func keepMapped(t *testing.T, path string) {
+	f, err := os.Open(path)
+	check(t, err)
+	defer f.Close()
+	data, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+	check(t, err)
+	t.Cleanup(func() { check(t, unix.Munmap(data)) })
+}
+
 func TestRunKeepsToItsRoom(t *testing.T) {
 	const unit = 64 << 10
 	root, _ := files{
@@ -48,13 +57,7 @@ func TestRunKeepsToItsRoom(t *testing.T) {
 		"/alias":         "-> /lib/libc.so",
 		"/mapped":        strings.Repeat("x", 2*unit),
 	}.write(t)
-	f, err := os.Open(root.Name() + "/mapped")
-	check(t, err)
-	defer f.Close()
-	data, err := unix.Mmap(int(f.Fd()), 0, 2*unit, unix.PROT_READ, unix.MAP_SHARED)
-	check(t, err)
-	defer func() { check(t, unix.Munmap(data)) }()
-	runtime.KeepAlive(data[0])
+	keepMapped(t, root.Name()+"/mapped")
 
 	for name, c := range map[string]struct {
 		room, held, wantTrim int64

@@ -55,6 +55,9 @@ func (img image) choose(job Job) []choice {
 			continue
 		}
 		installed = append(installed, program)
+		if img.running(program) {
+			continue // its plugins were loaded then, and most are never mapped
+		}
 		for _, glob := range plugins[strings.TrimRight(path.Base(program), "0123456789.")] {
 			opened = append(opened, img.glob(path.Join(dir, glob))...)
 		}
@@ -66,6 +69,16 @@ func (img image) choose(job Job) []choice {
 		chosen = append(chosen, choice{path, i >= len(sure)})
 	}
 	return chosen[:min(len(chosen), maxFiles)]
+}
+
+// running reports whether some process on the node maps a program.
+func (img image) running(program string) bool {
+	f, stat, err := img.openRegular(program)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return stat.Size > 0 && (&cached{File: f, size: mappable(f, stat.Size)}).inUse()
 }
 
 // programs returns the files that the container's command is likely to run.

@@ -8,7 +8,7 @@ import (
 
 func TestChoose(t *testing.T) {
 	const libc = "/lib/x86_64-linux-gnu/libc.so"
-	_, img := files{
+	root, img := files{
 		libc:                                elfFile(1024, ""),
 		"/lib/x86_64-linux-gnu/libm.so":     elfFile(1024, "", "libc.so", "libm.so"),
 		"/usr/lib/libssl.so":                elfFile(1024, "", "libc.so"),
@@ -54,6 +54,11 @@ func TestChoose(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+
+	keepMapped(t, root.Name()+"/usr/bin/python3")
+	if got := img.choose(Job{Args: []string{"python3"}}); !slices.Equal(got, []choice{{libc, false}, {"/usr/bin/python3", true}}) {
+		t.Errorf("for a program that runs already: %v", got)
 	}
 
 	env := loaderEnv([]string{"LD_LIBRARY_PATH=/none", "PASSWORD=secret", "LD_LIBRARY_PATH=/opt"})
