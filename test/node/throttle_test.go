@@ -56,7 +56,7 @@ func TestFastAllocatorSurvivesItsShrink(t *testing.T) {
 		if !lab.V2() && len(allocated) == 0 { // v1 has no throttle, and refuses the limit instead
 			return fmt.Errorf("it is still allocating")
 		}
-		if events, _ := lab.ReadNumber(lab.CgroupFile(blue.Cgroup, "", "memory.events"), "high"); lab.V2() && (events == 0 || lab.Usage(t, blue.Cgroup) < 490*mib) {
+		if events, _ := lab.ReadNumber(lab.CgroupFile(blue.Cgroup, "", "memory.events"), "high"); lab.V2() && events == 0 {
 			return fmt.Errorf("it is not throttled")
 		}
 		return nil

@@ -20,8 +20,10 @@ type container struct {
 	// the update is sent and stays until one succeeds, since an update that
 	// failed or timed out can still take effect.
 	asked costmodel.Resources
-	// kept are its limits from before a shrink that is under way.
-	kept costmodel.Resources
+	// kept is its memory limit from before a shrink that is under way or has
+	// failed, or 0. It may have to be put back, so its room stays taken. Only
+	// the holder of the turn writes it.
+	kept int64
 	// seenAt is when the engine first knew of it.
 	seenAt int64
 	// listed is set once the runtime has shown it. It does not during creation.

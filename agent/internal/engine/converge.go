@@ -11,6 +11,7 @@ import (
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -24,9 +25,11 @@ func (p *pod) converge(ctx context.Context) {
 	var instances, others []*container
 	l := p.ledger()
 	for _, c := range slices.Concat(l.instances(), l.strays) {
-		if c.Running && c.read && !slices.Contains(l.strays, c) {
+		switch stray := slices.Contains(l.strays, c); {
+		case !c.Running:
+		case c.read && !stray:
 			instances = append(instances, c)
-		} else if c.Running {
+		case c.kept == 0 || stray:
 			others = append(others, c)
 		}
 	}
@@ -74,39 +77,53 @@ func (p *pod) sizes(c *container) (have, want costmodel.Resources, unsure bool) 
 	return c.limits.Max(c.asked), limitsFor(p.target(c)), c.asked != costmodel.Resources{}
 }
 
-// shrink lowers whichever of c's limits is too high. CPU does not wait for
-// memory that is deferred.
+// shrink lowers whichever of c's limits is too high.
 func (p *pod) shrink(ctx context.Context, c *container) error {
 	have, want, _ := p.sizes(c)
-	next := have.Min(want)
-	set := func(bytes int64) error {
-		return p.update(ctx, c, costmodel.Resources{MilliCPU: next.MilliCPU, MemoryBytes: bytes})
+	cpu := min(have.MilliCPU, want.MilliCPU)
+	if c.kept != 0 { // the last one failed, and may yet land: start from the old limit
+		budget := limitsFor(model.Resources(p.record.Spec.GetBudget()))
+		old := max(have.MemoryBytes, min(c.kept, budget.MemoryBytes))
+		if err := p.update(ctx, c, costmodel.Resources{MilliCPU: cpu, MemoryBytes: old}); err != nil {
+			return err
+		}
+		p.keep(c, 0)
+		have, _, _ = p.sizes(c)
 	}
-	// The old limit may have to be put back, so its room stays taken until
-	// the shrink is over.
-	p.keep(c, have)
-	defer p.keep(c, costmodel.Resources{})
-	err := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, next.MemoryBytes, set)
-	if isDeferral(err) {
-		if interimErr := p.limitMemory(ctx, c.cgroup, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
+
+	var failed bool
+	set := func(bytes int64) error {
+		p.keep(c, have.MemoryBytes)
+		err := p.update(ctx, c, costmodel.Resources{MilliCPU: cpu, MemoryBytes: bytes})
+		failed = err != nil
+		return err
+	}
+	err := p.lowerMemory(ctx, c.cgroup, have.MemoryBytes, want.MemoryBytes, set)
+	if isDeferral(err) && !failed {
+		if interimErr := p.lowerMemory(ctx, c.cgroup, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
 			err = cmp.Or(interimErr, err)
 		}
 	}
-	if err != nil && !isDeferral(err) {
+	if failed { // the throttle stays, or a late update could kill
 		return err
 	}
-	// The runtime orders the updates of one container, so one that succeeds
-	// also settles any before it whose fate is unknown.
-	if have, _, unsure := p.sizes(c); unsure || have.MilliCPU > next.MilliCPU {
-		return cmp.Or(set(have.MemoryBytes), err)
+	p.keep(c, 0)
+	if err = errors.Join(err, p.lift(ctx, c.cgroup)); err != nil && !isDeferral(err) {
+		return err
+	}
+
+	// CPU does not wait for memory that is deferred. And as the runtime orders
+	// the updates of one container, one that succeeds settles any before it.
+	if have, _, unsure := p.sizes(c); unsure || have.MilliCPU > cpu {
+		return cmp.Or(p.update(ctx, c, costmodel.Resources{MilliCPU: cpu, MemoryBytes: have.MemoryBytes}), err)
 	}
 	return err
 }
 
-func (p *pod) keep(c *container, limits costmodel.Resources) {
+func (p *pod) keep(c *container, bytes int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c.kept = limits
+	c.kept = bytes
 }
 
 // grow raises whichever of c's limits is too low, if there is room.

@@ -142,7 +142,7 @@ func (p *pod) target(c *container) costmodel.Resources {
 
 // holding is what c can use. With no limit, that is the whole budget.
 func (l *ledger) holding(c *container) costmodel.Resources {
-	return c.limits.Max(c.asked).Max(c.kept).Min(l.budget)
+	return c.limits.Max(c.asked).Max(costmodel.Resources{MemoryBytes: c.kept}).Min(l.budget)
 }
 
 // account returns the named version's, or nil.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
@@ -46,37 +47,42 @@ func (p *pod) interim(c *container, have int64) int64 {
 	return min(have, limitsFor(costmodel.Resources{MemoryBytes: limit}).MemoryBytes)
 }
 
-// limitMemory takes a cgroup's memory limit from have to want by calling set.
-// It is the only way by which the engine lowers one.
+// limitMemory takes the memory limit of a cgroup that is no container's from
+// have to want, by calling set.
 func (e *Engine) limitMemory(ctx context.Context, group string, have, want int64, set func(bytes int64) error) error {
-	// Lifting the throttle on every path also clears one left by a crash.
-	var err error
 	if want > have {
-		err = set(want)
-	} else if want < have {
-		err = e.lowerMemory(ctx, group, have, want, set)
+		return errors.Join(set(want), e.lift(ctx, group))
 	}
+	return errors.Join(e.lowerMemory(ctx, group, have, want, set), e.lift(ctx, group))
+}
+
+// lift ends a throttle, whether this turn set it or one that a crash cut short.
+func (e *Engine) lift(ctx context.Context, group string) error {
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	return errors.Join(err, e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited))
+	return e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited)
 }
 
 // unthrottle lifts any throttle that a crash has left on a tree, or on
 // containers that are not going to be resized. The next reconcile tries again.
 func (e *Engine) unthrottle(ctx context.Context, tree cgroup.Tree, containers []*container) {
-	lift := func(group string) { _ = e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited) }
 	for _, c := range containers {
-		lift(c.cgroup)
+		_ = e.lift(ctx, c.cgroup)
 	}
 	if tree.Parent != "" {
-		lift(tree.Private())
+		_ = e.lift(ctx, tree.Private())
 		if e.standalone() { // an anchor's cgroup is the kubelet's
-			lift(tree.Parent)
+			_ = e.lift(ctx, tree.Parent)
 		}
 	}
 }
 
+// lowerMemory is the only way by which the engine lowers a memory limit. It may
+// leave a throttle for the caller to lift.
 func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64, set func(bytes int64) error) error {
+	if want >= have {
+		return nil
+	}
 	cgroups, ceiling := e.cfg.Cgroups, want-margin(want)
 	unreadable := func(err error) error { return deferral{fmt.Errorf("its usage cannot be read: %w", err)} }
 	tooLarge := deferral{fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
@@ -107,6 +113,7 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 		return tooLarge
 	}
 
+	defer e.brake(ctx, group, ceiling)()
 	if err := set(want); err != nil {
 		return err
 	}
@@ -115,8 +122,33 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 	// such updates would be killed as soon as the throttle is lifted.
 	after, err := cgroups.Usage(group)
 	growth := after.UnreclaimableBytes - before.UnreclaimableBytes
-	if err == nil && (after.UnreclaimableBytes > ceiling || growth > margin(want) && after.UnreclaimableBytes+16*growth > ceiling) {
+	if err == nil && (after.UnreclaimableBytes > ceiling || growth > 1<<20 && after.UnreclaimableBytes+16*growth > ceiling) {
 		return errors.Join(deferral{fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
 	}
 	return nil
+}
+
+// brake watches a throttled cgroup until stop is called, and tightens the
+// throttle if usage passes the ceiling. A quarter over memory.high, the kernel
+// allows each thread 128 KiB a second, so the margin outlasts a slow runtime.
+func (e *Engine) brake(ctx context.Context, group string, ceiling int64) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for tick := time.Tick(10 * time.Millisecond); ; {
+			select {
+			case <-stopping:
+				return
+			case <-tick:
+			}
+			if usage, err := e.cfg.Cgroups.Usage(group); err == nil && usage.UnreclaimableBytes > ceiling &&
+				e.cfg.Cgroups.Throttle(ctx, group, ceiling/5*4) == nil {
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
 }

@@ -28,7 +28,8 @@ var mutants = []struct{ name, file, old, new, promise string }{
 	{"failed write left in the file", "pod.go", "p.retract(next)", "", "acknowledged"},
 	{"shrink with no throttle", "shrink.go", "cgroups.Throttle(ctx, group, ceiling)", "error(nil)", "usage"},
 	{"late update ignored", "converge.go", "return c.limits.Max(c.asked), ", "return c.limits, ", "usage"},
-	{"throttle never lifted", "shrink.go", "errors.Join(err, e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited))", "errors.Join(err, ctx.Err())", "throttle"},
+	{"throttle never lifted", "shrink.go", "return e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited)", "return ctx.Err()", "throttle"},
+	{"throttle lifted under a late shrink", "converge.go", "if failed { //", "if false { //", "usage"},
 }
 
 func TestMutantsAreCaught(t *testing.T) {

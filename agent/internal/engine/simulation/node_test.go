@@ -144,8 +144,8 @@ func (s *sim) resize(c *container, limits size) error {
 	return err
 }
 
-// land lets a late update take effect. Promise 2 is about the usage that the
-// agent has just read, so a late shrink finds the member no larger.
+// land lets a late update take effect. checkThrottle has judged whether the
+// member could have outgrown it.
 func (s *sim) land(c *container) {
 	if c.late != nil {
 		limits := *c.late

@@ -154,11 +154,11 @@ func (p *process) Resize(_ context.Context, id string, to cri.Size) error {
 		return nil
 	}
 	c := found[0]
-	defer func() {
+	defer func(was size) {
 		if !p.dead {
-			c.claimed = c.claimed.Max(limits)
+			c.claimed = c.claimed.Max(was).Max(limits)
 		}
-	}()
+	}(c.limits)
 	return p.do("resize", id, resizeFaults, func(f fault) error {
 		p.land(c) // the runtime keeps a container's updates in order
 		p.logf("    resize %s from %s to %s", id, show(c.limits), show(limits))
@@ -232,6 +232,7 @@ func (p *process) Throttle(_ context.Context, name string, bytes int64) error {
 		return nil
 	}
 	return p.at("throttle", name, writeFaults, func(g *group) error {
+		p.checkThrottle(name, bytes)
 		g.high, g.read = bytes, -1
 		return nil
 	})

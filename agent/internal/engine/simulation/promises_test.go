@@ -147,6 +147,22 @@ func (s *sim) checkLowering(name string, g *group, bytes int64) {
 	}
 }
 
+// checkThrottle checks that an instance stays throttled below a limit that is
+// on its way.
+func (s *sim) checkThrottle(name string, high int64) {
+	for _, c := range s.under(name) {
+		if c.CgroupsPath == name && c.late != nil && c.late.MemoryBytes < min(high, c.limits.MemoryBytes) && s.alone(c) {
+			s.fail("usage", "%s may now outgrow the limit of %s that is on its way", c.ID, show(*c.late))
+		}
+	}
+}
+
+// alone reports whether c is the only container of a version that is recorded.
+func (s *sim) alone(c *container) bool {
+	return s.recorded != nil && !s.recorded.Deleted && sizeOf(s.recorded, c.Version) != size{} &&
+		len(s.where(func(other *container) bool { return isMember(other) && other.Version == c.Version })) == 1
+}
+
 // Promise 3: an acknowledged call is never lost.
 
 // checkState checks that the agent is in one of the allowed states.
@@ -186,8 +202,7 @@ func (s *sim) checkGrown(destination []*container) {
 		return
 	}
 	c := destination[0]
-	alone := len(s.where(func(other *container) bool { return isMember(other) && other.Version == c.Version })) == 1
-	if want := rounded(sizeOf(s.recorded, c.Version)); alone && slices.Contains(s.containers, c) && over(want, c.limits) {
+	if want := rounded(sizeOf(s.recorded, c.Version)); s.alone(c) && slices.Contains(s.containers, c) && over(want, c.limits) {
 		s.fail("acknowledged", "the step is open, but %s has %s and needs %s", c.ID, show(c.limits), show(want))
 	}
 }
