@@ -56,7 +56,7 @@ func (r results) chart(extension string) ([]byte, error) {
 	}
 	page := draw.New(canvas)
 	page.SetColor(color.White) // or a dark theme would hide the text
-	page.Fill(page.Rectangle.Path())
+	page.Fill(page.Path())
 	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 14, PadTop: 8, PadBottom: 8, PadLeft: 8, PadRight: 8}
 	for i, tile := range plot.Align([][]*plot.Plot{panels}, tiles, page)[0] {
 		panels[i].Draw(tile)
