@@ -63,7 +63,8 @@ func (r results) chart(extension string) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	_, err = canvas.WriteTo(&out)
-	return out.Bytes(), err
+	// Most readers lack that font, and these have the same widths.
+	return bytes.ReplaceAll(out.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,sans-serif")), err
 }
 
 func panel(title, x string, pairs []pair, legend bool) (*plot.Plot, error) {
