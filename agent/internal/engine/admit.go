@@ -51,10 +51,10 @@ func (p *pod) admitStep(step costmodel.Step) error {
 func (p *pod) admitChange(field string, spec *pb.Spec, users model.Counts) error {
 	p.mu.Lock()
 	l := p.ledger()
-	before, blocked := p.model(l), p.checkGrowth(l)
+	after := model.Of(spec, users)
+	before, blocked := p.changeModel(l, after), p.checkGrowth(l)
 	p.mu.Unlock()
 
-	after := model.Of(spec, users)
 	v, err := costmodel.AdmitChange(before, after)
 	if err != nil {
 		return model.Invalid(field, "%v", err)

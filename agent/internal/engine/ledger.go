@@ -203,6 +203,20 @@ func (p *pod) model(l *ledger) costmodel.PolyPod {
 	return m
 }
 
+// changeModel is model for judging any other change. One that takes a version
+// back to the size that its Pod still has calls off its replacement.
+func (p *pod) changeModel(l *ledger, after costmodel.PolyPod) costmodel.PolyPod {
+	m := p.model(l)
+	for i, a := range l.accounts {
+		for _, v := range after.Versions {
+			if v.Name == a.name && len(a.instances) == 1 && a.vacant && a.live == v.Size(v.Users) && p.target(a.instances[0]) == a.live {
+				m.Versions[i] = v
+			}
+		}
+	}
+	return m
+}
+
 // stepModel is model for judging a step. The step supersedes any replacement
 // that its two versions await, and needs none for a destination that has the
 // size already, as it does when a step is rolled back before the old Pod goes.
