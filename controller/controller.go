@@ -44,6 +44,8 @@ type ClusterConfig struct {
 	AnchorImage       string
 	AnchorPullPolicy  string
 	AnchorPullSecrets []string
+	// AnchorNodeSelector selects the nodes that have an agent.
+	AnchorNodeSelector map[string]string
 }
 
 // NodeConfig is the node role's.
@@ -68,7 +70,9 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	}
 	r := &cluster.Reconciler{
 		Client: live, Events: mgr.GetEventRecorder("polypod.io/controller"), Webhooks: cluster.NewWebhookClient(),
-		Image: objects.Image{Name: cfg.AnchorImage, PullPolicy: corev1.PullPolicy(cfg.AnchorPullPolicy), PullSecrets: cfg.AnchorPullSecrets},
+		Installation: objects.Installation{
+			Image: cfg.AnchorImage, PullPolicy: corev1.PullPolicy(cfg.AnchorPullPolicy), PullSecrets: cfg.AnchorPullSecrets, NodeSelector: cfg.AnchorNodeSelector,
+		},
 	}
 	if err := r.Register(mgr); err != nil {
 		return err

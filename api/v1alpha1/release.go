@@ -32,11 +32,6 @@ type Handover struct {
 	// Manual makes each step wait for "polypod approve".
 	// +optional
 	Manual bool `json:"manual,omitempty"`
-	// TimeoutSeconds is how long a step may wait in one phase before the
-	// PolyPod is Stalled. The step stays open. The default is 300.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
 }
 
 // Webhook is an HTTP endpoint behind a Service of the PolyPod's namespace.

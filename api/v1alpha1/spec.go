@@ -20,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,59}[a-z0-9])?$')",message="metadata.name begins the names of Services: use up to 61 lower-case letters, digits and dashes, a letter first"
+// +kubebuilder:validation:XValidation:rule="self.spec.versions.all(v, size(self.metadata.name) + size(v.name) < 63)",message="NAME-VERSION names a Service, and must fit in 63 characters"
 type PolyPod struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -47,6 +48,8 @@ type Spec struct {
 	Budget Resources `json:"budget"`
 	// SharedMemory is the part of the budget set aside for common libraries.
 	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	SharedMemory resource.Quantity `json:"sharedMemory,omitzero"`
 	// SharedFiles are globs, absolute within the image, of files to charge to
 	// the shared cgroup besides the entry point's libraries.
@@ -87,6 +90,12 @@ type Spec struct {
 	// Paused keeps the counts as they are, once the open step has ended.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
+	// ProgressDeadlineSeconds is how long a step may wait in one phase, or a Pod
+	// not be Ready, before the PolyPod is Stalled. Nothing is undone then. The
+	// default is 300.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	ProgressDeadlineSeconds int32 `json:"progressDeadlineSeconds,omitempty"`
 	// PreStopSeconds is how long a member goes on serving after its deletion,
 	// so that its endpoints drain. The default is 15.
 	// +optional
@@ -113,6 +122,7 @@ type Version struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 	// Base is what the version needs to start and idle.
+	// +required
 	Base Resources `json:"base,omitzero"`
 	// PerUser is what each user adds.
 	PerUser Resources `json:"perUser"`
@@ -122,16 +132,23 @@ type Version struct {
 	// +kubebuilder:validation:Maximum=1000000
 	Users int64 `json:"users"`
 	// Template is the version's Pod template, which only the controller reads.
-	// It is immutable while the version has users.
+	// The one in force does not change while the version has users.
 	// +required
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Template *runtime.RawExtension `json:"template,omitempty"`
 }
 
+// The patterns on quantities bound their exponents, as parsing a huge one takes
+// gigabytes.
+
 // Resources is an amount of CPU and memory.
 type Resources struct {
 	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	CPU resource.Quantity `json:"cpu,omitzero"`
 	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	Memory resource.Quantity `json:"memory,omitzero"`
 }

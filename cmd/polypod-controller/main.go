@@ -47,6 +47,7 @@ func main() {
 	flags.StringVar(&cluster.AnchorImage, "anchor-image", "", "the image that has the polypod command")
 	flags.StringVar(&cluster.AnchorPullPolicy, "anchor-pull-policy", "IfNotPresent", "its pull policy")
 	flags.StringSliceVar(&cluster.AnchorPullSecrets, "anchor-pull-secret", nil, "a pull secret for it, in each PolyPod's namespace")
+	flags.StringToStringVar(&cluster.AnchorNodeSelector, "anchor-node-selector", nil, "labels of the nodes that have an agent")
 	flags.StringVar(&cluster.LeaseNamespace, "lease-namespace", "", "where the leader's lease is (default: this Pod's namespace)")
 	cobra.CheckErr(clusterRole.MarkFlagRequired("anchor-image"))
 

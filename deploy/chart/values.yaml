@@ -27,6 +27,7 @@ agent:
     requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 256Mi}
   priorityClassName: system-node-critical
+  # The controller keeps anchors to these nodes too.
   nodeSelector:
     kubernetes.io/os: linux
   # Members cannot start on a node that has no agent.

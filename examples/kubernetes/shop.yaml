@@ -1,3 +1,4 @@
+---
 # Two versions of the shop in one budget. To release green, swap the users.
 apiVersion: polypod.io/v1alpha1
 kind: PolyPod

@@ -162,7 +162,10 @@ type Witness struct {
 }
 
 // Watch starts a witness of the cgroups that list returns.
-func Watch(t T, list func() []string) *Witness {
+func Watch(t T, list func() []string) *Witness { return WatchEvery(t, 2*time.Millisecond, list) }
+
+// WatchEvery is Watch for changes that are slower.
+func WatchEvery(t T, interval time.Duration, list func() []string) *Witness {
 	w := &Witness{stop: make(chan struct{}), oomKills: map[string]int64{}}
 	w.done.Go(func() {
 		for {
@@ -171,7 +174,7 @@ func Watch(t T, list func() []string) *Witness {
 			case <-w.stop:
 				w.read(list)
 				return
-			case <-time.After(emulated(2 * time.Millisecond)):
+			case <-time.After(emulated(interval)):
 			}
 		}
 	})

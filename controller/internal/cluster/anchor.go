@@ -99,7 +99,7 @@ func (s *pass) build(ctx context.Context) error {
 		}
 		all = append(all, member)
 	}
-	anchor := objects.Anchor(s.p, name, s.Image, members)
+	anchor := objects.Anchor(s.p, name, s.Installation, members)
 	if !s.create(ctx, "anchor", append(all, anchor)...) {
 		return nil
 	}

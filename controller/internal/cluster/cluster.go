@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,11 +34,14 @@ type Reconciler struct {
 	// Client must not read from a cache, which may lack a Pod just created.
 	Client client.Client
 	Events events.EventRecorder
-	Image  objects.Image
+	// Installation is what anchors are made from.
+	Installation objects.Installation
 	// Webhooks calls handover webhooks; see NewWebhookClient.
 	Webhooks *http.Client
 
 	retries retries
+	// moved has, by PolyPod, the id of the last step that a webhook confirmed.
+	moved sync.Map
 }
 
 // Register adds the reconciler to a manager.
@@ -76,9 +80,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	saved := &v1alpha1.PolyPod{}
 	// There is no finalizer. The garbage collector deletes all the Pods at
 	// once, and the anchor outlasts its members by itself.
-	if err := r.Client.Get(ctx, req.NamespacedName, saved); err != nil || saved.DeletionTimestamp != nil {
+	if err := r.Client.Get(ctx, req.NamespacedName, saved); client.IgnoreNotFound(err) != nil {
+		return ctrl.Result{}, err
+	} else if err != nil || saved.DeletionTimestamp != nil {
 		r.retries.forget(req.NamespacedName)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		r.moved.Delete(req.NamespacedName)
+		return ctrl.Result{}, nil
+	}
+	objects.Normalize(saved.Spec.Versions)
+	if saved.Status.Accepted != nil {
+		objects.Normalize(saved.Status.Accepted.Versions)
 	}
 	s := &pass{Reconciler: r, p: saved.DeepCopy()}
 	s.status = &s.p.Status

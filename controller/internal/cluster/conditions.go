@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/plan"
 )
 
-const defaultTimeoutSeconds = 300
+const defaultDeadlineSeconds = 300
 
 // cause is why a condition is not as it should be. The zero value is none.
 type cause struct{ reason, message string }
@@ -74,15 +75,32 @@ func (s *pass) stuck() cause {
 	if refusal := s.status.Refusal; refusal != nil {
 		return cause{"HandoverRefused", refusal.Message + "; any edit of the spec tries again"}
 	}
-	order := s.status.Order
-	timeout := time.Duration(cmp.Or(s.p.Spec.Handover.TimeoutSeconds, defaultTimeoutSeconds)) * time.Second
-	switch {
-	case order == nil || !s.passed(order.Since.Add(timeout)):
-		return cause{}
-	case order.Phase == v1alpha1.PhaseHandingOver:
+	switch order := s.status.Order; {
+	case order != nil && s.late(order.Since) && order.Phase == v1alpha1.PhaseHandingOver:
 		return cause{"HandoverTimeout", s.busy().message}
+	case order != nil && s.late(order.Since):
+		return cause{"ProgressDeadlineExceeded", s.busy().message}
+	case !s.anchored():
+		return cause{}
+	case !s.reported() && s.late(s.anchor.CreationTimestamp):
+		return cause{"ProgressDeadlineExceeded", s.unhoused().message}
 	}
-	return cause{"StepTimeout", s.busy().message}
+	for _, v := range s.status.Accepted.Versions {
+		if pods := s.staying(v.Name); slices.ContainsFunc(pods, s.overdue) {
+			return cause{"ProgressDeadlineExceeded", s.unfit(v.Name)}
+		}
+	}
+	return cause{}
+}
+
+// late reports whether the progress deadline has passed, counting from a moment.
+func (s *pass) late(since metav1.Time) bool {
+	return s.passed(since.Add(time.Duration(cmp.Or(s.p.Spec.ProgressDeadlineSeconds, defaultDeadlineSeconds)) * time.Second))
+}
+
+// overdue reports whether a Pod has not been Ready for too long.
+func (s *pass) overdue(pod *corev1.Pod) bool {
+	return !ready(pod) && s.late(cmp.Or(podCondition(pod, corev1.PodReady).LastTransitionTime, pod.CreationTimestamp))
 }
 
 func (s *pass) unapplied() cause {

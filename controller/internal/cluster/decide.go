@@ -76,7 +76,9 @@ func (s *pass) mayOrder(order *v1alpha1.Order) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(s.status.Accepted.Versions, func(v v1alpha1.Version) bool { return s.replacing(v.Name) })
+	// The destination is about to change size anyway, and a replacement that
+	// never becomes Ready must not block the way back.
+	return !slices.ContainsFunc(s.status.Accepted.Versions, func(v v1alpha1.Version) bool { return v.Name != order.To && s.replacing(v.Name) })
 }
 
 func (s *pass) order(order v1alpha1.Order) {

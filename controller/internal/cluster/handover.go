@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +44,10 @@ func (s *pass) beginHandover() {
 
 func (s *pass) handOver(ctx context.Context, order *v1alpha1.Order) {
 	var err error
+	key := client.ObjectKeyFromObject(s.p)
+	moved, _ := s.moved.Load(key)
 	switch webhook := s.p.Spec.Handover.Webhook; {
+	case moved == order.ID: // a refusal that came during the call is too late
 	case s.p.Annotations[v1alpha1.AnnotationRefuse] == order.ID:
 		err = fmt.Errorf("%w by hand", errRefused)
 	case s.p.Annotations[v1alpha1.AnnotationApprove] == order.ID:
@@ -52,7 +56,9 @@ func (s *pass) handOver(ctx context.Context, order *v1alpha1.Order) {
 	case webhook == nil:
 		err = fmt.Errorf(`move them, then run "polypod approve %s --namespace %s --step %s"`, s.p.Name, s.p.Namespace, order.ID)
 	default:
-		err = s.try("webhook", func() error { return s.call(ctx, webhook, order) })
+		if err = s.try("webhook", func() error { return s.call(ctx, webhook, order) }); err == nil {
+			s.moved.Store(key, order.ID)
+		}
 	}
 
 	switch {
@@ -69,7 +75,7 @@ func (s *pass) handOver(ctx context.Context, order *v1alpha1.Order) {
 		return
 	}
 	// The last answer must not be taken for the next step's.
-	s.retries.set(client.ObjectKeyFromObject(s.p), "webhook", failure{})
+	s.retries.set(key, "webhook", failure{})
 }
 
 func (s *pass) call(ctx context.Context, webhook *v1alpha1.Webhook, order *v1alpha1.Order) error {
@@ -120,5 +126,9 @@ func address(service *corev1.Service, port int32) (string, error) {
 	if net.ParseIP(spec.ClusterIP) == nil || len(spec.Selector) == 0 || len(spec.Ports) == 0 {
 		return "", fmt.Errorf("the webhook's Service %s needs a cluster IP, a selector and a port", service.Name)
 	}
-	return net.JoinHostPort(spec.ClusterIP, fmt.Sprint(cmp.Or(port, spec.Ports[0].Port))), nil
+	// Under IPVS, any other port of a cluster IP is the node's own.
+	if port = cmp.Or(port, spec.Ports[0].Port); !slices.ContainsFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port }) {
+		return "", fmt.Errorf("the webhook's Service %s has no port %d", service.Name, port)
+	}
+	return net.JoinHostPort(spec.ClusterIP, fmt.Sprint(port)), nil
 }

@@ -52,8 +52,9 @@ func TestWebhookMustSelectPods(t *testing.T) {
 		"external": {Type: corev1.ServiceTypeExternalName, ExternalName: "example.invalid", Selector: selector, Ports: ports},
 		"headless": {ClusterIP: corev1.ClusterIPNone, Selector: selector, Ports: ports},
 		"manual":   {ClusterIP: "::1", Ports: ports},
+		"unlisted": {ClusterIP: "::1", Selector: selector, Ports: []corev1.ServicePort{{Port: 81}}},
 	} {
-		if got, err := address(&corev1.Service{Spec: spec}, 0); err == nil {
+		if got, err := address(&corev1.Service{Spec: spec}, 80); err == nil {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}

@@ -69,7 +69,7 @@ func differ(a, b client.Object) bool {
 
 func (s *pass) pin(ctx context.Context, pod *corev1.Pod) error {
 	gated := pod.DeepCopy()
-	objects.Pin(pod, s.status.Node)
+	objects.Pin(pod, s.anchor)
 	return s.Client.Patch(ctx, pod, client.StrategicMergeFrom(gated))
 }
 

@@ -70,10 +70,12 @@ func (s *pass) superseded(version string) []*corev1.Pod {
 		serves := ready(keep) && s.passed(podCondition(keep, corev1.PodReady).LastTransitionTime.Add(settle))
 		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod == keep || ready(pod) && !serves })
 	}
-	// The size has changed again, and one must make way for a third.
-	switch {
+	switch order := s.status.Order; {
+	case order != nil && order.To == version && order.ID != s.status.Report.Begun && s.overdue(pods[1]):
+		return pods[1:] // it holds room that the order waits for
 	case !outdated(pods[1]):
 		return nil
+	// The size has changed again, and one must make way for a third.
 	case ready(pods[0]):
 		return pods[1:]
 	}

@@ -18,15 +18,18 @@ const (
 // versions yet to come too.
 const anchorGrace = 600
 
-// Image is where anchors get the polypod command.
-type Image struct {
-	Name        string
+// Installation is what every anchor takes from how PolyPod is installed.
+type Installation struct {
+	// Image has the polypod command.
+	Image       string
 	PullPolicy  corev1.PullPolicy
 	PullSecrets []string
+	// NodeSelector selects the nodes that have an agent.
+	NodeSelector map[string]string
 }
 
 // Anchor returns the Pod whose cgroup holds the members.
-func Anchor(p *v1alpha1.PolyPod, name string, image Image, members []*corev1.Pod) *corev1.Pod {
+func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1.Pod) *corev1.Pod {
 	cpu := p.Spec.Budget.CPU.MilliValue() + allowanceMilliCPU
 	if cpu%1000 == 0 { // the static CPU manager takes the quota from a Pod with whole CPUs
 		cpu++
@@ -45,11 +48,11 @@ func Anchor(p *v1alpha1.PolyPod, name string, image Image, members []*corev1.Pod
 		ObjectMeta: metadata(p, merge(where.Labels, map[string]string{v1alpha1.LabelRole: v1alpha1.RoleAnchor}),
 			map[string]string{AnnotationAnchor: name, AnnotationHash: Hash(where)}),
 		Spec: corev1.PodSpec{
-			NodeSelector: where.NodeSelector, Affinity: where.Affinity, Tolerations: where.Tolerations,
+			NodeSelector: merge(where.NodeSelector, in.NodeSelector), Affinity: where.Affinity, Tolerations: where.Tolerations,
 			TopologySpreadConstraints: where.TopologySpreadConstraints, PriorityClassName: where.PriorityClassName,
 			TerminationGracePeriodSeconds: &grace, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			Containers: []corev1.Container{{
-				Name: "anchor", Image: image.Name, ImagePullPolicy: image.PullPolicy, Command: []string{"polypod", "hold"},
+				Name: "anchor", Image: in.Image, ImagePullPolicy: in.PullPolicy, Command: []string{"polypod", "hold"},
 				Resources: corev1.ResourceRequirements{Requests: size, Limits: size},
 				// This passes the "restricted" Pod Security Standard.
 				SecurityContext: &corev1.SecurityContext{
@@ -62,7 +65,7 @@ func Anchor(p *v1alpha1.PolyPod, name string, image Image, members []*corev1.Pod
 	}
 	pod.Name = name
 	delete(pod.Labels, v1alpha1.LabelVersion)
-	for _, secret := range image.PullSecrets {
+	for _, secret := range in.PullSecrets {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
 	return pod

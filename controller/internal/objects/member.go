@@ -96,9 +96,16 @@ func delayStop(spec *corev1.PodSpec, seconds int64) {
 // Gated reports whether a member still waits for Pin.
 func Gated(pod *corev1.Pod) bool { return slices.Contains(pod.Spec.SchedulingGates, gate) }
 
-// Pin requires a member to run on a node, and lifts its gate.
-func Pin(pod *corev1.Pod, node string) {
-	spec := &pod.Spec
+// Pin requires a member to run on its anchor's node, and lifts its gate.
+func Pin(pod, anchor *corev1.Pod) {
+	spec, node := &pod.Spec, anchor.Spec.NodeName
+	// A cordon must not keep a member from an anchor that is there already.
+	cordon := corev1.Toleration{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+	for _, toleration := range append([]corev1.Toleration{cordon}, anchor.Spec.Tolerations...) {
+		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
+			spec.Tolerations = append(spec.Tolerations, toleration)
+		}
+	}
 	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g == gate })
 	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})

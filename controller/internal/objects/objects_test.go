@@ -61,14 +61,15 @@ func TestMemberKeepsWhatItsTemplateSays(t *testing.T) {
 	want("it tolerates what the anchor does", pod.Spec.Tolerations[0].Key == "spot")
 
 	want("it starts gated", Gated(pod))
-	Pin(pod, "node1")
+	Pin(pod, &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node1", Tolerations: []corev1.Toleration{{Key: "spot"}, {Key: "gpu"}}}})
+	want("it tolerates a cordon, and what the running anchor does", len(pod.Spec.Tolerations) == 3)
 	terms := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	want("every term names the node", !Gated(pod) && terms[0].MatchFields[0].Values[0] == "node1" && terms[1].MatchFields[0].Values[0] == "node1")
 
 	ports := Service(p, pod).Spec.Ports
 	want("the Service has every port", len(ports) == 2 && ports[0].Name == "udp-53" && ports[1].Name == "web" && ports[1].Port == 80)
 
-	anchor := Anchor(p, "anchor", Image{}, []*corev1.Pod{pod})
+	anchor := Anchor(p, "anchor", Installation{}, []*corev1.Pod{pod})
 	want("the anchor outlasts it", *anchor.Spec.TerminationGracePeriodSeconds > 915)
 	want("the anchor's CPU is fractional", anchor.Spec.Containers[0].Resources.Limits.Cpu().MilliValue() == 1001)
 	want("the anchor is no member", anchor.Labels[v1alpha1.LabelVersion] == "")

@@ -55,7 +55,7 @@ func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) 
 		return Action{}, err
 	}
 	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: model.Desired(document.AgentSpec(spec))}
-	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.retire, w.add} {
+	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
 		if err := stage(); err != nil {
 			return Action{}, err
 		}
@@ -85,9 +85,16 @@ func Version(versions []v1alpha1.Version, name string) *v1alpha1.Version {
 	return nil
 }
 
+// outgoing reports whether an accepted version must be emptied before the spec
+// can be in force: it has users, and has left the spec or has another template.
+func (w *way) outgoing(old v1alpha1.Version) bool {
+	v := Version(w.spec.Versions, old.Name)
+	return w.counts[old.Name] > 0 && (v == nil || !equality.Semantic.DeepEqual(v.Template, old.Template))
+}
+
 func (w *way) checkTemplates() error {
-	for _, old := range w.accepted.Versions {
-		if v := Version(w.spec.Versions, old.Name); v != nil && w.counts[v.Name] > 0 && !equality.Semantic.DeepEqual(v.Template, old.Template) {
+	for _, v := range w.accepted.Versions {
+		if w.outgoing(v) && w.desired[v.Name] > 0 {
 			return fmt.Errorf("the template of %q is immutable while it has users; restore it, and add a new version", v.Name)
 		}
 	}
@@ -120,19 +127,23 @@ func (w *way) remove() error {
 	return w.retire()
 }
 
-// accept takes up the spec. A version that has left it keeps its place until
-// it is empty.
+// accept takes up the spec, but leaves outgoing versions as they are.
 func (w *way) accept() error {
 	versions := slices.Clone(w.spec.Versions)
 	for i, v := range w.accepted.Versions {
-		if Version(versions, v.Name) == nil && w.counts[v.Name] > 0 {
-			v.Users = 0
+		if !w.outgoing(v) {
+			continue
+		}
+		v.Users = 0
+		if edited := Version(versions, v.Name); edited != nil {
+			*edited = v
+		} else {
 			versions = slices.Insert(versions, min(i, len(versions)), v)
 		}
 	}
 	before := w.accepted
 	err := w.adopt(accept(w.spec, versions))
-	w.first.Unaccepted = w.accepted != before
+	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
 	return err
 }
 

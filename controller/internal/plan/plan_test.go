@@ -82,6 +82,7 @@ func TestNext(t *testing.T) {
 		{spec("a=4 b=0"), spec("a=1 b=3", steps(1, 2, 1)), "accept ab, a-1>b, a-2>b"},
 		{spec("a=1 b=3"), spec("a=4 b=0", steps(1, 2, 1)), "accept ab, b-2>a, b-1>a"},
 		{spec("a=0 b=4"), spec("a=0 b=4", template), "accept ab"},
+		{spec("a=2 b=2"), spec("a=0 b=4", template), "accept ab, a-2>b, accept ab"},
 
 		{spec("a=4 b=0"), spec("a=2 b=2", steps(1, 3)), "error: between 0 and 2 users"},
 		{spec("a=6 b=0"), spec("a=0 b=6", steps(1, 5)), "infeasible: with 1 user moved, a step of 5"},

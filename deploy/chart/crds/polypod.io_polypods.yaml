@@ -1219,16 +1219,20 @@ spec:
                   It is immutable.
                 properties:
                   cpu:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                     anyOf:
                     - type: integer
                     - type: string
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   memory:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                     anyOf:
                     - type: integer
                     - type: string
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
                 x-kubernetes-validations:
@@ -1244,13 +1248,6 @@ spec:
                   manual:
                     description: Manual makes each step wait for "polypod approve".
                     type: boolean
-                  timeoutSeconds:
-                    description: |-
-                      TimeoutSeconds is how long a step may wait in one phase before the
-                      PolyPod is Stalled. The step stays open. The default is 300.
-                    format: int32
-                    minimum: 1
-                    type: integer
                   webhook:
                     description: Webhook is asked to move each step's users.
                     properties:
@@ -1286,6 +1283,14 @@ spec:
                 maximum: 3600
                 minimum: 0
                 type: integer
+              progressDeadlineSeconds:
+                description: |-
+                  ProgressDeadlineSeconds is how long a step may wait in one phase, or a Pod
+                  not be Ready, before the PolyPod is Stalled. Nothing is undone then. The
+                  default is 300.
+                format: int32
+                minimum: 1
+                type: integer
               reserveStep:
                 description: |-
                   ReserveStep refuses added users that would leave no room for a step of
@@ -1309,12 +1314,14 @@ spec:
                 maxItems: 64
                 type: array
               sharedMemory:
+                allOf:
+                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                 anyOf:
                 - type: integer
                 - type: string
                 description: SharedMemory is the part of the budget set aside for
                   common libraries.
-                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
               steps:
                 description: |-
@@ -1336,16 +1343,20 @@ spec:
                       description: Base is what the version needs to start and idle.
                       properties:
                         cpu:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         memory:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                       type: object
                     name:
@@ -1356,22 +1367,26 @@ spec:
                       description: PerUser is what each user adds.
                       properties:
                         cpu:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         memory:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                       type: object
                     template:
                       description: |-
                         Template is the version's Pod template, which only the controller reads.
-                        It is immutable while the version has users.
+                        The one in force does not change while the version has users.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     users:
@@ -1382,6 +1397,7 @@ spec:
                       minimum: 0
                       type: integer
                   required:
+                  - base
                   - name
                   - perUser
                   - template
@@ -1437,16 +1453,20 @@ spec:
                             idle.
                           properties:
                             cpu:
+                              allOf:
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                             memory:
+                              allOf:
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                           type: object
                         name:
@@ -1457,22 +1477,26 @@ spec:
                           description: PerUser is what each user adds.
                           properties:
                             cpu:
+                              allOf:
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                             memory:
+                              allOf:
+                              - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
                           type: object
                         template:
                           description: |-
                             Template is the version's Pod template, which only the controller reads.
-                            It is immutable while the version has users.
+                            The one in force does not change while the version has users.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         users:
@@ -1483,6 +1507,7 @@ spec:
                           minimum: 0
                           type: integer
                       required:
+                      - base
                       - name
                       - perUser
                       - template
@@ -1496,16 +1521,20 @@ spec:
                 description: Allocated is what all members hold or have reserved.
                 properties:
                   cpu:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                     anyOf:
                     - type: integer
                     - type: string
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   memory:
+                    allOf:
+                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                     anyOf:
                     - type: integer
                     - type: string
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                 type: object
               anchor:
@@ -1767,16 +1796,20 @@ spec:
                         is unlimited.
                       properties:
                         cpu:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         memory:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                       type: object
                     outdated:
@@ -1811,16 +1844,20 @@ spec:
                       description: Allocated is what the version is charged.
                       properties:
                         cpu:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         memory:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                       type: object
                     deferred:
@@ -1832,16 +1869,20 @@ spec:
                         step, call for.
                       properties:
                         cpu:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         memory:
+                          allOf:
+                          - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                       type: object
                     instances:
@@ -1856,16 +1897,20 @@ spec:
                               one is unlimited.
                             properties:
                               cpu:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                               memory:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                             type: object
                           outdated:
@@ -1924,6 +1969,9 @@ spec:
         - message: 'metadata.name begins the names of Services: use up to 61 lower-case
             letters, digits and dashes, a letter first'
           rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,59}[a-z0-9])?$')
+        - message: NAME-VERSION names a Service, and must fit in 63 characters
+          rule: self.spec.versions.all(v, size(self.metadata.name) + size(v.name)
+            < 63)
     selectableFields:
     - jsonPath: .status.node
     served: true

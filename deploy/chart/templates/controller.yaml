@@ -35,6 +35,9 @@ spec:
         {{- range .Values.image.pullSecrets }}
         - --anchor-pull-secret={{ .name }}
         {{- end }}
+        {{- range $label, $value := .Values.agent.nodeSelector }}
+        - --anchor-node-selector={{ $label }}={{ $value }}
+        {{- end }}
         - --health-address=:9471
         - --metrics-address=:9472
         {{- include "polypod.logFlags" . | nindent 8 }}

@@ -31,18 +31,22 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: {{ .Release.Name }}-templates}
 spec:
-  # The CRD's own rules cannot see into a template.
+  # The controller refuses any change to a template in use. This turns the usual
+  # one, a new image, away at once. CEL cannot compare the rest, as it would take
+  # a null that a patch has dropped for a change.
   matchConstraints:
     resourceRules:
     - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
   variables:
   - name: used
     expression: dyn(oldObject).?status.?versions.orValue([]).filter(v, v.users > 0).map(v, v.name)
-  # A template may always go back to the one that runs.
+  # A template may go back to the one that runs. It may also change along with
+  # "users: 0", as in a revert; that takes effect once the users have left.
   - name: changed
     expression: >-
-      dyn(object).spec.versions.filter(v, v.name in variables.used &&
-        !(dyn(oldObject).status.accepted.versions + dyn(oldObject).spec.versions).exists(old, old.name == v.name && old.template == v.template))
+      dyn(object).spec.versions.filter(v, v.name in variables.used && v.?users.orValue(0) > 0 &&
+        !(dyn(oldObject).status.accepted.versions + dyn(oldObject).spec.versions).exists(old, old.name == v.name &&
+          old.template.?spec.?containers.orValue([]).map(c, c.?image.orValue('')) == v.template.?spec.?containers.orValue([]).map(c, c.?image.orValue(''))))
   validations:
   - expression: size(variables.changed) == 0
     messageExpression: "'the template of ' + string(variables.changed[0].name) + ' is immutable while it has users; add a new version'"

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -36,6 +37,20 @@ func testRejectedService(t *testing.T, s *shop) {
 	s.await(t, "blue=4,green=0")
 }
 
+// testEvictedAnchor runs where the quota holds the budget just once.
+func testEvictedAnchor(t *testing.T, s *shop) {
+	s.Apply(t, s.ns(), `{"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "quota"}, "spec": {"hard": {"requests.cpu": "610m"}}}`)
+	s.open(t)
+	anchor := kube.Get[corev1.Pod](t, s.Cluster, s.ns(), s.Status.Anchor)
+	ends := s.WatchEnds(t, s.ns(), map[string]string{v1alpha1.LabelName: s.Name})
+	lab.Check(t, s.Client.SubResource("eviction").Create(t.Context(), anchor, &policyv1.Eviction{}))
+	ends.WantGraceful(t)
+	s.await(t, "blue=4,green=0")
+	if s.Status.Anchor == anchor.Name {
+		t.Errorf("the anchor is still %s", anchor.Name)
+	}
+}
+
 func testSpread(t *testing.T, s *shop) {
 	// Both would rather be on the first node.
 	s.Spec.Budget.CPU, s.Spec.Versions[0].Users = resource.MustParse("140m"), 0
@@ -59,14 +74,19 @@ func testPolicies(t *testing.T, s *shop) {
 	s.open(t)
 	for want, edit := range map[string]func(*v1alpha1.Spec){
 		"the budget is immutable":           func(spec *v1alpha1.Spec) { spec.Budget.CPU = resource.MustParse("600m") },
-		"the template of blue is immutable": func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "blue", "navy") },
+		"the template of blue is immutable": func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "0.1.0", "0.2.0") },
 		"spec.versions[0].users":            func(spec *v1alpha1.Spec) { spec.Versions[0].Users = -1 },
 	} {
 		if err := s.tryEdit(t, edit); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	s.Kubectl(t, "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"budget": {"memory": "1024Mi"}}}`)
+	s.edit(t, func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "blue", "navy") })
+	s.awaitState(t, "blue=4,green=0", "InvalidSpec", `the template of "blue" is immutable`)
+	s.Kubectl(t, "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"budget": {"memory": "321536Ki"}}}`)
+	if out, err := s.Command("kubectl", "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"sharedMemory": "1e-200"}}`).CombinedOutput(); err == nil {
+		t.Errorf("a huge exponent gave %s", out)
+	}
 
 	// The node role, with the token that its Pod on each node would have.
 	for _, node := range s.Nodes {

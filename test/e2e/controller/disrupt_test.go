@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
 	"github.com/polypod/polypod/test/lab/kube"
@@ -18,10 +20,20 @@ func (s *shop) awaitHandover(t *testing.T, moved int) {
 	s.awaitTree(t)
 }
 
-// testKills approves each step just after killing a part that it needs.
+// testKills approves each step just after killing a part that it needs. Another
+// shop on the node is replacing its Pods all the while, under load.
 func testKills(t *testing.T, s *shop) {
 	s.awaitHandover(t, 0)
 	before := s.containers(t)
+
+	other := newShop(t, s.Cluster, "bystander").withRouter(t, 4)
+	other.Spec.Resize, other.Spec.Steps = v1alpha1.Restart, []int64{2, 2}
+	other.Spec.Anchor.NodeSelector = map[string]string{corev1.LabelHostname: s.Status.Node}
+	other.open(t)
+	done := other.watch(t, 4)
+	other.setUsers(t, 0, 4)
+	other.awaitState(t, "blue=4,green=0", "Growing")
+
 	for i, victim := range []struct{ component, node, container string }{
 		{"agent", s.Status.Node, "agent"}, {"agent", s.Status.Node, "controller"}, {"controller", "", "controller"},
 	} {
@@ -31,6 +43,9 @@ func testKills(t *testing.T, s *shop) {
 		s.awaitHandover(t, i+1)
 	}
 	s.wantContainers(t, before)
+	other.await(t, "blue=0,green=4")
+	done()
+	other.wantTenants(t, `{"green":4}`)
 }
 
 // awaitRebuilt waits until the same step is open on another node.

@@ -39,10 +39,12 @@ func TestController(t *testing.T) {
 			{"versions", testVersionsComeAndGo},
 			{"crash-loop", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.InPlace) }},
 			{"crash-loop-restart", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.Restart) }},
+			{"unready-replacement", testUnreadyReplacementIsReverted},
 			{"revert", testRevertHalfWay},
 			{"webhook", testWebhookTimeoutAndRefusal},
 			{"counts", testCounts},
 			{"rejected", testRejectedService},
+			{"evicted", testEvictedAnchor},
 			{"policies", testPolicies},
 			{"spread", testSpread},
 		} {

@@ -84,10 +84,14 @@ func testCrashLoopIsReverted(t *testing.T, s *shop, mode v1alpha1.Resize) {
 func testRevertHalfWay(t *testing.T, s *shop) {
 	s.Spec.Handover.Manual, s.Spec.Steps = true, []int64{1, 2, 1}
 	s.open(t)
-	before := s.containers(t)
-	s.setUsers(t, 0, 4)
+	was := s.Spec.DeepCopy()
+	s.edit(t, func(spec *v1alpha1.Spec) {
+		retemplate(&spec.Versions[1], "green", "lime")
+		spec.Versions[0].Users, spec.Versions[1].Users = 0, 4
+	})
 	s.awaitState(t, "blue=4,green=0", "HandingOver", "1 user from blue to green", "polypod approve")
 	s.awaitTree(t)
+	before := s.containers(t)
 
 	// A pause lets the open step end.
 	s.edit(t, func(spec *v1alpha1.Spec) { spec.Paused = true })
@@ -99,22 +103,41 @@ func testRevertHalfWay(t *testing.T, s *shop) {
 	s.edit(t, func(spec *v1alpha1.Spec) { spec.Paused = false })
 	s.awaitState(t, "blue=3,green=1", "HandingOver", "2 users from blue to green")
 
-	// So does a revert, since its users may have moved. It then retraces the steps.
-	s.setUsers(t, 4, 0)
+	// So does a revert, since its users may have moved. It then retraces the
+	// steps, and only then restores the template.
+	s.edit(t, func(spec *v1alpha1.Spec) { *spec = *was })
 	s.awaitState(t, "blue=3,green=1", "HandingOver", "2 users from blue to green")
 	s.approve(t)
 	s.awaitState(t, "blue=1,green=3", "HandingOver", "2 users from green to blue")
 	s.approve(t)
 	s.awaitState(t, "blue=3,green=1", "HandingOver", "1 user from green to blue")
+	s.wantContainers(t, before)
 	s.approve(t)
+	s.await(t, "blue=4,green=0")
+	if green := s.Pods(t, s.ns(), map[string]string{v1alpha1.LabelVersion: "green"}); green[0].Spec.Containers[0].Env[0].Value != "green" {
+		t.Errorf("green runs %v", green[0].Spec.Containers[0])
+	}
+}
+
+func testUnreadyReplacementIsReverted(t *testing.T, s *shop) {
+	// No two Pods of blue can share a node, so its replacement never starts.
+	s.Spec.Resize = v1alpha1.Restart
+	retemplate(&s.Spec.Versions[0], `"containers"`, `"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+		{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"polypod.io/version": "blue"}}}]}}, "containers"`)
+	s.open(t)
+	before := s.containers(t)
+	s.edit(t, func(spec *v1alpha1.Spec) { spec.Versions[0].Users, spec.ProgressDeadlineSeconds = 2, 1 })
+	s.awaitState(t, "blue=2,green=0", "ProgressDeadlineExceeded", "anti-affinity")
+	s.setUsers(t, 4, 0)
 	s.await(t, "blue=4,green=0")
 	s.wantContainers(t, before)
 }
 
 func testWebhookTimeoutAndRefusal(t *testing.T, s *shop) {
 	s.Spec.Steps = []int64{1, 3}
-	s.Spec.Handover = v1alpha1.Handover{Webhook: &v1alpha1.Webhook{Service: "shop-router", Path: "/handover"}, TimeoutSeconds: 1}
+	s.Spec.Handover = v1alpha1.Handover{Webhook: &v1alpha1.Webhook{Service: "shop-router", Path: "/handover"}}
 	s.open(t)
+	s.edit(t, func(spec *v1alpha1.Spec) { spec.ProgressDeadlineSeconds = 1 })
 	s.setUsers(t, 0, 4)
 	s.awaitState(t, "blue=4,green=0", "HandoverTimeout", "not found")
 	s.wantCondition(t, "Stalled", true)
@@ -128,7 +151,9 @@ func testWebhookTimeoutAndRefusal(t *testing.T, s *shop) {
 	s.awaitTree(t)
 
 	// An edit tries again, and so can a person refuse.
-	s.edit(t, func(spec *v1alpha1.Spec) { spec.Handover = v1alpha1.Handover{Manual: true} })
+	s.edit(t, func(spec *v1alpha1.Spec) {
+		spec.Handover, spec.ProgressDeadlineSeconds = v1alpha1.Handover{Manual: true}, 0
+	})
 	s.awaitState(t, "blue=3,green=1", "HandingOver")
 	s.approve(t, "--refuse")
 	s.awaitState(t, "blue=3,green=1", "HandoverRefused", "by hand")

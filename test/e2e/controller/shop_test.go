@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -30,15 +30,19 @@ type shop struct {
 }
 
 // newShop returns the example, not yet created, with no handover, 4 users, a
-// third of a node, and shorter waits.
+// third of a node, and shorter waits. Under Restart the budget holds three of a
+// step's Pods, and not all four.
 func newShop(t *testing.T, c *kube.Cluster, namespace string) *shop {
 	s := &shop{Cluster: c, PolyPod: &v1alpha1.PolyPod{}}
 	lab.Check(t, yaml.UnmarshalStrict([]byte(kube.Source(t, "examples/kubernetes/shop.yaml",
-		"1750m", "590m", "cpu: 10m", "cpu: 50m", "cpu: 90m", "cpu: 50m", "users: 18", "users: 4",
-		"        containers:", "        terminationGracePeriodSeconds: 5\n        containers:")), s.PolyPod))
+		"1750m", "590m", "1Gi", "314Mi", "cpu: 10m", "cpu: 50m", "cpu: 90m", "cpu: 50m", "users: 18", "users: 4",
+		// Charts often leave a null, which must not look like an edit.
+		"        containers:", "        volumes: null\n        terminationGracePeriodSeconds: 5\n        containers:")), s.PolyPod))
 	s.PolyPod.Namespace = c.Namespace(t, namespace)
 	s.Spec.Handover, s.Spec.PreStopSeconds = v1alpha1.Handover{}, new(int64(3))
-	t.Cleanup(func() { lab.Check(t, c.Client.DeleteAllOf(lab.Context(t), &v1alpha1.PolyPod{}, client.InNamespace(namespace))) })
+	t.Cleanup(func() {
+		lab.Check(t, c.Client.DeleteAllOf(lab.Context(t), &v1alpha1.PolyPod{}, client.InNamespace(namespace)))
+	})
 	return s
 }
 
@@ -143,13 +147,11 @@ func (s *shop) node() *kube.Node { return s.Node(s.Status.Node) }
 func (s *shop) watch(t *testing.T, tenants int) func() {
 	private := s.awaitTree(t).Private
 	load := lab.StartLoad(t, s.ServiceAddress(t, s.ns(), "shop-router"), tenants)
-	witness := lab.Watch(t, func() []string { return lab.Children(private) })
+	witness := lab.WatchEvery(t, 25*time.Millisecond, func() []string { return lab.Children(private) })
 	return func() {
 		t.Helper()
-		kube.WantSmoothMigration(t, load, witness)
-		if peak := resource.NewMilliQuantity(witness.Peak.MilliCPU, resource.DecimalSI); peak.Cmp(s.Spec.Budget.CPU) > 0 {
-			t.Errorf("the members held %v", peak)
-		}
+		budget := s.Spec.Budget
+		kube.WantSmoothMigration(t, load, witness, lab.Size{MilliCPU: budget.CPU.MilliValue(), MemoryBytes: budget.Memory.Value() - s.Spec.SharedMemory.Value()})
 	}
 }
 

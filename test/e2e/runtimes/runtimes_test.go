@@ -36,7 +36,7 @@ func TestMigrationWithoutNRI(t *testing.T) {
 
 	load, witness := lab.StartLoad(t, shop.Router, 18), lab.Watch(t, shop.Cgroups)
 	agent.CLI("migrate", "shop", "--from", "blue", "--to", "green", "--exec", shop.MoveCommand())
-	kube.WantSmoothMigration(t, load, witness)
+	kube.WantSmoothMigration(t, load, witness, kube.ShopRoom)
 	for version, want := range kube.ShopTree(map[string]int64{"blue": 0, "green": 18}).Members {
 		pod := shop.Pods[version]
 		if got := lab.SizeOf(t, pod.Cgroup); got != want || !pod.Undisturbed() || slices.Contains(strings.Split(pod.Cgroup, "/"), "private") {

@@ -83,7 +83,7 @@ func TestMigrationUnderAKubelet(t *testing.T) {
 
 	load, witness := lab.StartLoad(t, router, 4), lab.Watch(t, func() []string { return lab.Children(before.Private) })
 	agent.CLI("migrate", "shop", "--from", "blue", "--to", "green", "--step-size", "2", "--exec", "shop move --router http://"+router)
-	kube.WantSmoothMigration(t, load, witness)
+	kube.WantSmoothMigration(t, load, witness, kube.ShopRoom)
 	if after := node.AwaitTree(t, "default", "shop", tree(0, 4)); !maps.Equal(before.Cgroups, after.Cgroups) {
 		t.Errorf("the members were %v and are %v", before, after)
 	}

@@ -110,6 +110,9 @@ func (n *Node) AwaitTree(t lab.T, namespace, polypod string, want Tree) (at Plac
 	return at
 }
 
+// ShopRoom is what the members of examples/shop.yaml may hold.
+var ShopRoom = lab.Size{MilliCPU: 1750, MemoryBytes: 960 << 20}
+
 // ShopTree returns the tree of examples/shop.yaml with the given users.
 func ShopTree(users map[string]int64) Tree {
 	const mib = 1 << 20
@@ -121,12 +124,12 @@ func ShopTree(users map[string]int64) Tree {
 }
 
 // WantSmoothMigration stops a client of the shop and a witness of its members,
-// which must have seen no failed request, no OOM kill and nothing over the budget.
-func WantSmoothMigration(t lab.T, load *lab.Load, witness *lab.Witness) {
+// which must have seen no failed request, no OOM kill and no more held than
+// there is room for.
+func WantSmoothMigration(t lab.T, load *lab.Load, witness *lab.Witness, room lab.Size) {
 	t.Helper()
 	load.Stop()
 	witness.Stop()
-	room := lab.Size{MilliCPU: 1750, MemoryBytes: ShopTree(nil).PrivateMemory}
 	report := fmt.Sprintf("%d of %d requests failed, %d OOM kills, and a peak of %v of %v", load.Failed, load.Sent, witness.OOMKills(), witness.Peak, room)
 	if load.Failed > 0 || load.Sent == 0 || witness.OOMKills() > 0 || witness.Peak == (lab.Size{}) || !witness.Peak.Within(room) {
 		t.Fatalf("%s; the first failure: %v", report, load.FirstError)
