@@ -84,7 +84,7 @@ func (p *plugin) Starting(hook context.Context, c cri.Container) {
 		return
 	}
 
-	start, wait := time.Now(), p.chargeWait
+	start, wait := time.Now(), charge.Wait(hook, p.chargeWait)
 	report := func(result charge.Result, err error) {
 		took, outcome, level := time.Since(start), "complete", slog.LevelInfo
 		if err != nil {
@@ -117,7 +117,7 @@ func (p *plugin) Starting(hook context.Context, c cri.Container) {
 	select {
 	case <-done:
 	case <-hook.Done():
-	case <-time.After(wait):
+	case <-time.After(wait - time.Since(start)):
 	}
 }
 

@@ -141,3 +141,16 @@ func TestQueueTakesTurnsByCgroup(t *testing.T) {
 		t.Errorf("the order was %v, and %d cgroups are remembered", order, len(q.last))
 	}
 }
+
+func TestWaitEndsBeforeTheHookDoes(t *testing.T) {
+	hook, cancel := context.WithTimeout(t.Context(), 4*time.Hour)
+	defer cancel()
+	if got := Wait(hook, 5*time.Hour); got > 3*time.Hour || got < 2*time.Hour {
+		t.Errorf("with four hours left it waits for %v", got)
+	}
+	for _, ctx := range []context.Context{hook, t.Context()} {
+		if got := Wait(ctx, time.Second); got != time.Second {
+			t.Errorf("with time to spare it waits for %v", got)
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package charge
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // Queue runs the work for each cgroup in turn. Two helpers at once would drop
 // each other's pages, and count the same room twice. The zero value is ready.
@@ -32,4 +36,14 @@ func (q *Queue) Go(cgroup string, work func()) <-chan struct{} {
 		}
 	}()
 	return done
+}
+
+// Wait returns how long a hook may wait for its work: most, or less if the
+// hook's deadline is near. A runtime drops a plugin that answers at the
+// deadline, and members then start unplaced.
+func Wait(hook context.Context, most time.Duration) time.Duration {
+	if deadline, ok := hook.Deadline(); ok {
+		return min(most, time.Until(deadline)/4*3)
+	}
+	return most
 }
