@@ -10,8 +10,11 @@
 package smaps
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 )
 
 // Anonymous is the Path of the File that stands for all anonymous memory.
@@ -95,6 +98,10 @@ func Measure(ctx context.Context, root string, members [][]int, opts Options) (*
 		if m.processes == 0 && m.smapsErr == nil {
 			m.smapsErr = fmt.Errorf("member %d has no process with any memory", i+1)
 		}
+	}
+	// The wrong proc file system, or one that hides processes, looks like this.
+	if len(members) > 0 && !slices.ContainsFunc(s.members, func(m *member) bool { return m.processes > 0 }) {
+		s.exactErr = cmp.Or(s.exactErr, errors.New("no process could be read"))
 	}
 	report := s.report()
 	if opts.Duplicates && s.exactErr == nil {

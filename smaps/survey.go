@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 )
 
 // survey is one Measure under way.
@@ -63,7 +65,18 @@ func (s *survey) addProcess(ctx context.Context, m *member, pid int) {
 	if s.opts.Quick {
 		read = s.readQuickly
 	}
-	switch err := read(ctx, m, pid); {
+	err := read(ctx, m, pid)
+	if gone(err) {
+		// A process whose first thread has exited looks like a zombie, and only
+		// its other threads show its memory.
+		threads, _ := os.ReadDir(s.path(pid, "task")) // none, if it has really ended
+		for _, thread := range threads {
+			if tid, _ := strconv.Atoi(thread.Name()); tid != pid && gone(err) {
+				err = read(ctx, m, tid)
+			}
+		}
+	}
+	switch {
 	case err == nil:
 		m.processes++
 	case !gone(err):

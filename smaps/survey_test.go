@@ -208,6 +208,25 @@ func TestProcessesThatEndAreSkipped(t *testing.T) {
 	}
 }
 
+func TestAProcessOutlivesItsFirstThread(t *testing.T) {
+	p := newProc(t)
+	p.add(1, region{"/lib", frames(fileBit, 1)})
+	p.add(2)
+	for tid := 2; tid <= 5; tid++ { // and 3 has just ended
+		p.write(2, fmt.Sprint("task/", tid, "/status"), "")
+		if tid > 3 {
+			p.add(tid, region{"/lib", frames(fileBit, 1)}, region{"[heap]", frames(exclusiveBit, 2)})
+		}
+	}
+	for _, quick := range []bool{false, true} {
+		r := p.measure(Options{Quick: quick}, []int{1}, []int{2})
+		if wantPages(t, "shared", r.SharedBytes, 1); len(r.Missing) > 0 {
+			t.Fatalf("missing: %q", r.Missing)
+		}
+		wantPages(t, "its heap", &r.Members[1].Exact.PrivateBytes, 1)
+	}
+}
+
 func TestWhatCannotBeReadIsMissing(t *testing.T) {
 	p := newProc(t)
 	p.add(1, region{"/lib", frames(fileBit, 1)})
@@ -230,6 +249,11 @@ func TestWhatCannotBeReadIsMissing(t *testing.T) {
 		if bytes, err := r.ChargedTo(1); err == nil {
 			t.Errorf("with no exact view or no kpagecgroup, %d bytes are charged", bytes)
 		}
+	}
+
+	r = p.measure(Options{}, []int{8}, []int{9})
+	if wantMissing(t, r, "exact view: no process"); r.SharedBytes != nil || r.SavedBytes != nil {
+		t.Errorf("with no process in sight: %+v", r)
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
