@@ -28,7 +28,7 @@ func collectSample(out emitter, p *pb.PolyPod, m *pb.Measurement) {
 	}
 	members := m.GetMembers()
 	out.gauge(sampleTime, float64(m.GetTime().AsTime().UnixMilli())/1000)
-	out.gauge(sampleSuccess, truth(m.SharedBytes != nil), "exact")
+	out.gauge(sampleSuccess, truth(m.SharedBytes != nil && !slices.ContainsFunc(members, func(m *pb.MemberMeasurement) bool { return m.PrivateBytes == nil })), "exact")
 	out.gauge(sampleSuccess, truth(!slices.ContainsFunc(members, func(m *pb.MemberMeasurement) bool { return m.GetSmaps() == nil })), "smaps")
 	out.gauge(sampleSuccess, truth(!slices.ContainsFunc(members, func(m *pb.MemberMeasurement) bool { return m.GetCharged() == nil })), "charged")
 	out.measured(exactShared, m.SharedBytes)

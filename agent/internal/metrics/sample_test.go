@@ -39,7 +39,7 @@ func TestAMissingFigureHasNoSeries(t *testing.T) {
 	}
 	want := []string{
 		"polypod_exact_private_bytes blue 3", "polypod_exact_shared_bytes shop 0",
-		"polypod_sample_success charged 0", "polypod_sample_success exact 1", "polypod_sample_success smaps 0",
+		"polypod_sample_success charged 0", "polypod_sample_success exact 0", "polypod_sample_success smaps 0",
 		"polypod_sample_timestamp_seconds shop 7",
 	}
 	if !slices.Equal(got, want) {

@@ -48,7 +48,13 @@ func (h *history) hasMembers(instances []*pb.Instance) bool {
 
 // add takes a sample, and the files of each of its members.
 func (h *history) add(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
-	if m.SharedBytes != nil && len(m.GetMembers()) > 1 {
+	var seen int
+	for _, member := range m.GetMembers() {
+		if member.PrivateBytes != nil {
+			seen++
+		}
+	}
+	if seen > 1 {
 		var extent int64
 		h.sharedFiles, extent = sharedFiles(files)
 		h.sharedPeak, h.extentPeak = max(h.sharedPeak, m.GetSharedBytes()), max(h.extentPeak, extent)
@@ -69,7 +75,7 @@ func (h *history) add(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 func (h *history) observe(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 	for _, v := range p.GetStatus().GetVersions() {
 		i := slices.IndexFunc(m.GetMembers(), func(member *pb.MemberMeasurement) bool { return member.GetVersion() == v.GetName() })
-		if i < 0 || len(v.GetInstances()) != 1 || m.GetMembers()[i].GetCharged() == nil {
+		if i < 0 || len(v.GetInstances()) != 1 || m.GetMembers()[i].GetCharged() == nil || m.GetMembers()[i].PrivateBytes == nil {
 			continue
 		}
 		// Mapped files that only it uses could be reclaimed, but not for long.

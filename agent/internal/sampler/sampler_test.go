@@ -51,7 +51,8 @@ func (s story) hold(users int64, mibs ...int64) {
 	}
 	for _, n := range mibs {
 		s.add(s.p, &pb.Measurement{SharedBytes: new(int64(4 * mib)), Members: []*pb.MemberMeasurement{
-			{Version: "blue", Charged: &pb.Charged{UnreclaimableBytes: new(n * mib)}}, {Version: "green"},
+			{Version: "blue", PrivateBytes: new(n * mib), Charged: &pb.Charged{UnreclaimableBytes: new(n * mib)}},
+			{Version: "green", PrivateBytes: new(int64(mib))},
 		}}, [][]smaps.File{files, files})
 	}
 }
@@ -83,6 +84,23 @@ func TestRecommend(t *testing.T) {
 	}
 	if files := s.SharedFiles("uid"); r.GetSharedMemoryBytes() != 12*mib || !slices.Equal(files, []string{"/lib/libc.so"}) {
 		t.Errorf("%d bytes (%s) for %q", r.GetSharedMemoryBytes(), r.GetEvidence(), files)
+	}
+}
+
+// Blue's process has ended, though its cgroup and its status are still there.
+func TestAMemberThatWasNotSeenIsNoEvidence(t *testing.T) {
+	s := newStory()
+	s.hold(2, 35)
+	for range 2 * minSamples {
+		s.add(s.p, &pb.Measurement{SharedBytes: new(int64(0)), Members: []*pb.MemberMeasurement{
+			{Version: "blue", Charged: &pb.Charged{UnreclaimableBytes: new(int64(0))}}, {Version: "green", PrivateBytes: new(int64(mib))},
+		}}, make([][]smaps.File, 2))
+	}
+	if r := s.Recommend(s.p); r.SharedMemoryBytes != nil || len(r.GetVersions()[0].GetObservations()) > 0 {
+		t.Errorf("it recommends %v", r)
+	}
+	if len(s.SharedFiles("uid")) == 0 {
+		t.Error("it forgot the files that blue's successor will need")
 	}
 }
 
