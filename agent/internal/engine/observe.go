@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
 	"github.com/polypod/polypod/internal/units"
@@ -57,6 +58,10 @@ func (p *pod) merge(l *listing) []*container {
 		for _, c := range l.containers {
 			if c.Namespace == p.key.namespace && c.PolyPod == p.key.name {
 				listed[c.ID] = true
+				// A runtime that gave up on the hook has not used its placement.
+				if known := p.containers[c.ID]; known != nil && known.cgroup != cgroup.Locate(c.CgroupsPath) {
+					delete(p.containers, c.ID)
+				}
 				p.learn(c, l.at)
 			}
 		}

@@ -7,6 +7,7 @@
 //	events_test.go    what members, the kubelet and other writers do
 //	promises_test.go  what must hold throughout
 //	settle_test.go    what must hold once the faults are over
+//	late_test.go      one fixed story: a placement that the runtime ignores
 //	mutants_test.go   broken engines, which must fail
 package simulation
 
