@@ -10,6 +10,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
 )
 
@@ -40,18 +41,30 @@ func Open(dir string) (*Store, error) {
 }
 
 func openFile(path string, dir *os.File) (*bolt.DB, error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := create(path, dir); err != nil {
 			return nil, fmt.Errorf("create %s: %w", path, err)
 		}
 	}
 	switch err := verify(path); {
-	case errors.Is(err, errNewer), errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case errors.Is(err, errNewer), errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist), errors.Is(err, bolterrors.ErrTimeout):
+		return nil, cannotOpen(path, err)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged (%w); restore it from a copy, or move it away and apply each PolyPod again with its current users", path, err)
 	}
-	return bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	if err != nil {
+		return nil, cannotOpen(path, err)
+	}
+	return db, nil
+}
+
+// cannotOpen describes a failure that is no sign of damage.
+func cannotOpen(path string, err error) error {
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("another program has %s open; stop it first (lock: %w)", path, err)
+	}
+	return fmt.Errorf("cannot open %s: %w", path, err)
 }
 
 // create makes the file whole or not at all, so that an empty one is damage

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"time"
@@ -98,9 +99,12 @@ func encode[T Record | Step](v *T) ([]byte, error) {
 }
 
 func decode[T Record | Step](value []byte) (*T, error) {
-	if len(value) < 4 || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) {
+	if len(value) <= 4 || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) {
 		return nil, errors.New("checksum mismatch")
 	}
 	v := new(T)
-	return v, json.Unmarshal(value[4:], v)
+	if err := json.Unmarshal(value[4:], v); err != nil { // it is as it was written
+		return nil, fmt.Errorf("%w: %w", err, errNewer)
+	}
+	return v, nil
 }

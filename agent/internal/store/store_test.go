@@ -2,14 +2,18 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
@@ -169,5 +173,44 @@ func TestNewerFormatIsKept(t *testing.T) {
 	_, err := Open(dir)
 	if now, _ := os.ReadFile(path); !errors.Is(err, errNewer) || !strings.Contains(err.Error(), path) || !bytes.Equal(now, newer) {
 		t.Errorf("it was changed, or Open gave %v", err)
+	}
+}
+
+// The API may gain a field without the file gaining a format.
+func TestSpecOfANewerReleaseIsNoDamage(t *testing.T) {
+	dir := t.TempDir()
+	install(t, dir, readFixture(t))
+	s := open(t, dir)
+	check(t, s.update(func(tx *bolt.Tx) error {
+		records, key := tx.Bucket(polypodsBucket), recordKey("default", "shop")
+		data := bytes.Replace(records.Get(key)[4:], []byte(`"spec":{`), []byte(`"spec":{"later":1,`), 1)
+		return records.Put(key, append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data)), data...))
+	}))
+	check(t, s.Close())
+	if _, err := Open(dir); !errors.Is(err, errNewer) || strings.Contains(err.Error(), "damaged") {
+		t.Errorf("Open gave %v", err)
+	}
+}
+
+func TestFileInUseIsNoDamage(t *testing.T) {
+	for _, readOnly := range []bool{false, true} {
+		dir := t.TempDir()
+		path := install(t, dir, readFixture(t))
+		other, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: readOnly})
+		check(t, err)
+		if _, err := Open(dir); !strings.Contains(fmt.Sprint(err), "another program has "+path+" open") {
+			t.Errorf("Open gave %v", err)
+		}
+		check(t, other.Close())
+	}
+}
+
+func TestLinkToAMissingFileIsNoFreshStart(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "state.db")
+	check(t, os.Symlink("unmounted/state.db", path))
+	_, err := Open(dir)
+	if _, linkErr := os.Readlink(path); linkErr != nil || !strings.Contains(fmt.Sprint(err), "cannot open "+path) {
+		t.Errorf("Open gave %v, and the link %v", err, linkErr)
 	}
 }
