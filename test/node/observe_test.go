@@ -58,7 +58,7 @@ func TestMetrics(t *testing.T) {
 		"polypod_budget_cpu_cores{"+labels+"} 1.65", "polypod_allocated_cpu_cores{"+labels+"} 1.5",
 		"polypod_version_users{"+labels+`,version="blue"} 4`, "polypod_version_cpu_cores{"+labels+`,size="desired",version="green"} 0.6`,
 		"polypod_exact_shared_bytes{"+labels+"}", "polypod_exact_private_bytes{"+labels, "polypod_charged_bytes{"+labels,
-		`polypod_runtime_connected{interface="nri"} 1`)
+		`polypod_runtime_connected{interface="nri"} 1`, "polypod_step_open_seconds{"+labels+"}")
 	if strings.Contains(scrape, "polypod_step_open_seconds{"+labels+"} 0\n") {
 		t.Error("the open step has no age")
 	}

@@ -77,4 +77,14 @@ func TestAgentLeavesStateThatIsNotItsOwn(t *testing.T) {
 	lab.Check(t, os.WriteFile(file, sound, 0o600))
 	n.Start()
 	n.wantUsers(3, 1)
+
+	// The manual's remedy for a damaged file.
+	n.Stop(syscall.SIGTERM)
+	lab.Check(t, os.Rename(file, file+".damaged"))
+	n.Start()
+	n.CLI("apply", "-f", lab.File(t, n.spec()), "--initial-users", "blue=3,green=1")
+	n.AwaitCondition(n.name, "Placed", true)
+	n.move("two", "blue", "green", 1)
+	n.wantUsers(2, 2)
+	n.wantUndisturbed()
 }
