@@ -5,12 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path"
+	"strconv"
 	"sync"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 )
+
+// systemBus is where the bus is. The library would look under /var/run, which
+// the agent's image does not have.
+const systemBus = "unix:path=/run/dbus/system_bus_socket"
 
 // systemd is a connection to the service manager, made at first use and again
 // after it breaks.
@@ -30,7 +36,16 @@ func (s *systemd) connect(ctx context.Context) (*sd.Conn, error) {
 		s.conn = nil
 	}
 	// The library closes the connection when this context ends.
-	conn, err := sd.NewWithContext(context.WithoutCancel(ctx))
+	ctx = context.WithoutCancel(ctx)
+	conn, err := sd.NewConnection(func() (*dbus.Conn, error) {
+		return dbus.Connect(systemBus, dbus.WithContext(ctx), dbus.WithAuth(dbus.AuthExternal(strconv.Itoa(os.Getuid()))))
+	})
+	if err != nil { // a node may have systemd and no bus
+		var directErr error
+		if conn, directErr = sd.NewSystemdConnectionContext(ctx); directErr == nil {
+			err = nil
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to systemd (is /run/dbus or /run/systemd mounted?): %w", err)
 	}
