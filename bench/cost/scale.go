@@ -9,8 +9,8 @@ import (
 	"github.com/polypod/polypod/test/lab"
 )
 
-// idlePeriod is a multiple of the default intervals of the reconciler and the sampler.
-const idlePeriod = time.Minute
+// idlePeriod is a multiple of the default cycles of the reconciler and the sampler.
+const idlePeriod = 2 * time.Minute
 
 // footprint is an agent with default flags, and what it costs.
 type footprint struct {
