@@ -132,7 +132,11 @@ func (s *pass) unprepared(order *v1alpha1.Order) string {
 	if !s.reported() || s.status.Report.Begun != order.ID {
 		return s.nodeProblem()
 	}
-	return s.unfit(order.To)
+	why := s.unfit(order.To)
+	if why == "" && !s.serves(s.members[order.To][0]) {
+		return order.To + " has only just become Ready"
+	}
+	return why
 }
 
 // nodeProblem says what the node is waiting for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -92,6 +93,14 @@ func (s *pass) instance(pod *corev1.Pod) v1alpha1.Instance {
 		}
 	}
 	return v1alpha1.Instance{}
+}
+
+// settle is how long it may take every proxy to learn of a Pod that is Ready.
+const settle = 5 * time.Second
+
+// serves reports whether a Pod can be reached through its Service.
+func (s *pass) serves(pod *corev1.Pod) bool {
+	return ready(pod) && s.passed(podCondition(pod, corev1.PodReady).LastTransitionTime.Add(settle))
 }
 
 // unfit says why a version is not served by one Ready Pod of the right size.

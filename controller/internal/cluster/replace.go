@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,10 +10,6 @@ import (
 
 // This file carries out "resize: Restart". The agent marks an instance as
 // outdated and reserves room for its replacement.
-
-// settle is how long a replacement has been Ready before the old Pod is
-// deleted, so that every proxy knows the new endpoint before it loses the old.
-const settle = 3 * time.Second
 
 // replacing reports whether a version has two Pods, or needs another.
 func (s *pass) replacing(version string) bool {
@@ -66,8 +61,7 @@ func (s *pass) superseded(version string) []*corev1.Pod {
 	}
 	// After an abort the older Pod is the one to keep.
 	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return s.instance(pod).Running && !outdated(pod) }); i >= 0 {
-		keep := pods[i]
-		serves := ready(keep) && s.passed(podCondition(keep, corev1.PodReady).LastTransitionTime.Add(settle))
+		keep, serves := pods[i], s.serves(pods[i])
 		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod == keep || ready(pod) && !serves })
 	}
 	switch order := s.status.Order; {
