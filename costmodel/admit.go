@@ -146,5 +146,8 @@ func growth(before PolyPod, v Version, mode Resize) Resources {
 	if mode == Restart && size != old.Size(old.Users) {
 		return size
 	}
+	if v.Users > old.Users {
+		size.MemoryBytes += old.Garbage
+	}
 	return size.Minus(old.charge()).Max(Resources{})
 }

@@ -114,3 +114,23 @@ func TestLoneVersionKeepsRoomForASuccessor(t *testing.T) {
 }
 
 // BenchmarkPlanner takes the budget that forces the most steps.
+
+func TestGarbageIsNoRoomForUsersWhoComeBack(t *testing.T) {
+	memory := func(n int64) Resources { return Resources{MemoryBytes: n} }
+	// Blue's size is 50. It uses 80, under the limit of 100 that it had with all ten users.
+	p := PolyPod{Budget: memory(161), Versions: []Version{
+		{Name: "blue", PerUser: memory(10), Users: 5, Held: memory(100), Garbage: 30},
+		{Name: "green", PerUser: memory(10), Users: 5},
+	}}
+	v, err := Admit(p, Step{From: "green", To: "blue", Users: 4})
+	if err != nil || v.Admitted || v.Peak != memory(50+80+40) || v.LargestStep != 3 {
+		t.Errorf("a step of 4: %+v, %v", v, err)
+	}
+	for users, want := range map[int64]bool{8: true, 9: false} {
+		after := p.settled()
+		after.Versions[0].Users = users
+		if v, err := AdmitChange(p, after); err != nil || v.Admitted != want {
+			t.Errorf("%d users on blue: %+v, %v", users, v, err)
+		}
+	}
+}

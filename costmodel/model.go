@@ -94,6 +94,10 @@ type Version struct {
 	// shrink is deferred. Admission charges the larger of the two. Plans and
 	// look-ahead assume that it will be given back.
 	Held Resources
+	// Garbage is memory, in bytes, that the version uses beyond its size. It is
+	// no room for users who come back, so in place they are charged on top of
+	// it. Like Held, it is assumed to be given back in the end.
+	Garbage int64
 }
 
 // Size returns the version's size with the given number of users.
@@ -104,8 +108,13 @@ func (v Version) Size(users int64) Resources {
 	}
 }
 
+// need returns what the running version takes to serve the given users.
+func (v Version) need(users int64) Resources {
+	return v.Size(users).Plus(Resources{MemoryBytes: v.Garbage})
+}
+
 // charge is what the version costs as it stands.
-func (v Version) charge() Resources { return v.Size(v.Users).Max(v.Held) }
+func (v Version) charge() Resources { return v.need(v.Users).Max(v.Held) }
 
 // PolyPod is a budget and the versions that share it.
 type PolyPod struct {
@@ -157,7 +166,7 @@ func (p PolyPod) Validate() error {
 }
 
 func (p PolyPod) validateSizes(v Version) error {
-	if !inRange(v.Base) || !inRange(v.PerUser) || !inRange(v.Held) {
+	if !inRange(v.Base) || !inRange(v.PerUser) || !inRange(v.Held) || !inRange(Resources{MemoryBytes: v.Garbage}) {
 		return errors.New("a size is negative or too large")
 	}
 	for _, r := range resources {
@@ -199,7 +208,7 @@ func (p PolyPod) settled() PolyPod {
 	p = p.clone()
 	p.Retired = Resources{}
 	for i := range p.Versions {
-		p.Versions[i].Held = Resources{}
+		p.Versions[i].Held, p.Versions[i].Garbage = Resources{}, 0
 	}
 	return p
 }

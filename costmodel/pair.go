@@ -58,7 +58,7 @@ func (m *pair) cost(n int64) (up, down Resources) {
 	if m.restart {
 		return m.a.charge().Plus(m.b.charge()).Plus(grown), m.a.charge().Plus(shrunk).Plus(grown)
 	}
-	grown = grown.Max(m.b.Held)
+	grown = m.b.need(m.b.Users + n).Max(m.b.Held)
 	return m.a.charge().Plus(grown), shrunk.Plus(grown)
 }
 
@@ -114,7 +114,7 @@ func (s *span) keep(fixed, slope, room int64) {
 func (m *pair) admitted(most int64) span {
 	s := span{1, most}
 	source, destination := m.a.charge(), m.b.charge()
-	sizeA, sizeB := m.a.Size(m.a.Users), m.b.Size(m.b.Users)
+	sizeA, sizeB, needB := m.a.Size(m.a.Users), m.b.Size(m.b.Users), m.b.need(m.b.Users)
 	for _, r := range resources {
 		if !m.limited[r] {
 			continue
@@ -124,7 +124,7 @@ func (m *pair) admitted(most int64) span {
 			s.keep(source.Of(r)+destination.Of(r)+sizeB.Of(r), perB, room)
 			s.keep(source.Of(r)+sizeA.Of(r)+sizeB.Of(r), perB-perA, room)
 		} else { // scaling down never costs more than scaling up
-			s.keep(source.Of(r)+sizeB.Of(r), perB, room)
+			s.keep(source.Of(r)+needB.Of(r), perB, room)
 			s.keep(source.Of(r)+destination.Of(r), 0, room)
 		}
 	}

@@ -15,9 +15,12 @@ func twinPasses(p PolyPod, a, b int, n int64) bool {
 		size := func(k int, users int64) int64 {
 			return p.Versions[k].Base.Of(r) + p.Versions[k].PerUser.Of(r)*users
 		}
-		now := func(k int) int64 { return max(size(k, p.Versions[k].Users), p.Versions[k].Held.Of(r)) }
+		running := func(k int, users int64) int64 {
+			return max(size(k, users)+Resources{MemoryBytes: p.Versions[k].Garbage}.Of(r), p.Versions[k].Held.Of(r))
+		}
+		now := func(k int) int64 { return running(k, p.Versions[k].Users) }
 		ta, tb := p.Versions[a].Users, p.Versions[b].Users
-		up := now(a) + max(size(b, tb+n), p.Versions[b].Held.Of(r))
+		up := now(a) + running(b, tb+n)
 		down := size(a, ta-n) + size(b, tb+n)
 		if p.Resize == Restart {
 			up = now(a) + size(b, tb+n) + now(b)
@@ -94,7 +97,7 @@ func randomPod(rng *rand.Rand) (p PolyPod, a, b int) {
 	}
 	if rng.IntN(4) == 0 {
 		v := &p.Versions[rng.IntN(len(p.Versions))]
-		v.Held = v.Size(v.Users + rng.Int64N(3))
+		v.Held, v.Garbage = v.Size(v.Users+rng.Int64N(3)), rng.Int64N(2)*rng.Int64N(20)
 	}
 
 	need := Resources{1, 1 + p.SharedMemory}
