@@ -9,9 +9,10 @@
 // One whose name ends in ".slice" or ".scope" belongs to systemd, and is
 // changed over D-Bus, because a daemon-reload undoes writes to its files.
 //
-// The package reads the files itself: general-purpose cgroup libraries report
-// an unreadable value as 0 and create missing ancestors, and either could
-// admit a shrink or a placement that must be refused.
+// The package reads limits and memory usage itself, and does its own writing:
+// general-purpose cgroup libraries report an unreadable value as 0 and create
+// missing ancestors, and either could admit a shrink or a placement that must
+// be refused. CPU statistics and pressure come from containerd/cgroups.
 package cgroup
 
 import (
@@ -157,24 +158,37 @@ func parseNumber(path, text string) (int64, error) {
 	return n, nil
 }
 
-// keyed reads the given keys from a file of "key value" lines.
-func (f *FS) keyed(group, name string, keys ...string) ([]int64, error) {
+// keyedFile is the content of a file of "key value" lines.
+type keyedFile struct{ path, text string }
+
+func (f *FS) readKeyed(group, name string) (keyedFile, error) {
 	path := f.file(group, name)
 	data, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	text := "\n" + string(data)
-	values := make([]int64, len(keys))
-	for i, key := range keys {
-		_, rest, ok := strings.Cut(text, "\n"+key+" ")
+	return keyedFile{path, "\n" + string(data)}, err
+}
+
+// sum adds up the values of keys, all of which must be there.
+func (k keyedFile) sum(keys ...string) (total int64, err error) {
+	for _, key := range keys {
+		_, rest, ok := strings.Cut(k.text, "\n"+key+" ")
 		if !ok {
-			return nil, fmt.Errorf("parse %s: no %s", path, key)
+			return 0, fmt.Errorf("parse %s: no %s", k.path, key)
 		}
 		value, _, _ := strings.Cut(rest, "\n")
-		if values[i], err = parseNumber(path, value); err != nil {
-			return nil, err
+		n, err := parseNumber(k.path, value)
+		if err != nil {
+			return 0, err
 		}
+		total += n
 	}
-	return values, nil
+	return total, nil
+}
+
+// keyed reads one key from a file of "key value" lines.
+func (f *FS) keyed(group, name, key string) (int64, error) {
+	file, err := f.readKeyed(group, name)
+	if err != nil {
+		return 0, err
+	}
+	return file.sum(key)
 }

@@ -63,44 +63,6 @@ func (f *FS) quota(group string) (quota, period int64, err error) {
 	return quota, period, err
 }
 
-// Usage is the memory charged to a cgroup and its descendants.
-type Usage struct {
-	Bytes int64
-	// UnreclaimableBytes leaves out page cache, and on v2 reclaimable slab.
-	// tmpfs pages stay in: without swap they cannot be dropped.
-	UnreclaimableBytes int64
-}
-
-// Usage reads a cgroup's memory usage.
-func (f *FS) Usage(group string) (Usage, error) {
-	keys := []string{"total_active_file", "total_inactive_file"}
-	if f.v2 {
-		keys = []string{"active_file", "inactive_file", "slab_reclaimable"}
-	}
-	reclaimable, err := f.keyed(group, "memory.stat", keys...)
-	if err != nil {
-		return Usage{}, err
-	}
-	total, err := f.number(group, f.pick("memory.usage_in_bytes", "memory.current"))
-	if err != nil {
-		return Usage{}, err
-	}
-	u := Usage{Bytes: total, UnreclaimableBytes: total}
-	for _, n := range reclaimable {
-		u.UnreclaimableBytes = max(0, u.UnreclaimableBytes-n)
-	}
-	return u, nil
-}
-
-// OOMKills returns how many of the cgroup's processes the OOM killer has ended.
-func (f *FS) OOMKills(group string) (int64, error) {
-	values, err := f.keyed(group, f.pick("memory.oom_control", "memory.events"), "oom_kill")
-	if err != nil {
-		return 0, err
-	}
-	return values[0], nil
-}
-
 // Procs returns the processes in a cgroup and its descendants.
 func (f *FS) Procs(group string) ([]int, error) {
 	data, err := read(f.file(group, "cgroup.procs"))

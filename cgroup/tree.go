@@ -13,9 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// period is the CPU period of a standalone parent, in microseconds.
-const period = 100_000
-
 // CreateParent makes t.Parent, and its ancestors, and sets its limits. It is
 // for a PolyPod with no anchor. The caller must know that the limits are not
 // below the usage of a parent that exists.
@@ -27,11 +24,7 @@ func (f *FS) CreateParent(ctx context.Context, t Tree, limits Limits) error {
 	if err := f.mkdirAll(t.Parent); err != nil {
 		return err
 	}
-	quota := strconv.FormatInt(limits.MilliCPU*period/1000, 10)
-	if f.v2 {
-		quota += " " + strconv.Itoa(period)
-	}
-	if err := f.write(t.Parent, f.pick("cpu.cfs_quota_us", "cpu.max"), quota); err != nil {
+	if err := f.SetQuota(t.Parent, limits.MilliCPU); err != nil {
 		return err
 	}
 	return f.LimitMemory(ctx, t.Parent, limits.MemoryBytes)

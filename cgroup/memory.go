@@ -1,0 +1,81 @@
+package cgroup
+
+import (
+	"os"
+	"time"
+)
+
+// Usage is the memory charged to a cgroup and its descendants.
+type Usage struct {
+	Bytes int64
+	// UnreclaimableBytes leaves out page cache, and on v2 reclaimable slab.
+	// tmpfs pages stay in: without swap they cannot be dropped.
+	UnreclaimableBytes int64
+}
+
+// Usage reads a cgroup's memory usage.
+func (f *FS) Usage(group string) (Usage, error) {
+	usage, _, err := f.usage(group)
+	return usage, err
+}
+
+func (f *FS) usage(group string) (Usage, keyedFile, error) {
+	stat, err := f.readKeyed(group, "memory.stat")
+	if err != nil {
+		return Usage{}, stat, err
+	}
+	keys := []string{"total_active_file", "total_inactive_file"}
+	if f.v2 {
+		keys = []string{"active_file", "inactive_file", "slab_reclaimable"}
+	}
+	reclaimable, err := stat.sum(keys...)
+	if err != nil {
+		return Usage{}, stat, err
+	}
+	total, err := f.number(group, f.pick("memory.usage_in_bytes", "memory.current"))
+	if err != nil {
+		return Usage{}, stat, err
+	}
+	return Usage{Bytes: total, UnreclaimableBytes: max(0, total-reclaimable)}, stat, nil
+}
+
+// Paging is a cgroup's memory usage, and what it does with its page cache.
+type Paging struct {
+	Usage
+	// MappedBytes is the reclaimable memory that its processes have mapped.
+	MappedBytes int64
+	// RefaultedBytes counts the file pages that it has read again after they
+	// were evicted. It is nil if the kernel does not say.
+	RefaultedBytes *int64
+	// Pressure is how long some of its processes have waited for memory. It is
+	// nil on v1, and on a kernel without pressure stall information.
+	Pressure *time.Duration
+}
+
+// Paging reads a cgroup's memory usage and its paging.
+func (f *FS) Paging(group string) (Paging, error) {
+	usage, stat, err := f.usage(group)
+	if err != nil {
+		return Paging{}, err
+	}
+	mapped, err := stat.sum(f.pick("total_mapped_file", "file_mapped"))
+	if err != nil {
+		return Paging{}, err
+	}
+	// Mapped tmpfs pages are among those, and are counted as unreclaimable.
+	tmpfs, err := stat.sum(f.pick("total_shmem", "shmem"))
+	if err != nil {
+		return Paging{}, err
+	}
+	p := Paging{Usage: usage, MappedBytes: min(max(0, mapped-tmpfs), usage.Bytes-usage.UnreclaimableBytes), Pressure: f.memoryPressure(group)}
+	// containerd/cgroups knows only this key's name before Linux 5.9, and gives 0.
+	if pages, err := stat.sum(f.pick("total_workingset_refault_file", "workingset_refault_file")); err == nil {
+		p.RefaultedBytes = new(pages * int64(os.Getpagesize()))
+	}
+	return p, nil
+}
+
+// OOMKills returns how many of the cgroup's processes the OOM killer has ended.
+func (f *FS) OOMKills(group string) (int64, error) {
+	return f.keyed(group, f.pick("memory.oom_control", "memory.events"), "oom_kill")
+}

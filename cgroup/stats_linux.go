@@ -1,0 +1,63 @@
+package cgroup
+
+import (
+	"path"
+	"time"
+
+	"github.com/containerd/cgroups/v3/cgroup1"
+	v1 "github.com/containerd/cgroups/v3/cgroup1/stats"
+	"github.com/containerd/cgroups/v3/cgroup2"
+	v2 "github.com/containerd/cgroups/v3/cgroup2/stats"
+)
+
+// containerd/cgroups gives 0 for what it cannot find, so this file takes from
+// it only figures whose absence can be told.
+
+// CPU reads a cgroup's use of CPU, and its throttling.
+func (f *FS) CPU(group string) (CPU, error) {
+	used, err := f.CPUTime(group)
+	if err != nil {
+		return CPU{}, err
+	}
+	if f.v2 {
+		metrics, err := f.statV2(group, cgroup2.StatCPU)
+		stat := metrics.GetCPU()
+		return CPU{
+			Used: used, Pressure: pressure(stat.GetPSI()),
+			Throttling: throttling(stat.GetNrPeriods(), stat.GetNrThrottled(), time.Duration(stat.GetThrottledUsec())*time.Microsecond),
+		}, err
+	}
+	stat := &v1.Throttle{}
+	err = cgroup1.NewCpu(f.root).Stat(path.Clean("/"+group), &v1.Metrics{CPU: &v1.CPUStat{Throttling: stat}})
+	return CPU{Used: used, Throttling: throttling(stat.GetPeriods(), stat.GetThrottledPeriods(), time.Duration(stat.GetThrottledTime()))}, err
+}
+
+func (f *FS) memoryPressure(group string) *time.Duration {
+	if !f.v2 {
+		return nil
+	}
+	metrics, _ := f.statV2(group, cgroup2.StatMemory) // after an error the pressure is missing
+	return pressure(metrics.GetMemory().GetPSI())
+}
+
+func (f *FS) statV2(group string, mask cgroup2.StatMask) (*v2.Metrics, error) {
+	manager, err := cgroup2.Load(path.Clean("/"+group), cgroup2.WithMountpoint(f.root))
+	if err != nil {
+		return nil, err
+	}
+	return manager.StatFiltered(mask)
+}
+
+func throttling(periods, throttled uint64, waited time.Duration) *Throttling {
+	if periods == 0 {
+		return nil
+	}
+	return &Throttling{Periods: int64(periods), ThrottledPeriods: int64(throttled), Time: waited}
+}
+
+func pressure(psi *v2.PSIStats) *time.Duration {
+	if psi.GetSome() == nil {
+		return nil
+	}
+	return new(time.Duration(psi.GetSome().GetTotal()) * time.Microsecond)
+}
