@@ -21,8 +21,10 @@ type Accepted struct {
 	// +optional
 	Resize Resize `json:"resize,omitempty"`
 	// +optional
-	ReserveStep int64     `json:"reserveStep,omitempty"`
-	Versions    []Version `json:"versions"`
+	ReserveStep int64 `json:"reserveStep,omitempty"`
+	// +optional
+	CPULending CPULending `json:"cpuLending,omitempty"`
+	Versions   []Version  `json:"versions"`
 }
 
 // Order is one step, or with no From, the setting of one version's count.

@@ -64,6 +64,10 @@ type Spec struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ReserveStep int64 `json:"reserveStep,omitempty"`
+	// CPULending says whether a version may use the CPU that the others leave
+	// idle. Its own size is guaranteed either way. The default is Never.
+	// +optional
+	CPULending CPULending `json:"cpuLending,omitempty"`
 	// Versions are the application's versions, oldest first.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
@@ -114,6 +118,18 @@ const (
 	InPlace Resize = "InPlace"
 	// Restart starts a Pod of the new size beside the old one.
 	Restart Resize = "Restart"
+)
+
+// CPULending is whether versions may borrow CPU from each other.
+//
+// +kubebuilder:validation:Enum=Never;Idle
+type CPULending string
+
+const (
+	// CPULendingNever limits each version to its size.
+	CPULendingNever CPULending = "Never"
+	// CPULendingIdle also lets a version use the idle part of the budget.
+	CPULendingIdle CPULending = "Idle"
 )
 
 // Version is one version of the application.

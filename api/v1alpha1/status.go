@@ -94,7 +94,8 @@ type Instance struct {
 	// Placed is set if it is inside the PolyPod's cgroup.
 	Placed  bool `json:"placed"`
 	Running bool `json:"running"`
-	// Limits are read from its cgroup. An absent one is unlimited.
+	// Limits are read from its cgroup, without any loan of CPU. An absent one
+	// is unlimited.
 	// +optional
 	Limits Resources `json:"limits,omitzero"`
 	// Outdated is set, under Restart, if its Pod should be replaced.

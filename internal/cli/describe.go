@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/units"
@@ -49,7 +50,9 @@ func describe(t *table, p *pb.PolyPod) {
 	t.row("Budget:", size(spec.GetBudget()))
 	t.row("Allocated:", size(status.GetAllocated()))
 	t.row("Shared memory:", units.Bytes(spec.GetSharedMemoryBytes()))
-	t.row("Resize:", document.FromAgent(p).Spec.Resize)
+	modes := document.FromAgent(p).Spec
+	t.row("Resize:", modes.Resize)
+	t.row("CPU lending:", cmp.Or(modes.CPULending, v1alpha1.CPULendingNever))
 	t.row("Cgroup:", cmp.Or(status.GetCgroup(), "<none>"))
 	if step := status.GetStep(); step != nil {
 		t.row("Open step:", fmt.Sprintf("%s: %s, begun %s ago", step.GetId(), describeStep(step), age(step.GetBeginTime())))

@@ -24,6 +24,9 @@ func AgentSpec(s v1alpha1.Spec) *pb.Spec {
 	if s.Resize == v1alpha1.Restart {
 		spec.Resize = pb.Resize_RESIZE_RESTART
 	}
+	if s.CPULending == v1alpha1.CPULendingIdle {
+		spec.CpuLending = pb.CpuLending_CPU_LENDING_IDLE
+	}
 	for _, v := range s.Versions {
 		spec.Versions = append(spec.Versions, &pb.VersionSpec{Name: v.Name, Base: amounts(v.Base), PerUser: amounts(v.PerUser), Users: v.Users})
 	}
@@ -85,6 +88,9 @@ func FromAgent(p *pb.PolyPod) v1alpha1.PolyPod {
 	}
 	if spec.GetResize() == pb.Resize_RESIZE_RESTART {
 		doc.Spec.Resize = v1alpha1.Restart
+	}
+	if spec.GetCpuLending() == pb.CpuLending_CPU_LENDING_IDLE {
+		doc.Spec.CPULending = v1alpha1.CPULendingIdle
 	}
 	for _, v := range spec.GetVersions() {
 		doc.Spec.Versions = append(doc.Spec.Versions, v1alpha1.Version{

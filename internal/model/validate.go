@@ -107,6 +107,8 @@ func CheckSpec(spec *pb.Spec) error {
 		return Invalid("spec.sharedMemory", "%s is out of range; give 0 or more, and less than the budget's %s", units.Bytes(shared), units.Bytes(budget.MemoryBytes))
 	case pb.Resize_name[int32(spec.GetResize())] == "":
 		return Invalid("spec.resize", "unknown mode %d; use InPlace or Restart", spec.GetResize())
+	case pb.CpuLending_name[int32(spec.GetCpuLending())] == "":
+		return Invalid("spec.cpuLending", "unknown mode %d; use Never or Idle", spec.GetCpuLending())
 	case n == 0 || n > costmodel.MaxVersions:
 		return Invalid("spec.versions", "has %d versions; give 1 to %d", n, costmodel.MaxVersions)
 	}

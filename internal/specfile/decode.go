@@ -116,7 +116,9 @@ func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
 	case *int64:
 		*target, problem = parseCount(n)
 	case *v1alpha1.Resize:
-		*target, problem = parseResize(n)
+		*target, problem = parseMode(n, v1alpha1.InPlace, v1alpha1.Restart)
+	case *v1alpha1.CPULending:
+		*target, problem = parseMode(n, v1alpha1.CPULendingNever, v1alpha1.CPULendingIdle)
 	case *string:
 		*target, problem = scalar(n)
 	default:
@@ -138,7 +140,7 @@ func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
 // needed matches the fields that the agent and the planner use. The others are
 // checked for their spelling only.
 var needed = regexp.MustCompile(`^(|apiVersion|kind|metadata(\.name|\.namespace)?` +
-	`|spec(\.(budget.*|sharedMemory|sharedFiles.*|resize|reserveStep))?` +
+	`|spec(\.(budget.*|sharedMemory|sharedFiles.*|resize|reserveStep|cpuLending))?` +
 	`|(spec|status\.accepted)\.versions(\[\d+\](\.(name|base.*|perUser.*|users))?)?` +
 	`|status(\.accepted|\.versions(\[\d+\](\.name|\.users)?)?)?)$`)
 

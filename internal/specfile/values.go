@@ -10,7 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
 )
 
@@ -132,10 +131,11 @@ func checkMemory(number, unit string, q resource.Quantity, parsed bool) error {
 	return nil
 }
 
-func parseResize(n *yaml.Node) (v1alpha1.Resize, error) {
+// parseMode reads a field that is empty or one of two modes.
+func parseMode[Mode ~string](n *yaml.Node, first, second Mode) (Mode, error) {
 	text, err := scalar(n)
-	if mode := v1alpha1.Resize(text); err != nil || mode == "" || mode == v1alpha1.InPlace || mode == v1alpha1.Restart {
+	if mode := Mode(text); err != nil || mode == "" || mode == first || mode == second {
 		return mode, err
 	}
-	return "", fmt.Errorf("unknown mode %.40q; %s", text, suggest(text, []string{string(v1alpha1.InPlace), string(v1alpha1.Restart)}))
+	return "", fmt.Errorf("unknown mode %.40q; %s", text, suggest(text, []string{string(first), string(second)}))
 }

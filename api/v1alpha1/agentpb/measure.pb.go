@@ -268,6 +268,7 @@ type MemberMeasurement struct {
 	Charged     *Charged `protobuf:"bytes,9,opt,name=charged,proto3" json:"charged,omitempty"`
 	// Its mappings, summed by file. Anonymous memory has the path "[anon]".
 	Files         []*FileMeasurement `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
+	Activity      *Activity          `protobuf:"bytes,11,opt,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +373,111 @@ func (x *MemberMeasurement) GetFiles() []*FileMeasurement {
 	return nil
 }
 
+func (x *MemberMeasurement) GetActivity() *Activity {
+	if x != nil {
+		return x.Activity
+	}
+	return nil
+}
+
+// Activity is what a member's cgroup has counted since its container started.
+type Activity struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	CpuMicroseconds *int64                 `protobuf:"varint,1,opt,name=cpu_microseconds,json=cpuMicroseconds,proto3,oneof" json:"cpu_microseconds,omitempty"`
+	// The periods of its CPU quota in which it ran, those in which it used the
+	// quota up, and how long it then waited.
+	CpuPeriods               *int64 `protobuf:"varint,2,opt,name=cpu_periods,json=cpuPeriods,proto3,oneof" json:"cpu_periods,omitempty"`
+	CpuThrottledPeriods      *int64 `protobuf:"varint,3,opt,name=cpu_throttled_periods,json=cpuThrottledPeriods,proto3,oneof" json:"cpu_throttled_periods,omitempty"`
+	CpuThrottledMicroseconds *int64 `protobuf:"varint,4,opt,name=cpu_throttled_microseconds,json=cpuThrottledMicroseconds,proto3,oneof" json:"cpu_throttled_microseconds,omitempty"`
+	// File pages that it had to read again after they were evicted.
+	RefaultedBytes *int64 `protobuf:"varint,5,opt,name=refaulted_bytes,json=refaultedBytes,proto3,oneof" json:"refaulted_bytes,omitempty"`
+	// How long some of its processes waited for each resource. cgroup v1 does
+	// not count these.
+	CpuPressureMicroseconds    *int64 `protobuf:"varint,6,opt,name=cpu_pressure_microseconds,json=cpuPressureMicroseconds,proto3,oneof" json:"cpu_pressure_microseconds,omitempty"`
+	MemoryPressureMicroseconds *int64 `protobuf:"varint,7,opt,name=memory_pressure_microseconds,json=memoryPressureMicroseconds,proto3,oneof" json:"memory_pressure_microseconds,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
+}
+
+func (x *Activity) Reset() {
+	*x = Activity{}
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Activity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Activity) ProtoMessage() {}
+
+func (x *Activity) ProtoReflect() protoreflect.Message {
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Activity.ProtoReflect.Descriptor instead.
+func (*Activity) Descriptor() ([]byte, []int) {
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Activity) GetCpuMicroseconds() int64 {
+	if x != nil && x.CpuMicroseconds != nil {
+		return *x.CpuMicroseconds
+	}
+	return 0
+}
+
+func (x *Activity) GetCpuPeriods() int64 {
+	if x != nil && x.CpuPeriods != nil {
+		return *x.CpuPeriods
+	}
+	return 0
+}
+
+func (x *Activity) GetCpuThrottledPeriods() int64 {
+	if x != nil && x.CpuThrottledPeriods != nil {
+		return *x.CpuThrottledPeriods
+	}
+	return 0
+}
+
+func (x *Activity) GetCpuThrottledMicroseconds() int64 {
+	if x != nil && x.CpuThrottledMicroseconds != nil {
+		return *x.CpuThrottledMicroseconds
+	}
+	return 0
+}
+
+func (x *Activity) GetRefaultedBytes() int64 {
+	if x != nil && x.RefaultedBytes != nil {
+		return *x.RefaultedBytes
+	}
+	return 0
+}
+
+func (x *Activity) GetCpuPressureMicroseconds() int64 {
+	if x != nil && x.CpuPressureMicroseconds != nil {
+		return *x.CpuPressureMicroseconds
+	}
+	return 0
+}
+
+func (x *Activity) GetMemoryPressureMicroseconds() int64 {
+	if x != nil && x.MemoryPressureMicroseconds != nil {
+		return *x.MemoryPressureMicroseconds
+	}
+	return 0
+}
+
 // Smaps is the paper's view, in which "shared" means mapped twice by anyone.
 type Smaps struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -384,7 +490,7 @@ type Smaps struct {
 
 func (x *Smaps) Reset() {
 	*x = Smaps{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[4]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +502,7 @@ func (x *Smaps) String() string {
 func (*Smaps) ProtoMessage() {}
 
 func (x *Smaps) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[4]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +515,7 @@ func (x *Smaps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Smaps.ProtoReflect.Descriptor instead.
 func (*Smaps) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{4}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Smaps) GetSharedBytes() int64 {
@@ -446,7 +552,7 @@ type Charged struct {
 
 func (x *Charged) Reset() {
 	*x = Charged{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[5]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +564,7 @@ func (x *Charged) String() string {
 func (*Charged) ProtoMessage() {}
 
 func (x *Charged) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[5]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +577,7 @@ func (x *Charged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Charged.ProtoReflect.Descriptor instead.
 func (*Charged) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{5}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Charged) GetUsageBytes() int64 {
@@ -507,7 +613,7 @@ type FileMeasurement struct {
 
 func (x *FileMeasurement) Reset() {
 	*x = FileMeasurement{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[6]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +625,7 @@ func (x *FileMeasurement) String() string {
 func (*FileMeasurement) ProtoMessage() {}
 
 func (x *FileMeasurement) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[6]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +638,7 @@ func (x *FileMeasurement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileMeasurement.ProtoReflect.Descriptor instead.
 func (*FileMeasurement) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{6}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FileMeasurement) GetPath() string {
@@ -577,7 +683,7 @@ type Duplicate struct {
 
 func (x *Duplicate) Reset() {
 	*x = Duplicate{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[7]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +695,7 @@ func (x *Duplicate) String() string {
 func (*Duplicate) ProtoMessage() {}
 
 func (x *Duplicate) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[7]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +708,7 @@ func (x *Duplicate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duplicate.ProtoReflect.Descriptor instead.
 func (*Duplicate) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{7}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Duplicate) GetPaths() []string {
@@ -635,7 +741,7 @@ type RecommendRequest struct {
 
 func (x *RecommendRequest) Reset() {
 	*x = RecommendRequest{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[8]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +753,7 @@ func (x *RecommendRequest) String() string {
 func (*RecommendRequest) ProtoMessage() {}
 
 func (x *RecommendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[8]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +766,7 @@ func (x *RecommendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecommendRequest.ProtoReflect.Descriptor instead.
 func (*RecommendRequest) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{8}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RecommendRequest) GetRef() *Ref {
@@ -683,7 +789,7 @@ type RecommendResponse struct {
 
 func (x *RecommendResponse) Reset() {
 	*x = RecommendResponse{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[9]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +801,7 @@ func (x *RecommendResponse) String() string {
 func (*RecommendResponse) ProtoMessage() {}
 
 func (x *RecommendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[9]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +814,7 @@ func (x *RecommendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecommendResponse.ProtoReflect.Descriptor instead.
 func (*RecommendResponse) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{9}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RecommendResponse) GetSharedMemoryBytes() int64 {
@@ -740,13 +846,17 @@ type VersionRecommendation struct {
 	PerUserMemoryBytes *int64         `protobuf:"varint,3,opt,name=per_user_memory_bytes,json=perUserMemoryBytes,proto3,oneof" json:"per_user_memory_bytes,omitempty"`
 	Evidence           string         `protobuf:"bytes,4,opt,name=evidence,proto3" json:"evidence,omitempty"`
 	Observations       []*Observation `protobuf:"bytes,5,rep,name=observations,proto3" json:"observations,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Both are absent without enough data.
+	BaseMilliCpu    *int64 `protobuf:"varint,6,opt,name=base_milli_cpu,json=baseMilliCpu,proto3,oneof" json:"base_milli_cpu,omitempty"`
+	PerUserMilliCpu *int64 `protobuf:"varint,7,opt,name=per_user_milli_cpu,json=perUserMilliCpu,proto3,oneof" json:"per_user_milli_cpu,omitempty"`
+	CpuEvidence     string `protobuf:"bytes,8,opt,name=cpu_evidence,json=cpuEvidence,proto3" json:"cpu_evidence,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *VersionRecommendation) Reset() {
 	*x = VersionRecommendation{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[10]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +868,7 @@ func (x *VersionRecommendation) String() string {
 func (*VersionRecommendation) ProtoMessage() {}
 
 func (x *VersionRecommendation) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[10]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +881,7 @@ func (x *VersionRecommendation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionRecommendation.ProtoReflect.Descriptor instead.
 func (*VersionRecommendation) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{10}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *VersionRecommendation) GetName() string {
@@ -809,19 +919,43 @@ func (x *VersionRecommendation) GetObservations() []*Observation {
 	return nil
 }
 
-// Observation is the most memory that a version needed at one count of users.
+func (x *VersionRecommendation) GetBaseMilliCpu() int64 {
+	if x != nil && x.BaseMilliCpu != nil {
+		return *x.BaseMilliCpu
+	}
+	return 0
+}
+
+func (x *VersionRecommendation) GetPerUserMilliCpu() int64 {
+	if x != nil && x.PerUserMilliCpu != nil {
+		return *x.PerUserMilliCpu
+	}
+	return 0
+}
+
+func (x *VersionRecommendation) GetCpuEvidence() string {
+	if x != nil {
+		return x.CpuEvidence
+	}
+	return ""
+}
+
+// Observation is the most that a version needed at one count of users.
 type Observation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Users         int64                  `protobuf:"varint,1,opt,name=users,proto3" json:"users,omitempty"`
-	PeakBytes     int64                  `protobuf:"varint,2,opt,name=peak_bytes,json=peakBytes,proto3" json:"peak_bytes,omitempty"`
-	Samples       int64                  `protobuf:"varint,3,opt,name=samples,proto3" json:"samples,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Users     int64                  `protobuf:"varint,1,opt,name=users,proto3" json:"users,omitempty"`
+	PeakBytes int64                  `protobuf:"varint,2,opt,name=peak_bytes,json=peakBytes,proto3" json:"peak_bytes,omitempty"`
+	Samples   int64                  `protobuf:"varint,3,opt,name=samples,proto3" json:"samples,omitempty"`
+	// The highest average between two samples, over cpu_samples of them.
+	PeakMilliCpu  int64 `protobuf:"varint,4,opt,name=peak_milli_cpu,json=peakMilliCpu,proto3" json:"peak_milli_cpu,omitempty"`
+	CpuSamples    int64 `protobuf:"varint,5,opt,name=cpu_samples,json=cpuSamples,proto3" json:"cpu_samples,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[11]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +967,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[11]
+	mi := &file_polypod_v1alpha1_measure_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +980,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{11}
+	return file_polypod_v1alpha1_measure_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Observation) GetUsers() int64 {
@@ -866,6 +1000,20 @@ func (x *Observation) GetPeakBytes() int64 {
 func (x *Observation) GetSamples() int64 {
 	if x != nil {
 		return x.Samples
+	}
+	return 0
+}
+
+func (x *Observation) GetPeakMilliCpu() int64 {
+	if x != nil {
+		return x.PeakMilliCpu
+	}
+	return 0
+}
+
+func (x *Observation) GetCpuSamples() int64 {
+	if x != nil {
+		return x.CpuSamples
 	}
 	return 0
 }
@@ -900,7 +1048,7 @@ const file_polypod_v1alpha1_measure_proto_rawDesc = "" +
 	" \x03(\tR\amissingB\x0f\n" +
 	"\r_shared_bytesB\x0e\n" +
 	"\f_saved_bytesB\x17\n" +
-	"\x15_shared_charged_bytes\"\xad\x03\n" +
+	"\x15_shared_charged_bytes\"\xe5\x03\n" +
 	"\x11MemberMeasurement\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x19\n" +
 	"\bpod_name\x18\x02 \x01(\tR\apodName\x12!\n" +
@@ -912,9 +1060,26 @@ const file_polypod_v1alpha1_measure_proto_rawDesc = "" +
 	"\x05smaps\x18\b \x01(\v2\x17.polypod.v1alpha1.SmapsR\x05smaps\x123\n" +
 	"\acharged\x18\t \x01(\v2\x19.polypod.v1alpha1.ChargedR\acharged\x127\n" +
 	"\x05files\x18\n" +
-	" \x03(\v2!.polypod.v1alpha1.FileMeasurementR\x05filesB\x10\n" +
+	" \x03(\v2!.polypod.v1alpha1.FileMeasurementR\x05files\x126\n" +
+	"\bactivity\x18\v \x01(\v2\x1a.polypod.v1alpha1.ActivityR\bactivityB\x10\n" +
 	"\x0e_private_bytesB\x0f\n" +
-	"\r_shared_bytes\"\xac\x01\n" +
+	"\r_shared_bytes\"\xc3\x04\n" +
+	"\bActivity\x12.\n" +
+	"\x10cpu_microseconds\x18\x01 \x01(\x03H\x00R\x0fcpuMicroseconds\x88\x01\x01\x12$\n" +
+	"\vcpu_periods\x18\x02 \x01(\x03H\x01R\n" +
+	"cpuPeriods\x88\x01\x01\x127\n" +
+	"\x15cpu_throttled_periods\x18\x03 \x01(\x03H\x02R\x13cpuThrottledPeriods\x88\x01\x01\x12A\n" +
+	"\x1acpu_throttled_microseconds\x18\x04 \x01(\x03H\x03R\x18cpuThrottledMicroseconds\x88\x01\x01\x12,\n" +
+	"\x0frefaulted_bytes\x18\x05 \x01(\x03H\x04R\x0erefaultedBytes\x88\x01\x01\x12?\n" +
+	"\x19cpu_pressure_microseconds\x18\x06 \x01(\x03H\x05R\x17cpuPressureMicroseconds\x88\x01\x01\x12E\n" +
+	"\x1cmemory_pressure_microseconds\x18\a \x01(\x03H\x06R\x1amemoryPressureMicroseconds\x88\x01\x01B\x13\n" +
+	"\x11_cpu_microsecondsB\x0e\n" +
+	"\f_cpu_periodsB\x18\n" +
+	"\x16_cpu_throttled_periodsB\x1d\n" +
+	"\x1b_cpu_throttled_microsecondsB\x12\n" +
+	"\x10_refaulted_bytesB\x1c\n" +
+	"\x1a_cpu_pressure_microsecondsB\x1f\n" +
+	"\x1d_memory_pressure_microseconds\"\xac\x01\n" +
 	"\x05Smaps\x12&\n" +
 	"\fshared_bytes\x18\x01 \x01(\x03H\x00R\vsharedBytes\x88\x01\x01\x12(\n" +
 	"\rprivate_bytes\x18\x02 \x01(\x03H\x01R\fprivateBytes\x88\x01\x01\x12 \n" +
@@ -949,20 +1114,28 @@ const file_polypod_v1alpha1_measure_proto_rawDesc = "" +
 	"\x13shared_memory_bytes\x18\x01 \x01(\x03H\x00R\x11sharedMemoryBytes\x88\x01\x01\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\tR\bevidence\x12C\n" +
 	"\bversions\x18\x03 \x03(\v2'.polypod.v1alpha1.VersionRecommendationR\bversionsB\x16\n" +
-	"\x14_shared_memory_bytes\"\xa3\x02\n" +
+	"\x14_shared_memory_bytes\"\xcd\x03\n" +
 	"\x15VersionRecommendation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x11base_memory_bytes\x18\x02 \x01(\x03H\x00R\x0fbaseMemoryBytes\x88\x01\x01\x126\n" +
 	"\x15per_user_memory_bytes\x18\x03 \x01(\x03H\x01R\x12perUserMemoryBytes\x88\x01\x01\x12\x1a\n" +
 	"\bevidence\x18\x04 \x01(\tR\bevidence\x12A\n" +
-	"\fobservations\x18\x05 \x03(\v2\x1d.polypod.v1alpha1.ObservationR\fobservationsB\x14\n" +
+	"\fobservations\x18\x05 \x03(\v2\x1d.polypod.v1alpha1.ObservationR\fobservations\x12)\n" +
+	"\x0ebase_milli_cpu\x18\x06 \x01(\x03H\x02R\fbaseMilliCpu\x88\x01\x01\x120\n" +
+	"\x12per_user_milli_cpu\x18\a \x01(\x03H\x03R\x0fperUserMilliCpu\x88\x01\x01\x12!\n" +
+	"\fcpu_evidence\x18\b \x01(\tR\vcpuEvidenceB\x14\n" +
 	"\x12_base_memory_bytesB\x18\n" +
-	"\x16_per_user_memory_bytes\"\\\n" +
+	"\x16_per_user_memory_bytesB\x11\n" +
+	"\x0f_base_milli_cpuB\x15\n" +
+	"\x13_per_user_milli_cpu\"\xa3\x01\n" +
 	"\vObservation\x12\x14\n" +
 	"\x05users\x18\x01 \x01(\x03R\x05users\x12\x1d\n" +
 	"\n" +
 	"peak_bytes\x18\x02 \x01(\x03R\tpeakBytes\x12\x18\n" +
-	"\asamples\x18\x03 \x01(\x03R\asamplesB1Z/github.com/polypod/polypod/api/v1alpha1/agentpbb\x06proto3"
+	"\asamples\x18\x03 \x01(\x03R\asamples\x12$\n" +
+	"\x0epeak_milli_cpu\x18\x04 \x01(\x03R\fpeakMilliCpu\x12\x1f\n" +
+	"\vcpu_samples\x18\x05 \x01(\x03R\n" +
+	"cpuSamplesB1Z/github.com/polypod/polypod/api/v1alpha1/agentpbb\x06proto3"
 
 var (
 	file_polypod_v1alpha1_measure_proto_rawDescOnce sync.Once
@@ -976,44 +1149,46 @@ func file_polypod_v1alpha1_measure_proto_rawDescGZIP() []byte {
 	return file_polypod_v1alpha1_measure_proto_rawDescData
 }
 
-var file_polypod_v1alpha1_measure_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_polypod_v1alpha1_measure_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_polypod_v1alpha1_measure_proto_goTypes = []any{
 	(*MeasureRequest)(nil),        // 0: polypod.v1alpha1.MeasureRequest
 	(*MeasureResponse)(nil),       // 1: polypod.v1alpha1.MeasureResponse
 	(*Measurement)(nil),           // 2: polypod.v1alpha1.Measurement
 	(*MemberMeasurement)(nil),     // 3: polypod.v1alpha1.MemberMeasurement
-	(*Smaps)(nil),                 // 4: polypod.v1alpha1.Smaps
-	(*Charged)(nil),               // 5: polypod.v1alpha1.Charged
-	(*FileMeasurement)(nil),       // 6: polypod.v1alpha1.FileMeasurement
-	(*Duplicate)(nil),             // 7: polypod.v1alpha1.Duplicate
-	(*RecommendRequest)(nil),      // 8: polypod.v1alpha1.RecommendRequest
-	(*RecommendResponse)(nil),     // 9: polypod.v1alpha1.RecommendResponse
-	(*VersionRecommendation)(nil), // 10: polypod.v1alpha1.VersionRecommendation
-	(*Observation)(nil),           // 11: polypod.v1alpha1.Observation
-	(*Ref)(nil),                   // 12: polypod.v1alpha1.Ref
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Activity)(nil),              // 4: polypod.v1alpha1.Activity
+	(*Smaps)(nil),                 // 5: polypod.v1alpha1.Smaps
+	(*Charged)(nil),               // 6: polypod.v1alpha1.Charged
+	(*FileMeasurement)(nil),       // 7: polypod.v1alpha1.FileMeasurement
+	(*Duplicate)(nil),             // 8: polypod.v1alpha1.Duplicate
+	(*RecommendRequest)(nil),      // 9: polypod.v1alpha1.RecommendRequest
+	(*RecommendResponse)(nil),     // 10: polypod.v1alpha1.RecommendResponse
+	(*VersionRecommendation)(nil), // 11: polypod.v1alpha1.VersionRecommendation
+	(*Observation)(nil),           // 12: polypod.v1alpha1.Observation
+	(*Ref)(nil),                   // 13: polypod.v1alpha1.Ref
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_polypod_v1alpha1_measure_proto_depIdxs = []int32{
-	12, // 0: polypod.v1alpha1.MeasureRequest.ref:type_name -> polypod.v1alpha1.Ref
+	13, // 0: polypod.v1alpha1.MeasureRequest.ref:type_name -> polypod.v1alpha1.Ref
 	2,  // 1: polypod.v1alpha1.MeasureResponse.measurement:type_name -> polypod.v1alpha1.Measurement
-	13, // 2: polypod.v1alpha1.Measurement.time:type_name -> google.protobuf.Timestamp
+	14, // 2: polypod.v1alpha1.Measurement.time:type_name -> google.protobuf.Timestamp
 	3,  // 3: polypod.v1alpha1.Measurement.members:type_name -> polypod.v1alpha1.MemberMeasurement
-	5,  // 4: polypod.v1alpha1.Measurement.parent:type_name -> polypod.v1alpha1.Charged
-	5,  // 5: polypod.v1alpha1.Measurement.shared:type_name -> polypod.v1alpha1.Charged
-	5,  // 6: polypod.v1alpha1.Measurement.private:type_name -> polypod.v1alpha1.Charged
-	7,  // 7: polypod.v1alpha1.Measurement.duplicates:type_name -> polypod.v1alpha1.Duplicate
-	4,  // 8: polypod.v1alpha1.MemberMeasurement.smaps:type_name -> polypod.v1alpha1.Smaps
-	5,  // 9: polypod.v1alpha1.MemberMeasurement.charged:type_name -> polypod.v1alpha1.Charged
-	6,  // 10: polypod.v1alpha1.MemberMeasurement.files:type_name -> polypod.v1alpha1.FileMeasurement
-	4,  // 11: polypod.v1alpha1.FileMeasurement.smaps:type_name -> polypod.v1alpha1.Smaps
-	12, // 12: polypod.v1alpha1.RecommendRequest.ref:type_name -> polypod.v1alpha1.Ref
-	10, // 13: polypod.v1alpha1.RecommendResponse.versions:type_name -> polypod.v1alpha1.VersionRecommendation
-	11, // 14: polypod.v1alpha1.VersionRecommendation.observations:type_name -> polypod.v1alpha1.Observation
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 4: polypod.v1alpha1.Measurement.parent:type_name -> polypod.v1alpha1.Charged
+	6,  // 5: polypod.v1alpha1.Measurement.shared:type_name -> polypod.v1alpha1.Charged
+	6,  // 6: polypod.v1alpha1.Measurement.private:type_name -> polypod.v1alpha1.Charged
+	8,  // 7: polypod.v1alpha1.Measurement.duplicates:type_name -> polypod.v1alpha1.Duplicate
+	5,  // 8: polypod.v1alpha1.MemberMeasurement.smaps:type_name -> polypod.v1alpha1.Smaps
+	6,  // 9: polypod.v1alpha1.MemberMeasurement.charged:type_name -> polypod.v1alpha1.Charged
+	7,  // 10: polypod.v1alpha1.MemberMeasurement.files:type_name -> polypod.v1alpha1.FileMeasurement
+	4,  // 11: polypod.v1alpha1.MemberMeasurement.activity:type_name -> polypod.v1alpha1.Activity
+	5,  // 12: polypod.v1alpha1.FileMeasurement.smaps:type_name -> polypod.v1alpha1.Smaps
+	13, // 13: polypod.v1alpha1.RecommendRequest.ref:type_name -> polypod.v1alpha1.Ref
+	11, // 14: polypod.v1alpha1.RecommendResponse.versions:type_name -> polypod.v1alpha1.VersionRecommendation
+	12, // 15: polypod.v1alpha1.VersionRecommendation.observations:type_name -> polypod.v1alpha1.Observation
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_polypod_v1alpha1_measure_proto_init() }
@@ -1027,15 +1202,16 @@ func file_polypod_v1alpha1_measure_proto_init() {
 	file_polypod_v1alpha1_measure_proto_msgTypes[4].OneofWrappers = []any{}
 	file_polypod_v1alpha1_measure_proto_msgTypes[5].OneofWrappers = []any{}
 	file_polypod_v1alpha1_measure_proto_msgTypes[6].OneofWrappers = []any{}
-	file_polypod_v1alpha1_measure_proto_msgTypes[9].OneofWrappers = []any{}
+	file_polypod_v1alpha1_measure_proto_msgTypes[7].OneofWrappers = []any{}
 	file_polypod_v1alpha1_measure_proto_msgTypes[10].OneofWrappers = []any{}
+	file_polypod_v1alpha1_measure_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_polypod_v1alpha1_measure_proto_rawDesc), len(file_polypod_v1alpha1_measure_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type CpuLending int32
+
+const (
+	// The same as CPU_LENDING_NEVER.
+	CpuLending_CPU_LENDING_UNSPECIFIED CpuLending = 0
+	// A member's CPU quota is its size.
+	CpuLending_CPU_LENDING_NEVER CpuLending = 1
+	// A member may also use the CPU that the others leave idle.
+	CpuLending_CPU_LENDING_IDLE CpuLending = 2
+)
+
+// Enum value maps for CpuLending.
+var (
+	CpuLending_name = map[int32]string{
+		0: "CPU_LENDING_UNSPECIFIED",
+		1: "CPU_LENDING_NEVER",
+		2: "CPU_LENDING_IDLE",
+	}
+	CpuLending_value = map[string]int32{
+		"CPU_LENDING_UNSPECIFIED": 0,
+		"CPU_LENDING_NEVER":       1,
+		"CPU_LENDING_IDLE":        2,
+	}
+)
+
+func (x CpuLending) Enum() *CpuLending {
+	p := new(CpuLending)
+	*p = x
+	return p
+}
+
+func (x CpuLending) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CpuLending) Descriptor() protoreflect.EnumDescriptor {
+	return file_polypod_v1alpha1_polypod_proto_enumTypes[0].Descriptor()
+}
+
+func (CpuLending) Type() protoreflect.EnumType {
+	return &file_polypod_v1alpha1_polypod_proto_enumTypes[0]
+}
+
+func (x CpuLending) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CpuLending.Descriptor instead.
+func (CpuLending) EnumDescriptor() ([]byte, []int) {
+	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{0}
+}
+
 type Resize int32
 
 const (
@@ -58,11 +110,11 @@ func (x Resize) String() string {
 }
 
 func (Resize) Descriptor() protoreflect.EnumDescriptor {
-	return file_polypod_v1alpha1_polypod_proto_enumTypes[0].Descriptor()
+	return file_polypod_v1alpha1_polypod_proto_enumTypes[1].Descriptor()
 }
 
 func (Resize) Type() protoreflect.EnumType {
-	return &file_polypod_v1alpha1_polypod_proto_enumTypes[0]
+	return &file_polypod_v1alpha1_polypod_proto_enumTypes[1]
 }
 
 func (x Resize) Number() protoreflect.EnumNumber {
@@ -71,7 +123,7 @@ func (x Resize) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Resize.Descriptor instead.
 func (Resize) EnumDescriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{0}
+	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{1}
 }
 
 type StepState int32
@@ -110,11 +162,11 @@ func (x StepState) String() string {
 }
 
 func (StepState) Descriptor() protoreflect.EnumDescriptor {
-	return file_polypod_v1alpha1_polypod_proto_enumTypes[1].Descriptor()
+	return file_polypod_v1alpha1_polypod_proto_enumTypes[2].Descriptor()
 }
 
 func (StepState) Type() protoreflect.EnumType {
-	return &file_polypod_v1alpha1_polypod_proto_enumTypes[1]
+	return &file_polypod_v1alpha1_polypod_proto_enumTypes[2]
 }
 
 func (x StepState) Number() protoreflect.EnumNumber {
@@ -123,7 +175,7 @@ func (x StepState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use StepState.Descriptor instead.
 func (StepState) EnumDescriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{1}
+	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{2}
 }
 
 type RefusalReason int32
@@ -189,11 +241,11 @@ func (x RefusalReason) String() string {
 }
 
 func (RefusalReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_polypod_v1alpha1_polypod_proto_enumTypes[2].Descriptor()
+	return file_polypod_v1alpha1_polypod_proto_enumTypes[3].Descriptor()
 }
 
 func (RefusalReason) Type() protoreflect.EnumType {
-	return &file_polypod_v1alpha1_polypod_proto_enumTypes[2]
+	return &file_polypod_v1alpha1_polypod_proto_enumTypes[3]
 }
 
 func (x RefusalReason) Number() protoreflect.EnumNumber {
@@ -202,7 +254,7 @@ func (x RefusalReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RefusalReason.Descriptor instead.
 func (RefusalReason) EnumDescriptor() ([]byte, []int) {
-	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{2}
+	return file_polypod_v1alpha1_polypod_proto_rawDescGZIP(), []int{3}
 }
 
 // Ref names a PolyPod.
@@ -454,7 +506,8 @@ type Spec struct {
 	// If set, SetUsers keeps room for a step of this many users.
 	ReserveStep int64 `protobuf:"varint,5,opt,name=reserve_step,json=reserveStep,proto3" json:"reserve_step,omitempty"`
 	// Globs, absolute within the image, of more files to charge to shared.
-	SharedFiles   []string `protobuf:"bytes,6,rep,name=shared_files,json=sharedFiles,proto3" json:"shared_files,omitempty"`
+	SharedFiles   []string   `protobuf:"bytes,6,rep,name=shared_files,json=sharedFiles,proto3" json:"shared_files,omitempty"`
+	CpuLending    CpuLending `protobuf:"varint,7,opt,name=cpu_lending,json=cpuLending,proto3,enum=polypod.v1alpha1.CpuLending" json:"cpu_lending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -529,6 +582,13 @@ func (x *Spec) GetSharedFiles() []string {
 		return x.SharedFiles
 	}
 	return nil
+}
+
+func (x *Spec) GetCpuLending() CpuLending {
+	if x != nil {
+		return x.CpuLending
+	}
+	return CpuLending_CPU_LENDING_UNSPECIFIED
 }
 
 type VersionSpec struct {
@@ -719,7 +779,10 @@ type VersionStatus struct {
 	// possible.
 	Slots int64 `protobuf:"varint,8,opt,name=slots,proto3" json:"slots,omitempty"`
 	// The largest step to the partner that would be admitted; 0 during a step.
-	LargestStep   int64 `protobuf:"varint,9,opt,name=largest_step,json=largestStep,proto3" json:"largest_step,omitempty"`
+	// Like slots, it counts the memory that deferred versions could give up now.
+	LargestStep int64 `protobuf:"varint,9,opt,name=largest_step,json=largestStep,proto3" json:"largest_step,omitempty"`
+	// How many of its processes were killed for memory since the agent started.
+	OomKills      int64 `protobuf:"varint,10,opt,name=oom_kills,json=oomKills,proto3" json:"oom_kills,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -817,6 +880,13 @@ func (x *VersionStatus) GetLargestStep() int64 {
 	return 0
 }
 
+func (x *VersionStatus) GetOomKills() int64 {
+	if x != nil {
+		return x.OomKills
+	}
+	return 0
+}
+
 // Instance is the managed container of one member Pod.
 type Instance struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -829,7 +899,7 @@ type Instance struct {
 	Placed bool `protobuf:"varint,6,opt,name=placed,proto3" json:"placed,omitempty"`
 	// It has started.
 	Running bool `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
-	// Its limits, read from its cgroup. Zero is no limit.
+	// Its limits, read from its cgroup, without any loan of CPU. Zero is no limit.
 	Limits *Resources `protobuf:"bytes,8,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Under Restart: it has an earlier size, and its Pod should be replaced.
 	Outdated      bool `protobuf:"varint,9,opt,name=outdated,proto3" json:"outdated,omitempty"`
@@ -1032,7 +1102,7 @@ func (x *Step) GetCloseTime() *timestamppb.Timestamp {
 
 type Condition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Ready, Anchored, Placed, Deferred, OverBudget or SpecApplied.
+	// Ready, Anchored, Placed, Deferred, OverBudget, SpecApplied or OOMKilled.
 	Type   string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Status bool   `protobuf:"varint,2,opt,name=status,proto3" json:"status,omitempty"`
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -1221,14 +1291,16 @@ const file_polypod_v1alpha1_polypod_proto_rawDesc = "" +
 	"createTime\x12*\n" +
 	"\x04spec\x18\a \x01(\v2\x16.polypod.v1alpha1.SpecR\x04spec\x12=\n" +
 	"\x0erequested_spec\x18\b \x01(\v2\x16.polypod.v1alpha1.SpecR\rrequestedSpec\x120\n" +
-	"\x06status\x18\t \x01(\v2\x18.polypod.v1alpha1.StatusR\x06status\"\x9e\x02\n" +
+	"\x06status\x18\t \x01(\v2\x18.polypod.v1alpha1.StatusR\x06status\"\xdd\x02\n" +
 	"\x04Spec\x123\n" +
 	"\x06budget\x18\x01 \x01(\v2\x1b.polypod.v1alpha1.ResourcesR\x06budget\x12.\n" +
 	"\x13shared_memory_bytes\x18\x02 \x01(\x03R\x11sharedMemoryBytes\x120\n" +
 	"\x06resize\x18\x03 \x01(\x0e2\x18.polypod.v1alpha1.ResizeR\x06resize\x129\n" +
 	"\bversions\x18\x04 \x03(\v2\x1d.polypod.v1alpha1.VersionSpecR\bversions\x12!\n" +
 	"\freserve_step\x18\x05 \x01(\x03R\vreserveStep\x12!\n" +
-	"\fshared_files\x18\x06 \x03(\tR\vsharedFiles\"\xa0\x01\n" +
+	"\fshared_files\x18\x06 \x03(\tR\vsharedFiles\x12=\n" +
+	"\vcpu_lending\x18\a \x01(\x0e2\x1c.polypod.v1alpha1.CpuLendingR\n" +
+	"cpuLending\"\xa0\x01\n" +
 	"\vVersionSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x04base\x18\x02 \x01(\v2\x1b.polypod.v1alpha1.ResourcesR\x04base\x126\n" +
@@ -1243,7 +1315,7 @@ const file_polypod_v1alpha1_polypod_proto_rawDesc = "" +
 	"\x06cgroup\x18\x04 \x01(\tR\x06cgroup\x129\n" +
 	"\tallocated\x18\x05 \x01(\v2\x1b.polypod.v1alpha1.ResourcesR\tallocated\x12\x14\n" +
 	"\x05slots\x18\x06 \x01(\x03R\x05slots\x122\n" +
-	"\x06strays\x18\a \x03(\v2\x1a.polypod.v1alpha1.InstanceR\x06strays\"\xd4\x02\n" +
+	"\x06strays\x18\a \x03(\v2\x1a.polypod.v1alpha1.InstanceR\x06strays\"\xf1\x02\n" +
 	"\rVersionStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05users\x18\x02 \x01(\x03R\x05users\x125\n" +
@@ -1253,7 +1325,9 @@ const file_polypod_v1alpha1_polypod_proto_rawDesc = "" +
 	"\tinstances\x18\x06 \x03(\v2\x1a.polypod.v1alpha1.InstanceR\tinstances\x12\x18\n" +
 	"\apartner\x18\a \x01(\tR\apartner\x12\x14\n" +
 	"\x05slots\x18\b \x01(\x03R\x05slots\x12!\n" +
-	"\flargest_step\x18\t \x01(\x03R\vlargestStep\"\x96\x02\n" +
+	"\flargest_step\x18\t \x01(\x03R\vlargestStep\x12\x1b\n" +
+	"\toom_kills\x18\n" +
+	" \x01(\x03R\boomKills\"\x96\x02\n" +
 	"\bInstance\x12\x19\n" +
 	"\bpod_name\x18\x01 \x01(\tR\apodName\x12\x17\n" +
 	"\apod_uid\x18\x02 \x01(\tR\x06podUid\x12!\n" +
@@ -1287,7 +1361,12 @@ const file_polypod_v1alpha1_polypod_proto_rawDesc = "" +
 	"\bresource\x18\x03 \x01(\tR\bresource\x12\x16\n" +
 	"\x06needed\x18\x04 \x01(\x03R\x06needed\x12\x1c\n" +
 	"\tavailable\x18\x05 \x01(\x03R\tavailable\x12!\n" +
-	"\flargest_step\x18\x06 \x01(\x03R\vlargestStep*I\n" +
+	"\flargest_step\x18\x06 \x01(\x03R\vlargestStep*V\n" +
+	"\n" +
+	"CpuLending\x12\x1b\n" +
+	"\x17CPU_LENDING_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11CPU_LENDING_NEVER\x10\x01\x12\x14\n" +
+	"\x10CPU_LENDING_IDLE\x10\x02*I\n" +
 	"\x06Resize\x12\x16\n" +
 	"\x12RESIZE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fRESIZE_IN_PLACE\x10\x01\x12\x12\n" +
@@ -1321,54 +1400,56 @@ func file_polypod_v1alpha1_polypod_proto_rawDescGZIP() []byte {
 	return file_polypod_v1alpha1_polypod_proto_rawDescData
 }
 
-var file_polypod_v1alpha1_polypod_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_polypod_v1alpha1_polypod_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_polypod_v1alpha1_polypod_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_polypod_v1alpha1_polypod_proto_goTypes = []any{
-	(Resize)(0),                   // 0: polypod.v1alpha1.Resize
-	(StepState)(0),                // 1: polypod.v1alpha1.StepState
-	(RefusalReason)(0),            // 2: polypod.v1alpha1.RefusalReason
-	(*Ref)(nil),                   // 3: polypod.v1alpha1.Ref
-	(*Resources)(nil),             // 4: polypod.v1alpha1.Resources
-	(*PolyPod)(nil),               // 5: polypod.v1alpha1.PolyPod
-	(*Spec)(nil),                  // 6: polypod.v1alpha1.Spec
-	(*VersionSpec)(nil),           // 7: polypod.v1alpha1.VersionSpec
-	(*Status)(nil),                // 8: polypod.v1alpha1.Status
-	(*VersionStatus)(nil),         // 9: polypod.v1alpha1.VersionStatus
-	(*Instance)(nil),              // 10: polypod.v1alpha1.Instance
-	(*Step)(nil),                  // 11: polypod.v1alpha1.Step
-	(*Condition)(nil),             // 12: polypod.v1alpha1.Condition
-	(*Refusal)(nil),               // 13: polypod.v1alpha1.Refusal
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(CpuLending)(0),               // 0: polypod.v1alpha1.CpuLending
+	(Resize)(0),                   // 1: polypod.v1alpha1.Resize
+	(StepState)(0),                // 2: polypod.v1alpha1.StepState
+	(RefusalReason)(0),            // 3: polypod.v1alpha1.RefusalReason
+	(*Ref)(nil),                   // 4: polypod.v1alpha1.Ref
+	(*Resources)(nil),             // 5: polypod.v1alpha1.Resources
+	(*PolyPod)(nil),               // 6: polypod.v1alpha1.PolyPod
+	(*Spec)(nil),                  // 7: polypod.v1alpha1.Spec
+	(*VersionSpec)(nil),           // 8: polypod.v1alpha1.VersionSpec
+	(*Status)(nil),                // 9: polypod.v1alpha1.Status
+	(*VersionStatus)(nil),         // 10: polypod.v1alpha1.VersionStatus
+	(*Instance)(nil),              // 11: polypod.v1alpha1.Instance
+	(*Step)(nil),                  // 12: polypod.v1alpha1.Step
+	(*Condition)(nil),             // 13: polypod.v1alpha1.Condition
+	(*Refusal)(nil),               // 14: polypod.v1alpha1.Refusal
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_polypod_v1alpha1_polypod_proto_depIdxs = []int32{
-	14, // 0: polypod.v1alpha1.PolyPod.create_time:type_name -> google.protobuf.Timestamp
-	6,  // 1: polypod.v1alpha1.PolyPod.spec:type_name -> polypod.v1alpha1.Spec
-	6,  // 2: polypod.v1alpha1.PolyPod.requested_spec:type_name -> polypod.v1alpha1.Spec
-	8,  // 3: polypod.v1alpha1.PolyPod.status:type_name -> polypod.v1alpha1.Status
-	4,  // 4: polypod.v1alpha1.Spec.budget:type_name -> polypod.v1alpha1.Resources
-	0,  // 5: polypod.v1alpha1.Spec.resize:type_name -> polypod.v1alpha1.Resize
-	7,  // 6: polypod.v1alpha1.Spec.versions:type_name -> polypod.v1alpha1.VersionSpec
-	4,  // 7: polypod.v1alpha1.VersionSpec.base:type_name -> polypod.v1alpha1.Resources
-	4,  // 8: polypod.v1alpha1.VersionSpec.per_user:type_name -> polypod.v1alpha1.Resources
-	9,  // 9: polypod.v1alpha1.Status.versions:type_name -> polypod.v1alpha1.VersionStatus
-	11, // 10: polypod.v1alpha1.Status.step:type_name -> polypod.v1alpha1.Step
-	12, // 11: polypod.v1alpha1.Status.conditions:type_name -> polypod.v1alpha1.Condition
-	4,  // 12: polypod.v1alpha1.Status.allocated:type_name -> polypod.v1alpha1.Resources
-	10, // 13: polypod.v1alpha1.Status.strays:type_name -> polypod.v1alpha1.Instance
-	4,  // 14: polypod.v1alpha1.VersionStatus.desired:type_name -> polypod.v1alpha1.Resources
-	4,  // 15: polypod.v1alpha1.VersionStatus.allocated:type_name -> polypod.v1alpha1.Resources
-	10, // 16: polypod.v1alpha1.VersionStatus.instances:type_name -> polypod.v1alpha1.Instance
-	4,  // 17: polypod.v1alpha1.Instance.limits:type_name -> polypod.v1alpha1.Resources
-	1,  // 18: polypod.v1alpha1.Step.state:type_name -> polypod.v1alpha1.StepState
-	14, // 19: polypod.v1alpha1.Step.begin_time:type_name -> google.protobuf.Timestamp
-	14, // 20: polypod.v1alpha1.Step.close_time:type_name -> google.protobuf.Timestamp
-	14, // 21: polypod.v1alpha1.Condition.transition_time:type_name -> google.protobuf.Timestamp
-	2,  // 22: polypod.v1alpha1.Refusal.reason:type_name -> polypod.v1alpha1.RefusalReason
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	15, // 0: polypod.v1alpha1.PolyPod.create_time:type_name -> google.protobuf.Timestamp
+	7,  // 1: polypod.v1alpha1.PolyPod.spec:type_name -> polypod.v1alpha1.Spec
+	7,  // 2: polypod.v1alpha1.PolyPod.requested_spec:type_name -> polypod.v1alpha1.Spec
+	9,  // 3: polypod.v1alpha1.PolyPod.status:type_name -> polypod.v1alpha1.Status
+	5,  // 4: polypod.v1alpha1.Spec.budget:type_name -> polypod.v1alpha1.Resources
+	1,  // 5: polypod.v1alpha1.Spec.resize:type_name -> polypod.v1alpha1.Resize
+	8,  // 6: polypod.v1alpha1.Spec.versions:type_name -> polypod.v1alpha1.VersionSpec
+	0,  // 7: polypod.v1alpha1.Spec.cpu_lending:type_name -> polypod.v1alpha1.CpuLending
+	5,  // 8: polypod.v1alpha1.VersionSpec.base:type_name -> polypod.v1alpha1.Resources
+	5,  // 9: polypod.v1alpha1.VersionSpec.per_user:type_name -> polypod.v1alpha1.Resources
+	10, // 10: polypod.v1alpha1.Status.versions:type_name -> polypod.v1alpha1.VersionStatus
+	12, // 11: polypod.v1alpha1.Status.step:type_name -> polypod.v1alpha1.Step
+	13, // 12: polypod.v1alpha1.Status.conditions:type_name -> polypod.v1alpha1.Condition
+	5,  // 13: polypod.v1alpha1.Status.allocated:type_name -> polypod.v1alpha1.Resources
+	11, // 14: polypod.v1alpha1.Status.strays:type_name -> polypod.v1alpha1.Instance
+	5,  // 15: polypod.v1alpha1.VersionStatus.desired:type_name -> polypod.v1alpha1.Resources
+	5,  // 16: polypod.v1alpha1.VersionStatus.allocated:type_name -> polypod.v1alpha1.Resources
+	11, // 17: polypod.v1alpha1.VersionStatus.instances:type_name -> polypod.v1alpha1.Instance
+	5,  // 18: polypod.v1alpha1.Instance.limits:type_name -> polypod.v1alpha1.Resources
+	2,  // 19: polypod.v1alpha1.Step.state:type_name -> polypod.v1alpha1.StepState
+	15, // 20: polypod.v1alpha1.Step.begin_time:type_name -> google.protobuf.Timestamp
+	15, // 21: polypod.v1alpha1.Step.close_time:type_name -> google.protobuf.Timestamp
+	15, // 22: polypod.v1alpha1.Condition.transition_time:type_name -> google.protobuf.Timestamp
+	3,  // 23: polypod.v1alpha1.Refusal.reason:type_name -> polypod.v1alpha1.RefusalReason
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_polypod_v1alpha1_polypod_proto_init() }
@@ -1381,7 +1462,7 @@ func file_polypod_v1alpha1_polypod_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_polypod_v1alpha1_polypod_proto_rawDesc), len(file_polypod_v1alpha1_polypod_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,

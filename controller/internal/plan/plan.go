@@ -149,7 +149,8 @@ func (w *way) accept() error {
 
 func accept(spec v1alpha1.Spec, versions []v1alpha1.Version) *v1alpha1.Accepted {
 	return &v1alpha1.Accepted{
-		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep, Versions: versions,
+		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep,
+		CPULending: spec.CPULending, Versions: versions,
 	}
 }
 

@@ -1242,6 +1242,14 @@ spec:
                   rule: quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu)))
                     == 0 && quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory)))
                     == 0
+              cpuLending:
+                description: |-
+                  CPULending says whether a version may use the CPU that the others leave
+                  idle. Its own size is guaranteed either way. The default is Never.
+                enum:
+                - Never
+                - Idle
+                type: string
               handover:
                 description: Handover says who moves the users in each step.
                 properties:
@@ -1421,6 +1429,13 @@ spec:
               accepted:
                 description: Accepted is the spec that the node is to run.
                 properties:
+                  cpuLending:
+                    description: CPULending is whether versions may borrow CPU from
+                      each other.
+                    enum:
+                    - Never
+                    - Idle
+                    type: string
                   reserveStep:
                     format: int64
                     type: integer
@@ -1792,7 +1807,8 @@ spec:
                     containerID:
                       type: string
                     limits:
-                      description: Limits are read from its cgroup. An absent one
+                      description: |-
+                        Limits are read from its cgroup, without any loan of CPU. An absent one
                         is unlimited.
                       properties:
                         cpu:
@@ -1893,8 +1909,9 @@ spec:
                           containerID:
                             type: string
                           limits:
-                            description: Limits are read from its cgroup. An absent
-                              one is unlimited.
+                            description: |-
+                              Limits are read from its cgroup, without any loan of CPU. An absent one
+                              is unlimited.
                             properties:
                               cpu:
                                 allOf:
