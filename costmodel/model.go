@@ -108,6 +108,18 @@ func (v Version) Size(users int64) Resources {
 	}
 }
 
+// Largest returns the version's size with the most users that it could have, if
+// it had all that is available to itself.
+func (v Version) Largest(available Resources) Resources {
+	users := v.mostUsers()
+	for _, r := range resources {
+		if per := v.PerUser.Of(r); per > 0 {
+			users = min(users, max(0, available.Of(r)-1-v.Base.Of(r))/per)
+		}
+	}
+	return v.Size(users)
+}
+
 // need returns what the running version takes to serve the given users.
 func (v Version) need(users int64) Resources {
 	return v.Size(users).Plus(Resources{MemoryBytes: v.Garbage})

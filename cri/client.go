@@ -145,3 +145,14 @@ func (c *Client) Resize(ctx context.Context, id string, size Size) error {
 	}
 	return nil
 }
+
+// OOMKilled reports whether a container has ended for lack of memory. The
+// runtime may learn that a moment after the end.
+func (c *Client) OOMKilled(ctx context.Context, id string) (bool, error) {
+	resp, err := c.runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id})
+	if err != nil {
+		return false, fmt.Errorf("inspect container %.12s: %w", id, err)
+	}
+	// The reason also sticks to a container that only lost a worker, and later exited cleanly.
+	return resp.GetStatus().GetReason() == "OOMKilled" && resp.GetStatus().GetExitCode() != 0, nil
+}

@@ -2,9 +2,13 @@ package cri
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/containerd/nri/pkg/api"
+
+	"github.com/polypod/polypod/internal/sizeenv"
 )
 
 // Placement is where a new container goes, and at what size.
@@ -13,6 +17,9 @@ type Placement struct {
 	Size        Size
 	// OOMScore, if set, replaces the container's oom_score_adj.
 	OOMScore *int
+	// Largest, if set, is the size that it may grow to. It is told that in
+	// environment variables, apart from any that it has already.
+	Largest Size
 }
 
 // Hooks receives the life cycle of anchors and managed containers.
@@ -85,6 +92,13 @@ func (p *plugin) CreateContainer(_ context.Context, pod *api.PodSandbox, ctr *ap
 	adjust.SetLinuxMemoryLimit(placement.Size.MemoryBytes)
 	if placement.OOMScore != nil {
 		adjust.SetLinuxOomScoreAdj(placement.OOMScore)
+	}
+	if largest := placement.Largest; largest != (Size{}) {
+		for _, v := range sizeenv.Variables(largest.MilliCPU, largest.MemoryBytes) {
+			if !slices.ContainsFunc(ctr.GetEnv(), func(env string) bool { return strings.HasPrefix(env, v.Name+"=") }) {
+				adjust.AddEnv(v.Name, v.Value)
+			}
+		}
 	}
 	return adjust, nil, nil
 }

@@ -19,7 +19,7 @@ e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a
 VM_TESTS ?= \
 	StepGrows RefusedStep AgentRestarts RestartedContainer NonMembers WithoutTheAgent PapersOrder DeleteLeaves \
 	ShrinkBelowUsage CleanCache RollbackWhileDeferred ComesOutOfPrivate LimitsOutlive MeasureIncludes ChargingLibraries ChargingOutlasts \
-	OddSize SwapAndCpuset LeavesNoThrottle FastAllocator
+	ReturningUsers FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator
 VM_COMMAND ?= demo && node.test -test.v -test.run "$(subst $() ,|,$(strip $(VM_TESTS)))" && static.test -test.v
 
 e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgroup v2 and systemd, in QEMU (root)

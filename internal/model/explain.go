@@ -21,18 +21,22 @@ func Obstacle(o *costmodel.Obstacle) (why, remedy string) {
 	if o.Moved > 0 {
 		why = fmt.Sprintf("with %s moved, %s", units.Count(o.Moved, "user"), why)
 	}
-	var more []string
-	for _, r := range []costmodel.Resource{costmodel.CPU, costmodel.Memory} {
-		if n := o.MoreBudget.Of(r); n > 0 {
-			if r == costmodel.Memory {
-				n = (n + 1<<20 - 1) &^ (1<<20 - 1)
-			}
-			more = append(more, fmt.Sprintf("%s more %s", units.Amount(r, n), r))
-		}
-	}
-	remedy = "it would fit with " + strings.Join(more, " and ") + " in the budget"
+	remedy = "it would fit with " + More(o.MoreBudget) + " in the budget"
 	if o.FewerUsers > 0 {
 		remedy += fmt.Sprintf(", or with %s fewer", units.Count(o.FewerUsers, "user"))
 	}
 	return why, remedy
+}
+
+// More words an increase, as in "10m more cpu and 3Mi more memory". It rounds
+// memory up.
+func More(increase costmodel.Resources) string {
+	var more []string
+	if increase.MilliCPU > 0 {
+		more = append(more, units.CPU(increase.MilliCPU)+" more cpu")
+	}
+	if increase.MemoryBytes > 0 {
+		more = append(more, units.Mebibytes(increase.MemoryBytes)+" more memory")
+	}
+	return strings.Join(more, " and ")
 }

@@ -24,6 +24,9 @@ func Bytes(n int64) string {
 	return strconv.FormatInt(n, 10) + suffixes[i]
 }
 
+// Mebibytes prints a number of bytes in whole Mi, rounded up.
+func Mebibytes(n int64) string { return strconv.FormatInt((n+1<<20-1)>>20, 10) + "Mi" }
+
 // About prints a measured number of bytes, to one decimal place.
 func About(n int64) string {
 	f, i := float64(n), 0

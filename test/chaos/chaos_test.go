@@ -69,7 +69,10 @@ type run struct {
 	tally map[string]int
 }
 
-func TestChaos(t *testing.T) {
+func TestChaos(t *testing.T)            { runChaos(t, false) }
+func TestChaosWithLending(t *testing.T) { runChaos(t, true) }
+
+func runChaos(t *testing.T, lends bool) {
 	lab.Require(t)
 	if *seed == 0 {
 		*seed = rand.Uint64()
@@ -78,7 +81,9 @@ func TestChaos(t *testing.T) {
 	r := &run{t: t, dice: rand.New(rand.NewPCG(*seed, 0)), users: model.Counts{"blue": tenants, "green": 0}, tally: map[string]int{}}
 	r.runtime = lab.StartRuntime(t, lab.RuntimeOptions{Validator: true})
 	r.agent = r.runtime.StartAgent()
-	r.agent.Apply(document)
+	if r.agent.Apply(document); lends {
+		r.agent.Apply(document + "  cpuLending: Idle\n")
+	}
 	r.shop = r.runtime.OpenShop(tenants, "blue", "green")
 	r.tree = cgroup.Tree{Parent: r.agent.Get("shop").GetStatus().GetCgroup()}
 	r.load = lab.StartLoad(t, r.shop.Router, tenants)
@@ -90,12 +95,16 @@ func TestChaos(t *testing.T) {
 		r.checkUsers()
 	}
 	r.stopLoad()
+	r.agent.Apply(document) // which ends any loans
 	r.checkAtRest()
 	witness.Stop()
 
 	t.Logf("%d steps: %v", *steps, r.tally)
 	t.Logf("%d readings of the limits: the peak was %v of %v; %d OOM kills", witness.Readings, witness.Peak, available, witness.OOMKills())
-	if !witness.Peak.Within(available) || witness.OOMKills() > 0 {
+	if lent := witness.Peak.MilliCPU > available.MilliCPU; lent != lends {
+		t.Errorf("the quotas added up to %dm at most, with lending %v", witness.Peak.MilliCPU, lends)
+	}
+	if witness.Peak.MemoryBytes > available.MemoryBytes || witness.OOMKills() > 0 {
 		t.Error("the budget was passed, or a member was killed for memory")
 	}
 	if atRest := size(tenants).MemoryBytes + size(0).MemoryBytes; witness.Peak.MemoryBytes <= atRest {
@@ -117,6 +126,8 @@ func (r *run) step(id string, atBegin, atClose func()) {
 	if got, want := lab.SizeOf(r.t, r.shop.Pods[to].Cgroup), size(r.users[to]+users); !want.Within(got) {
 		r.t.Fatalf("%s is open, but %s has %v and needs %v", id, to, got, want)
 	}
+
+	r.checkCPU()
 
 	if r.dice.IntN(8) == 0 {
 		r.tally["aborted"]++
@@ -156,6 +167,18 @@ func (r *run) call(blow func(), call func(context.Context) error) {
 		lab.Eventually(r.t, "the call is acknowledged", func() error { return call(ctx) })
 	} else if blow == nil {
 		r.usual = time.Since(start)
+	}
+}
+
+// checkCPU checks what must hold with loans too, at the peak of a step: the
+// parent's quota is the budget, and the sizes that the runtime has fit in it.
+func (r *run) checkCPU() {
+	var sizes int64
+	for _, pod := range r.shop.Pods {
+		sizes += pod.Status().GetResources().GetLinux().GetCpuQuota() / 100
+	}
+	if parent := lab.SizeOf(r.t, r.tree.Parent).MilliCPU; parent != available.MilliCPU || sizes == 0 || sizes > parent {
+		r.t.Fatalf("the parent's quota is %dm, and the members' sizes add up to %dm", parent, sizes)
 	}
 }
 

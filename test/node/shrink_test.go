@@ -65,9 +65,49 @@ func TestRollbackWhileDeferred(t *testing.T) {
 	n.wantFailure(3, []string{"step", "begin", n.name, "--from", "blue", "--to", "green"}, "formula 4", "deferred shrinks")
 	wantText(t, n.Metrics(), `outcome="held",polypod="`+n.name+`"} 1`, `outcome="refused",polypod="`+n.name+`"} 0`)
 
+	// Nor is there room for a user to come back on top of blue's garbage.
+	n.wantFailure(3, []string{"step", "begin", n.name, "--from", "green", "--to", "blue"}, "waits for", "blue holds")
+	n.pods["blue"].Tell("/anon?mib=60")
 	n.move("back", "green", "blue", 1)
 	n.wantUsers(4, 0)
 	n.AwaitCondition(n.name, "Deferred", false)
+	n.wantUndisturbed()
+}
+
+func TestReturningUsersGetRoomOnTopOfGarbage(t *testing.T) {
+	n := start(t)
+	n.pods["blue"].Tell("/anon?mib=140")
+	n.move("forth", "blue", "green", 2)
+	n.move("back", "green", "blue", 2)
+	// Their data is loaded anew, beside what blue never freed: more than its size of 160Mi.
+	n.pods["blue"].Tell("/anon?mib=195")
+	n.wantUndisturbed()
+}
+
+func TestDeferredLimitFollowsUsageWhenAStepNeedsRoom(t *testing.T) {
+	// Blue's size goes from 160Mi to 96Mi, and green needs 128Mi for a third user.
+	n := start(t, "512Mi", "270Mi")
+	n.pods["blue"].Tell("/anon?mib=110")
+	n.move("first", "blue", "green", 2)
+	n.wantSize("blue", lab.Size{MilliCPU: 700, MemoryBytes: 160 * mib})
+
+	n.begin("second", "blue", "green", 1)
+	if limit := lab.SizeOf(t, n.pods["blue"].Cgroup).MemoryBytes; limit >= 142*mib || limit < 140*mib {
+		t.Errorf("blue has %d bytes, want just under the 142Mi that green leaves", limit)
+	}
+	n.wantNoThrottle()
+	n.wantUndisturbed()
+}
+
+func TestHotMappedFileIsNotShrunkAway(t *testing.T) {
+	n := start(t, "512Mi", "1Gi", "perUser: {cpu: 100m, memory: 32Mi}, users: 4", "perUser: {cpu: 100m, memory: 128Mi}, users: 1")
+	n.pods["blue"].Tell("/cache?mib=100")
+	n.pods["blue"].Tell("/scan?path=/cache")
+	n.move("one", "blue", "green", 1)
+	n.AwaitCondition(n.name, "Deferred", true)
+	wantText(t, n.CLI("get", n.name), "files that it maps")
+	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 160 * mib})
+	n.wantNoThrottle()
 	n.wantUndisturbed()
 }
 

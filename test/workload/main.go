@@ -5,6 +5,8 @@
 //	/anon?mib=N           hold exactly N MiB of anonymous memory
 //	/cache?mib=N          write a file of N MiB, and leave it clean in the cache
 //	/map?path=P&times=N   map a file N times, and touch every page
+//	/scan?path=P          map a file, and keep reading every page
+//	/spin                 keep one core busy
 //	/child                start a child process that only waits
 package main
 
@@ -18,6 +20,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 )
 
 const mib = 1 << 20
@@ -29,7 +32,7 @@ var (
 
 func main() {
 	if len(os.Args) > 1 {
-		for path, action := range map[string]func(*http.Request) error{"/anon": setAnon, "/cache": cache, "/map": mapFile, "/child": child} {
+		for path, action := range map[string]func(*http.Request) error{"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/spin": spin, "/child": child} {
 			http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 				mu.Lock()
 				defer mu.Unlock()
@@ -81,27 +84,56 @@ func cache(r *http.Request) error {
 }
 
 func mapFile(r *http.Request) error {
-	f, err := os.Open(r.FormValue("path"))
+	times, _ := strconv.Atoi(r.FormValue("times"))
+	for range max(times, 1) {
+		if _, err := mapAndTouch(r.FormValue("path")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func scan(r *http.Request) error {
+	data, err := mapAndTouch(r.FormValue("path"))
+	if err == nil {
+		go func() {
+			for range time.Tick(100 * time.Millisecond) {
+				touch(data)
+			}
+		}()
+	}
+	return err
+}
+
+func mapAndTouch(path string) ([]byte, error) {
+	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	touch(data)
+	return data, err
+}
+
+func touch(data []byte) {
 	var sum byte
-	times, _ := strconv.Atoi(r.FormValue("times"))
-	for range max(times, 1) {
-		data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-		if err != nil {
-			return err
-		}
-		for i := 0; i < len(data); i += os.Getpagesize() {
-			sum += data[i]
-		}
+	for i := 0; i < len(data); i += os.Getpagesize() {
+		sum += data[i]
 	}
 	runtime.KeepAlive(sum) // or the reads would be optimized away
+}
+
+func spin(*http.Request) error {
+	go func() {
+		for page := make([]byte, 1); ; {
+			touch(page)
+		}
+	}()
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
@@ -9,13 +10,17 @@ import (
 	"github.com/polypod/polypod/internal/units"
 )
 
-const heldRemedy = "it will fit once the deferred shrinks, and the Pods that are being replaced or removed, have given back what they hold"
-
-// admitStep judges a step against the record and all that is held.
-func (p *pod) admitStep(step costmodel.Step) error {
+// admitStep judges a step against the record and all that is held, after making
+// room for it if it can.
+func (p *pod) admitStep(ctx context.Context, step costmodel.Step) error {
+	p.makeRoom(ctx, func(l *ledger) costmodel.Verdict {
+		v, _ := costmodel.Admit(p.stepModel(l, step), step) // one that is invalid is not admitted
+		return v
+	})
 	p.mu.Lock()
 	l := p.ledger()
-	m, blocked := p.stepModel(l, step), p.checkGrowth(l)
+	m, trimmed := p.stepModel(l, step), p.stepModel(p.trimmed(l, l.instances()...), step)
+	blocked, holders := p.checkGrowth(l), p.describeHolders(l, step.To)
 	p.mu.Unlock()
 
 	v, err := costmodel.Admit(m, step)
@@ -27,18 +32,18 @@ func (p *pod) admitStep(step costmodel.Step) error {
 	case v.Admitted:
 		return nil
 	}
+	// A smaller step would have room made for it too.
+	if best, _ := costmodel.Admit(trimmed, step); !best.Admitted {
+		v = best
+	}
 
 	what := fmt.Sprintf("moving %s from %s to %s", units.Count(step.Users, "user"), step.From, step.To)
-	remedy := fmt.Sprintf("the largest step that would pass is %d", v.LargestStep)
 	settled := model.Of(p.record.Spec.Spec, p.record.Users)
-	if later, _ := costmodel.Admit(settled, step); later.Admitted {
-		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_HELD, v), "%s %s; %s", what, model.Shortfall(v), heldRemedy)
+	later, _ := costmodel.Admit(settled, step)
+	if later.Admitted {
+		return refuseHeld(what, v, holders)
 	}
-	plan, _ := costmodel.NewPlan(settled, costmodel.Migration{From: step.From, To: step.To, Users: p.record.Users[step.From] - step.Leave})
-	if plan.Obstacle != nil {
-		_, fix := model.Obstacle(plan.Obstacle)
-		remedy = "no sequence of steps gets there, but " + fix
-	}
+	remedy := stepRemedy(settled, step, v, later)
 	if v.DeadEnd {
 		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_DEAD_END, v),
 			"%s fits, but after it %s could not get down to %s; %s", what, step.From, units.Count(step.Leave, "user"), remedy)
@@ -46,13 +51,25 @@ func (p *pod) admitStep(step costmodel.Step) error {
 	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v), "%s %s; %s", what, model.Shortfall(v), remedy)
 }
 
-// admitChange judges every change that is not a step: a new spec, or new
-// counts. Its refusals name field.
-func (p *pod) admitChange(field string, spec *pb.Spec, users model.Counts) error {
+// admitChange judges every change that is not a step, a new spec or new counts,
+// after making room for it if it can. Its refusals name field.
+func (p *pod) admitChange(ctx context.Context, field string, spec *pb.Spec, users model.Counts) error {
+	after := model.Of(spec, users)
+	if later, _ := costmodel.AdmitChange(model.Of(p.record.Spec.Spec, p.record.Users), after); later.Admitted {
+		p.makeRoom(ctx, func(l *ledger) costmodel.Verdict {
+			v, _ := costmodel.AdmitChange(p.changeModel(l, after), after) // one that is invalid is not admitted
+			return v
+		})
+	}
+	return p.judgeChange(field, spec, users)
+}
+
+// judgeChange is admitChange with the limits as they are.
+func (p *pod) judgeChange(field string, spec *pb.Spec, users model.Counts) error {
 	p.mu.Lock()
 	l := p.ledger()
 	after := model.Of(spec, users)
-	before, blocked := p.changeModel(l, after), p.checkGrowth(l)
+	before, blocked, holders := p.changeModel(l, after), p.checkGrowth(l), p.describeHolders(l, "")
 	p.mu.Unlock()
 
 	v, err := costmodel.AdmitChange(before, after)
@@ -66,7 +83,7 @@ func (p *pod) admitChange(field string, spec *pb.Spec, users model.Counts) error
 	case v.Admitted && later.Admitted:
 		return nil
 	case later.Admitted:
-		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_HELD, v), "%s: the change %s; %s", field, model.Shortfall(v), heldRemedy)
+		return refuseHeld(field+": the change", v, holders)
 	case v.Admitted: // it asks for no more than is held, but that is more than the budget
 		v = later
 	}

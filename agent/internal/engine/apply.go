@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -30,6 +31,10 @@ func (e *Engine) Apply(ctx context.Context, req *pb.ApplyRequest) (*pb.ApplyResp
 	spec := proto.CloneOf(req.GetSpec())
 	if spec.GetResize() == pb.Resize_RESIZE_UNSPECIFIED {
 		spec.Resize = pb.Resize_RESIZE_IN_PLACE
+	}
+	// The default is stored as nothing, which an agent from before the field can read.
+	if spec.GetCpuLending() == pb.CpuLending_CPU_LENDING_NEVER {
+		spec.CpuLending = pb.CpuLending_CPU_LENDING_UNSPECIFIED
 	}
 	resp := &pb.ApplyResponse{}
 	var err error
@@ -82,7 +87,7 @@ func (p *pod) create(ctx context.Context, req *pb.ApplyRequest, spec *pb.Spec) e
 	if err != nil {
 		return err
 	}
-	p.counters, p.requestErr = Counters{}, nil
+	p.counters, p.oom, p.requestErr = Counters{}, oomLog{}, nil
 	p.log.Info("created", "budget", units.Size(model.Resources(spec.GetBudget())))
 	p.converge(ctx)
 	return nil
@@ -115,7 +120,7 @@ func (p *pod) configure(ctx context.Context, spec *pb.Spec) (pb.ApplyResult, err
 	if err := p.refresh(ctx); err != nil {
 		return 0, err
 	}
-	if err := p.adopt(spec); err != nil {
+	if err := p.adopt(ctx, spec); err != nil {
 		return 0, err
 	}
 	p.converge(ctx)
@@ -142,7 +147,7 @@ func (p *pod) refresh(ctx context.Context) error {
 }
 
 // adopt admits a spec and puts it in force.
-func (p *pod) adopt(spec *pb.Spec) error {
+func (p *pod) adopt(ctx context.Context, spec *pb.Spec) error {
 	for _, v := range p.record.Spec.GetVersions() {
 		if users := p.record.Users[v.GetName()]; users > 0 && versionSpec(spec, v.GetName()) == nil {
 			return refuse(because(pb.RefusalReason_REFUSAL_REASON_VERSION_IN_USE),
@@ -151,23 +156,28 @@ func (p *pod) adopt(spec *pb.Spec) error {
 	}
 	next := p.record.Next()
 	next.Spec, next.Requested, next.Users = store.Spec{Spec: spec}, store.Spec{}, carryOver(spec, p.record.Users)
-	if err := p.admitChange("spec", spec, next.Users); err != nil {
+	// New sizes take the place of any room for garbage.
+	maps.DeleteFunc(next.Garbage, func(_ string, g store.Garbage) bool {
+		return sizing(versionSpec(spec, g.Version)) != sizing(versionSpec(p.record.Spec.Spec, g.Version))
+	})
+	if err := p.admitChange(ctx, "spec", spec, next.Users); err != nil {
 		return err
 	}
 	if err := p.save(next, nil); err != nil {
 		return err
 	}
+	maps.DeleteFunc(p.oom.kills, func(version string, _ int64) bool { return versionSpec(spec, version) == nil })
 	p.log.Info("spec changed", "revision", next.Revision)
 	return nil
 }
 
 // adoptRequested gives a spec that waited for a step its turn, and reports
 // whether it is now in force.
-func (p *pod) adoptRequested() bool {
+func (p *pod) adoptRequested(ctx context.Context) bool {
 	if p.record.Requested.Spec == nil || p.record.Step != nil {
 		return false
 	}
-	p.requestErr = p.adopt(p.record.Requested.Spec)
+	p.requestErr = p.adopt(ctx, p.record.Requested.Spec)
 	return p.requestErr == nil
 }
 
@@ -194,8 +204,12 @@ func (e *Engine) SetUsers(ctx context.Context, req *pb.SetUsersRequest) (*pb.Set
 		if err := p.refresh(ctx); err != nil {
 			return err
 		}
-		if err := cmp.Or(p.admitChange("users", r.Spec.Spec, next.Users), p.admitReserve(version, next.Users)); err != nil {
+		if err := p.admitUsers(ctx, version, next.Users); err != nil {
 			return err
+		}
+		if req.GetUsers() > r.Users[version] {
+			p.recordGarbage(next, version)
+			startWarmUp(next, version)
 		}
 		if err := p.save(next, nil); err != nil {
 			return err
@@ -208,6 +222,16 @@ func (e *Engine) SetUsers(ctx context.Context, req *pb.SetUsersRequest) (*pb.Set
 		return nil, err
 	}
 	return &pb.SetUsersResponse{Polypod: polypod}, nil
+}
+
+// admitUsers judges a version's new count. No room is made for one that the
+// reserve would refuse.
+func (p *pod) admitUsers(ctx context.Context, version string, users model.Counts) error {
+	spec := p.record.Spec.Spec
+	if err := p.admitReserve(version, users); err != nil {
+		return cmp.Or(p.judgeChange("users", spec, users), err)
+	}
+	return p.admitChange(ctx, "users", spec, users)
 }
 
 // admitReserve refuses added users that would take the room of spec.reserveStep.

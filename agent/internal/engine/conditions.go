@@ -10,7 +10,7 @@ import (
 
 // conditions describes the PolyPod's health. The caller has the turn and mu.
 func (p *pod) conditions(l *ledger) []*pb.Condition {
-	return []*pb.Condition{p.ready(l), p.anchored(), p.placed(l), p.deferred(l), overBudget(l), p.specApplied()}
+	return []*pb.Condition{p.ready(l), p.anchored(), p.placed(l), p.deferred(l), overBudget(l), p.specApplied(), p.oomKilled()}
 }
 
 func condition(kind string, status bool, reason string, err error) *pb.Condition {
@@ -65,15 +65,21 @@ func (p *pod) placed(l *ledger) *pb.Condition {
 	return condition("Placed", true, "AllPlaced", nil)
 }
 
+var deferralRemedies = map[string]string{
+	reasonMemoryInUse:   "the agent keeps trying; have the application free memory, or restart it",
+	reasonThrashing:     "the agent tries again from time to time; if it needs those files whatever its users, raise its base memory",
+	reasonUsersReturned: "it may shrink a minute after the last of them has come",
+}
+
 func (p *pod) deferred(l *ledger) *pb.Condition {
-	const remedy = "the agent keeps trying; have the application free memory, or move users back"
 	for _, c := range l.instances() {
-		if isDeferral(c.err) {
-			return condition("Deferred", true, "MemoryInUse", fmt.Errorf("version %q cannot shrink yet: %w; %s", c.Version, c.err, remedy))
+		if d, ok := errors.AsType[deferral](c.err); ok {
+			return condition("Deferred", true, d.reason, fmt.Errorf("version %q cannot shrink yet: %w; %s", c.Version, c.err, deferralRemedies[d.reason]))
 		}
 	}
 	if isDeferral(p.privateErr) {
-		return condition("Deferred", true, "MemoryInUse", fmt.Errorf("cgroup %s cannot shrink yet: %w; %s", p.tree.Private(), p.privateErr, remedy))
+		return condition("Deferred", true, reasonMemoryInUse,
+			fmt.Errorf("cgroup %s cannot shrink yet: %w; %s", p.tree.Private(), p.privateErr, deferralRemedies[reasonMemoryInUse]))
 	}
 	return condition("Deferred", false, "NothingDeferred", nil)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 
+	"github.com/polypod/polypod/agent/internal/workingset"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
@@ -14,7 +15,8 @@ type container struct {
 	cri.Container
 	cgroup string
 
-	// limits are its cgroup's, or before it runs those it will start with.
+	// limits are its cgroup's without any loan, or before it runs those it will
+	// start with.
 	limits costmodel.Resources
 	// asked bounds what an update may yet make of its limits. It is set before
 	// the update is sent and stays until one succeeds, since an update that
@@ -34,6 +36,15 @@ type container struct {
 	readErr error
 	// err says why it is not at its size.
 	err error
+	// inUse is the memory that it could not do without, at the last reading; nil
+	// if that is not known. Only the holder of the turn writes it.
+	inUse *int64
+
+	// These belong to the holder of the turn.
+	workingSet workingset.Tracker
+	oom        oomCount
+	// loan is guarded by the mutex of its pod's loans.
+	loan loan
 }
 
 func newContainer(c cri.Container, now int64) *container {

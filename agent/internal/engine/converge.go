@@ -43,7 +43,8 @@ func (p *pod) converge(ctx context.Context) {
 	// Shrink before growing, so that growth finds the room it was admitted to.
 	errs := make([]error, len(instances))
 	for i, c := range instances {
-		errs[i] = p.shrink(ctx, c)
+		_, want, _ := p.sizes(c)
+		errs[i] = cmp.Or(p.shrink(ctx, c, want.MemoryBytes), p.warmingUp(c))
 	}
 	p.privateErr = p.limitPrivate(ctx)
 	for i, c := range instances {
@@ -59,7 +60,7 @@ func (p *pod) noteResult(c *container, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if errors.Is(err, fs.ErrNotExist) { // its cgroup has gone, and so has it
-		delete(p.containers, c.ID)
+		p.drop(c.ID)
 		return
 	}
 	if err != nil && (c.err == nil || c.err.Error() != err.Error()) {
@@ -74,11 +75,11 @@ func (p *pod) noteResult(c *container, err error) {
 func (p *pod) sizes(c *container) (have, want costmodel.Resources, unsure bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return c.limits.Max(c.asked), limitsFor(p.target(c)), c.asked != costmodel.Resources{}
+	return c.limits.Max(c.asked), limitsFor(p.entitlement(c)), c.asked != costmodel.Resources{}
 }
 
-// shrink lowers whichever of c's limits is too high.
-func (p *pod) shrink(ctx context.Context, c *container) error {
+// shrink lowers c's CPU to its size, and its memory limit to the given one.
+func (p *pod) shrink(ctx context.Context, c *container, memory int64) error {
 	have, want, _ := p.sizes(c)
 	cpu := min(have.MilliCPU, want.MilliCPU)
 	if c.kept != 0 { // the last one failed, and may yet land: start from the old limit
@@ -98,9 +99,9 @@ func (p *pod) shrink(ctx context.Context, c *container) error {
 		failed = err != nil
 		return err
 	}
-	err := p.lowerMemory(ctx, c.cgroup, have.MemoryBytes, want.MemoryBytes, set)
+	err := p.lowerMember(ctx, c, have.MemoryBytes, memory, set)
 	if isDeferral(err) && !failed {
-		if interimErr := p.lowerMemory(ctx, c.cgroup, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
+		if interimErr := p.lowerMember(ctx, c, have.MemoryBytes, p.interim(c, have.MemoryBytes), set); !isDeferral(interimErr) {
 			err = cmp.Or(interimErr, err)
 		}
 	}
@@ -129,12 +130,12 @@ func (p *pod) keep(c *container, bytes int64) {
 // grow raises whichever of c's limits is too low, if there is room.
 func (p *pod) grow(ctx context.Context, c *container) error {
 	have, want, _ := p.sizes(c)
-	next := have.Max(want)
+	next := have.Max(want).Max(costmodel.Resources{MemoryBytes: p.undoLimit(c)})
 	if next == have {
 		return nil
 	}
 	p.mu.Lock()
-	err := p.parentErr
+	err, earlier := p.parentErr, c.asked
 	if l := p.ledger(); err == nil {
 		err = l.checkRoom(next.Min(l.budget).Minus(l.holding(c)).Max(costmodel.Resources{}))
 	}
@@ -145,14 +146,28 @@ func (p *pod) grow(ctx context.Context, c *container) error {
 	if err != nil {
 		return err
 	}
-	return p.update(ctx, c, next)
+	return p.send(ctx, c, next, earlier)
 }
 
 // update sets c's limits through the runtime and reads them back.
 func (p *pod) update(ctx context.Context, c *container, limits costmodel.Resources) error {
 	p.mu.Lock()
+	earlier := c.asked
 	c.asked = c.asked.Max(limits)
 	p.mu.Unlock()
+	return p.send(ctx, c, limits, earlier)
+}
+
+// send is update for limits that are noted as asked for. If the runtime never
+// gets to hear of them, what was asked for earlier stands.
+func (p *pod) send(ctx context.Context, c *container, limits, earlier costmodel.Resources) error {
+	if err := p.endLoan(c); err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		c.asked = earlier
+		return err
+	}
+	defer p.reviewLoans()
 
 	err := p.cfg.Runtime.Resize(ctx, c.ID, cri.Size(zeroIfUnlimited(limits)))
 	got, readErr := p.cfg.Cgroups.Limits(c.cgroup)
@@ -180,7 +195,7 @@ func (p *pod) checkGrown(version string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.ledger().account(version).instances {
-		if c.Running && (!c.read || exceeds(limitsFor(p.target(c)), c.limits) || c.err != nil && !isDeferral(c.err)) {
+		if c.Running && (!c.read || exceeds(limitsFor(p.entitlement(c)), c.limits) || c.err != nil && !isDeferral(c.err)) {
 			return fmt.Errorf("version %q could not be grown: %w", version, cmp.Or(c.err, errJustStarted))
 		}
 	}

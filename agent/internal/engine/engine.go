@@ -7,7 +7,8 @@
 // Each PolyPod has two locks. Its turn serializes calls and reconciling, and
 // is held across disk writes and runtime calls. Its mutex guards memory only.
 // The runtime's hooks take only the mutex, because a runtime call may be
-// waiting for the hook to return.
+// waiting for the hook to return. The lending of CPU runs beside the turns too,
+// under a mutex of its own; see loans.
 package engine
 
 import (
@@ -37,12 +38,18 @@ const workTimeout = 30 * time.Second
 type Runtime interface {
 	List(ctx context.Context, polypod string) ([]cri.Container, error)
 	Resize(ctx context.Context, id string, size cri.Size) error
+	OOMKilled(ctx context.Context, id string) (bool, error)
 }
 
 // Cgroups is the part of *cgroup.FS that the engine uses.
 type Cgroups interface {
 	Limits(group string) (cgroup.Limits, error)
 	Usage(group string) (cgroup.Usage, error)
+	Paging(group string) (cgroup.Paging, error)
+	OOMKills(group string) (int64, error)
+	CPU(group string) (cgroup.CPU, error)
+	CPUTime(group string) (time.Duration, error)
+	SetQuota(group string, milliCPU int64) error
 	Procs(group string) ([]int, error)
 	Throttle(ctx context.Context, group string, bytes int64) error
 	Reclaim(group string, target int64) error
@@ -79,11 +86,13 @@ type Config struct {
 // Engine implements the calls of the Agent service that concern the budget.
 // It returns bad input as *model.FieldError and all else as a gRPC status.
 type Engine struct {
-	cfg Config
+	cfg     Config
+	started time.Time
 	// clock orders listings of containers against the hooks that overlap them.
 	clock atomic.Int64
-	// wake tells Run that some PolyPod is dirty.
-	wake chan struct{}
+	// wake tells Run that some PolyPod is dirty, and wakeLending that the loans
+	// of one are to be reviewed.
+	wake, wakeLending chan struct{}
 	// runtimeErr is the result of the last listing of the whole node.
 	runtimeErr atomic.Pointer[error]
 	watchers   watchers
@@ -102,7 +111,7 @@ func New(cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{cfg: cfg, wake: make(chan struct{}, 1), pods: map[key]*pod{}}
+	e := &Engine{cfg: cfg, started: time.Now(), wake: make(chan struct{}, 1), wakeLending: make(chan struct{}, 1), pods: map[key]*pod{}}
 	e.runtimeErr.Store(&errNotObserved)
 	for _, r := range records {
 		p := e.newPod(key{r.Namespace, r.Name})

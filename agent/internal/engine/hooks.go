@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 
 	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -22,6 +22,7 @@ func (e *Engine) hook(c cri.Container, work func(*pod)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	work(p)
+	p.reviewLoans()
 }
 
 // Synchronize notes containers that were created while hooks were not called.
@@ -37,7 +38,7 @@ func (e *Engine) Started(c cri.Container) { e.hook(c, func(*pod) {}) }
 // Exited frees what a container held.
 func (e *Engine) Exited(c cri.Container) {
 	e.hook(c, func(p *pod) {
-		delete(p.containers, c.ID)
+		p.drop(c.ID)
 		p.exited[c.ID] = true
 		if p.anchor != nil && p.anchor.ID == c.ID {
 			p.anchor, p.parentErr = nil, errNoAnchor
@@ -105,7 +106,8 @@ func (p *pod) place(c cri.Container) (*cri.Placement, error) {
 	c.CgroupsPath, c.Size = cgroupsPath, cri.Size(size)
 	p.containers[c.ID] = newContainer(c, p.clock.Add(1))
 	p.log.Info("placed", "pod", c.PodName, "version", c.Version, "limits", units.Size(size))
-	placement := &cri.Placement{CgroupsPath: cgroupsPath, Size: c.Size}
+	largest := sizing(versionSpec(p.record.Spec.Spec, c.Version)).Largest(l.available)
+	placement := &cri.Placement{CgroupsPath: cgroupsPath, Size: c.Size, Largest: cri.Size(largest)}
 	if p.anchor != nil {
 		// A member's token request would make it the OOM killer's first choice.
 		// The anchor's score is one that the runtime is known to be able to set.
@@ -117,36 +119,48 @@ func (p *pod) place(c cri.Container) (*cri.Placement, error) {
 // forgetEnded drops the containers of c's version that have ended without the
 // engine being told, so that they do not make c a surplus.
 func (p *pod) forgetEnded(c cri.Container) {
-	maps.DeleteFunc(p.containers, func(_ string, old *container) bool {
+	for id, old := range p.containers {
 		if old.Version != c.Version || old.Anchor {
-			return false
+			continue
 		}
 		pids, err := p.cfg.Cgroups.Procs(old.cgroup)
 		empty := errors.Is(err, fs.ErrNotExist) || err == nil && len(pids) == 0
 		// A Pod creates a container again only when it has given up on the last.
-		return empty && (old.Running || old.PodUID == c.PodUID && old.Name == c.Name)
-	})
+		if empty && (old.Running || old.PodUID == c.PodUID && old.Name == c.Name) {
+			p.drop(id)
+		}
+	}
 }
 
 // checkSurge says why a replacement must wait before it runs beside the
 // instance that a has. The formulas allow for one such pair at a time, and
-// for growing before shrinking.
+// for growing before shrinking. But one that cannot grow yet is not waited for:
+// after an abort, the shrink may be what makes room for it.
 func (p *pod) checkSurge(l *ledger, a *account) error {
 	growing := func(a *account) bool { return a.vacant && len(a.instances) > 0 && exceeds(a.desired, a.live) }
-	need := l.strayHeld.Plus(a.desired)
 	for i := range l.accounts {
 		other := &l.accounts[i]
-		if other != a && (len(other.instances) > 1 || growing(other) && !growing(a)) {
+		goesFirst := growing(other) && !growing(a) && !exceeds(l.surge(other), l.available)
+		if other != a && (len(other.instances) > 1 || goesFirst) {
 			return fmt.Errorf("the replacement of version %q waits until Pod %q of version %q has been replaced and has exited",
 				a.name, other.instances[0].PodName, other.name)
 		}
+	}
+	if need := l.surge(a); exceeds(need, l.available) {
+		return fmt.Errorf("the replacement of version %q does not fit yet: it needs %s in all, of %s", a.name, units.Size(need), units.Size(l.available))
+	}
+	return nil
+}
+
+// surge returns what all members need while a has a replacement beside its instance.
+func (l *ledger) surge(a *account) costmodel.Resources {
+	need := l.strayHeld.Plus(a.desired)
+	for i := range l.accounts {
+		other := &l.accounts[i]
 		need = need.Plus(other.live)
 		if other != a && len(other.instances) == 0 {
 			need = need.Plus(other.desired)
 		}
 	}
-	if exceeds(need, l.available) {
-		return fmt.Errorf("the replacement of version %q does not fit yet: it needs %s in all, of %s", a.name, units.Size(need), units.Size(l.available))
-	}
-	return nil
+	return need
 }

@@ -38,6 +38,9 @@ type account struct {
 	instances []*container
 	// live is what the instances hold or are about to.
 	live costmodel.Resources
+	// garbage is the memory beyond its size that users who came back would find
+	// taken. It is 0 under Restart, where they would get a new Pod.
+	garbage int64
 	// vacant is set if no instance is meant to have the desired size: there is
 	// none, or under Restart the one there is awaits its replacement.
 	vacant bool
@@ -72,8 +75,11 @@ func (p *pod) ledger() *ledger {
 			err := p.checkPlace(a, c)
 			if err == nil {
 				a.instances = append(a.instances, c)
-				a.live = a.live.Plus(held.Max(p.target(c))).Min(mostHeld)
+				a.live = a.live.Plus(held.Max(p.entitlement(c))).Min(mostHeld)
 				a.vacant = a.vacant && p.target(c) != a.desired
+				if c.Running && spec.GetResize() != pb.Resize_RESIZE_RESTART {
+					a.garbage = p.garbage(l, c)
+				}
 				continue
 			}
 			l.surplus = cmp.Or(l.surplus, err)
@@ -198,7 +204,7 @@ func (p *pod) model(l *ledger) costmodel.PolyPod {
 	m := model.Of(p.record.Spec.Spec, p.record.Users)
 	m.Retired = l.strayHeld
 	for i := range l.accounts {
-		m.Versions[i].Held = l.accounts[i].charge().Min(mostHeld)
+		m.Versions[i].Held, m.Versions[i].Garbage = l.accounts[i].charge().Min(mostHeld), l.accounts[i].garbage
 	}
 	return m
 }

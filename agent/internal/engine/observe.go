@@ -40,10 +40,15 @@ func (p *pod) observe(ctx context.Context, l *listing) error {
 	if p.listErr = l.err; l.err != nil {
 		return unavailable(l.err)
 	}
-	for _, c := range p.merge(l) {
+	running := p.merge(l)
+	for _, c := range running {
 		p.readLimits(c)
 	}
 	p.findParent()
+	if p.exists() {
+		p.observePaging()
+	}
+	p.observeOOMKills(ctx, running)
 	return nil
 }
 
@@ -66,9 +71,11 @@ func (p *pod) merge(l *listing) []*container {
 			}
 		}
 		maps.DeleteFunc(p.exited, func(id string, _ bool) bool { return !listed[id] })
-		maps.DeleteFunc(p.containers, func(id string, c *container) bool {
-			return !listed[id] && c.seenAt < l.at && (c.listed || time.Since(c.Created) > creationTimeout)
-		})
+		for id, c := range p.containers {
+			if !listed[id] && c.seenAt < l.at && (c.listed || time.Since(c.Created) > creationTimeout) {
+				p.drop(id)
+			}
+		}
 	}
 	return slices.DeleteFunc(p.members(), func(c *container) bool { return !c.Running })
 }
@@ -96,17 +103,19 @@ func (p *pod) learn(c cri.Container, now int64) {
 // readLimits reads a running container's limits from its cgroup, the only
 // place that has the truth, and counts a change that the engine did not make.
 func (p *pod) readLimits(c *container) {
+	p.loans.mu.Lock()
+	defer p.loans.mu.Unlock()
 	now, err := p.cfg.Cgroups.Limits(c.cgroup)
-	limits := costmodel.Resources(now)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // it has exited
-		delete(p.containers, c.ID)
+		p.drop(c.ID)
 	case err != nil:
 		c.err = err
 	default:
+		limits := p.withoutLoan(c, costmodel.Resources(now))
 		if c.read && limits != c.limits && c.asked == (costmodel.Resources{}) {
 			p.counters.Drifts++
 			p.log.Warn("another writer changed a member's limits", "pod", c.PodName,

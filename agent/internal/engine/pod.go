@@ -30,12 +30,14 @@ type pod struct {
 	// dirty asks Run for a reconcile; queued says that one is waiting its turn.
 	dirty, queued atomic.Bool
 	snapshot      atomic.Pointer[Snapshot]
+	loans         loans
 
 	// These belong to the holder of the turn.
 	listErr    error // why the runtime could not be listed
 	privateErr error // why private's limit is not the one wanted
 	requestErr error // why the requested spec was refused
 	counters   Counters
+	oom        oomLog
 	rooms      roomsCache
 	retry      *time.Timer
 	// diskInDoubt is set from a failed write until the next that succeeds.
@@ -53,6 +55,8 @@ type pod struct {
 	containers map[string]*container
 	// exited are containers that a listing under way may still show.
 	exited map[string]bool
+	// ended are members that have lately ended, perhaps for lack of memory.
+	ended map[string]*container
 	// listedAt is when the latest listing began; zero before the first.
 	listedAt int64
 }
@@ -61,7 +65,7 @@ func (e *Engine) newPod(k key) *pod {
 	return &pod{
 		Engine: e, key: k, log: e.cfg.Log.With("polypod", k.String()), turn: make(chan struct{}, 1),
 		listErr: errNotObserved, parentErr: errNotObserved,
-		containers: map[string]*container{}, exited: map[string]bool{},
+		containers: map[string]*container{}, exited: map[string]bool{}, ended: map[string]*container{},
 	}
 }
 
@@ -118,6 +122,10 @@ func (p *pod) checkRevision(ref *pb.Ref) error {
 // save makes next the record: on disk first, and only then in memory, from
 // where it starts to govern sizes.
 func (p *pod) save(next *store.Record, closed *store.Step) error {
+	// No loan may outlast the record that allows it, even if the agent dies.
+	if p.exists() && (next.Deleted || next.Spec != p.record.Spec) {
+		defer p.suspendLoans()()
+	}
 	p.pin(next)
 	if err := p.cfg.Store.Save(next, closed); err != nil {
 		p.retract(next)
@@ -175,7 +183,12 @@ func desired(r *store.Record, v *pb.VersionSpec) costmodel.Resources {
 	if r.Step != nil && r.Step.To == v.GetName() {
 		users += r.Step.Users
 	}
-	return costmodel.Version{Base: model.Resources(v.GetBase()), PerUser: model.Resources(v.GetPerUser())}.Size(users)
+	return sizing(v).Size(users)
+}
+
+// sizing returns what decides a version's size.
+func sizing(v *pb.VersionSpec) costmodel.Version {
+	return costmodel.Version{Base: model.Resources(v.GetBase()), PerUser: model.Resources(v.GetPerUser())}
 }
 
 // versionSpec returns the named version, or nil.

@@ -14,10 +14,12 @@ import (
 const retryInterval = time.Second
 
 // Run reconciles every PolyPod at each interval, and any other time that one
-// needs it, until ctx ends. A PolyPod that is busy or stuck holds up no other.
+// needs it, and lends CPU, until ctx ends. A PolyPod that is busy or stuck holds
+// up no other.
 func (e *Engine) Run(ctx context.Context, interval time.Duration) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	wg.Go(func() { e.runLending(ctx) })
 	wg.Go(func() {
 		for {
 			wait := interval
@@ -115,7 +117,7 @@ func (p *pod) reconcile(ctx context.Context, l *listing) {
 		return
 	}
 	p.converge(ctx)
-	if p.adoptRequested() {
+	if p.adoptRequested(ctx) {
 		p.converge(ctx)
 	}
 }

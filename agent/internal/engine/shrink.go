@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/polypod/polypod/cgroup"
@@ -12,7 +13,24 @@ import (
 )
 
 // deferral is a shrink that is not safe yet. The engine keeps trying it.
-type deferral struct{ error }
+type deferral struct {
+	// reason is that of the Deferred condition.
+	reason string
+	error
+}
+
+const (
+	reasonMemoryInUse   = "MemoryInUse"
+	reasonThrashing     = "WouldThrash"
+	reasonUsersReturned = "UsersReturned"
+)
+
+// errCacheStays is a shrink that reclaim did not make room for.
+var errCacheStays = deferral{reasonThrashing, errors.New("it fills its page cache as fast as the kernel empties it")}
+
+func unreadable(err error) error {
+	return deferral{reasonMemoryInUse, fmt.Errorf("its usage cannot be read: %w", err)}
+}
 
 func isDeferral(err error) bool { return errors.As(err, new(deferral)) }
 
@@ -21,22 +39,28 @@ func isDeferral(err error) bool { return errors.As(err, new(deferral)) }
 // the excess, and one process takes over a second to gain 5%.
 func margin(limit int64) int64 { return max(limit/20, 1<<20) }
 
+// leastLimit returns the lowest memory limit that has its margin above used.
+func leastLimit(used int64) int64 {
+	page := int64(os.Getpagesize())
+	return (used + max(used/19+1, 1<<20) + page - 1) / page * page
+}
+
+// reclaimTarget is the usage to aim for under a new limit. It is a margin below
+// what is safe, so that a busy reader's cache does not undo it at once.
+func reclaimTarget(limit int64) int64 { return max(0, limit-2*margin(limit)) }
+
 // interim returns the memory limit for a member that has the limit have and
 // cannot shrink to its size yet. It keeps that limit if the budget allows.
 // Otherwise, as when it started with none, it gets its usage and a quarter
 // more, so that it does not hold up every other version.
 func (p *pod) interim(c *container, have int64) int64 {
 	p.mu.Lock()
-	room, size := p.ledger().memoryFor(c), p.target(c).MemoryBytes
+	room, size := p.ledger().memoryFor(c), p.entitlement(c).MemoryBytes
 	p.mu.Unlock()
-	if have <= room {
+	if have <= room || c.inUse == nil {
 		return have
 	}
-	usage, err := p.cfg.Cgroups.Usage(c.cgroup)
-	if err != nil {
-		return have
-	}
-	used := usage.UnreclaimableBytes
+	used := *c.inUse
 	limit := used + max(used/4, 8<<20)
 	if used+2*margin(room) <= room {
 		limit = min(limit, room)
@@ -84,8 +108,7 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 		return nil
 	}
 	cgroups, ceiling := e.cfg.Cgroups, want-margin(want)
-	unreadable := func(err error) error { return deferral{fmt.Errorf("its usage cannot be read: %w", err)} }
-	tooLarge := deferral{fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
+	tooLarge := deferral{reasonMemoryInUse, fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
 
 	// Leave alone a cgroup that no reclaim could make fit: the throttle would
 	// stall it, and reclaim would cost it its cache, at every try.
@@ -101,16 +124,18 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 	}
 	usage, err := cgroups.Usage(group)
 	if err == nil && usage.Bytes > ceiling {
-		// Aim lower, so that a busy reader's cache does not undo it at once.
-		if err := cgroups.Reclaim(group, max(0, ceiling-margin(want))); err != nil {
+		if err := cgroups.Reclaim(group, reclaimTarget(want)); err != nil {
 			return err
 		}
 		usage, err = cgroups.Usage(group)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return unreadable(err)
-	} else if usage.Bytes > ceiling {
+	case usage.UnreclaimableBytes > ceiling:
 		return tooLarge
+	case usage.Bytes > ceiling:
+		return errCacheStays
 	}
 
 	defer e.brake(ctx, group, ceiling)()
@@ -123,7 +148,7 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 	after, err := cgroups.Usage(group)
 	growth := after.UnreclaimableBytes - before.UnreclaimableBytes
 	if err == nil && (after.UnreclaimableBytes > ceiling || growth > 1<<20 && after.UnreclaimableBytes+16*growth > ceiling) {
-		return errors.Join(deferral{fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
+		return errors.Join(deferral{reasonMemoryInUse, fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
 	}
 	return nil
 }

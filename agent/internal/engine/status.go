@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -43,10 +44,21 @@ type Counters struct {
 type Snapshot struct {
 	PolyPod  *pb.PolyPod
 	Counters Counters
-	// model is what admission would start from.
+	// model is what admission would start from, once it has made all the room
+	// that it can.
 	model costmodel.PolyPod
 	// blocked is set if no step would be admitted, whatever its size.
 	blocked bool
+	loans   *atomic.Pointer[map[string]int64]
+}
+
+// Loan returns how many millicores a version may now use beyond its size.
+// Loans change between turns, and too often for the status.
+func (s *Snapshot) Loan(version string) int64 {
+	if loans := s.loans.Load(); loans != nil {
+		return (*loans)[version]
+	}
+	return 0
 }
 
 // publish makes the present state visible to readers, who take no lock of
@@ -62,7 +74,7 @@ func (p *pod) publish() *pb.PolyPod {
 
 	p.mu.Lock()
 	l := p.ledger()
-	s := &Snapshot{PolyPod: p.describe(l), Counters: p.counters, model: p.model(l)}
+	s := &Snapshot{PolyPod: p.describe(l), Counters: p.counters, model: p.model(p.trimmed(l, l.instances()...)), loans: &p.loans.published}
 	frozen, unsettled := p.checkGrowth(l) != nil, p.unsettled(l)
 	s.blocked = frozen || p.record.Step != nil
 	p.mu.Unlock()
@@ -89,6 +101,7 @@ func (p *pod) publish() *pb.PolyPod {
 	p.snapshot.Store(s)
 	if old == nil || !proto.Equal(old.PolyPod, s.PolyPod) {
 		p.watchers.notify(p.key, &pb.WatchResponse{Polypod: s.PolyPod})
+		p.reviewLoans()
 	}
 	if unsettled {
 		p.scheduleRetry()
@@ -96,11 +109,12 @@ func (p *pod) publish() *pb.PolyPod {
 	return s.PolyPod
 }
 
-// unsettled reports whether something that the engine tried has not worked yet.
+// unsettled reports whether something that the engine tried has not worked yet,
+// or has yet to show its outcome.
 func (p *pod) unsettled(l *ledger) bool {
 	unbuilt := p.parentErr != nil && !errors.Is(p.parentErr, errNoAnchor)
-	return unbuilt || p.diskInDoubt || p.listErr != nil || p.privateErr != nil || l.unknown != nil ||
-		slices.ContainsFunc(l.instances(), func(c *container) bool { return c.err != nil })
+	return unbuilt || p.diskInDoubt || p.listErr != nil || p.privateErr != nil || l.unknown != nil || len(p.ended) > 0 ||
+		slices.ContainsFunc(l.instances(), func(c *container) bool { return c.err != nil || c.workingSet.WatchingClosely() })
 }
 
 // roomsCache saves searching for slots again while nothing changes.
@@ -126,7 +140,9 @@ func (p *pod) describe(l *ledger) *pb.PolyPod {
 	}
 	allocated := l.strayHeld
 	for _, a := range l.accounts {
-		v := &pb.VersionStatus{Name: a.name, Users: r.Users[a.name], Desired: model.Proto(a.desired), Allocated: model.Proto(a.charge())}
+		v := &pb.VersionStatus{
+			Name: a.name, Users: r.Users[a.name], Desired: model.Proto(a.desired), Allocated: model.Proto(a.charge()), OomKills: p.oom.kills[a.name],
+		}
 		for _, c := range a.instances {
 			instance := p.describeInstance(c)
 			instance.Outdated = p.target(c) != a.desired

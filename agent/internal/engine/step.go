@@ -93,7 +93,7 @@ func (p *pod) begin(ctx context.Context, req *pb.BeginStepRequest) (*store.Step,
 	if err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.admitStep(costmodel.Step{From: req.GetFrom(), To: req.GetTo(), Users: req.GetUsers(), Leave: req.GetLeave()}); err != nil {
+	if err := p.admitStep(ctx, costmodel.Step{From: req.GetFrom(), To: req.GetTo(), Users: req.GetUsers(), Leave: req.GetLeave()}); err != nil {
 		return nil, err
 	}
 
@@ -102,6 +102,7 @@ func (p *pod) begin(ctx context.Context, req *pb.BeginStepRequest) (*store.Step,
 		ID: req.GetId(), UID: next.UID, From: req.GetFrom(), To: req.GetTo(), Users: req.GetUsers(), Leave: req.GetLeave(),
 		Began: time.Now().UTC(),
 	}
+	p.recordGarbage(next, req.GetTo())
 	if err := p.save(next, nil); err != nil {
 		return nil, err
 	}
@@ -204,6 +205,7 @@ func (p *pod) close(ctx context.Context, step *store.Step) error {
 		outcome = Committed
 		next.Users[step.From] -= step.Users
 		next.Users[step.To] += step.Users
+		startWarmUp(next, step.To)
 	}
 	if err := p.save(next, step); err != nil {
 		return err
@@ -216,7 +218,7 @@ func (p *pod) close(ctx context.Context, step *store.Step) error {
 
 	if observed {
 		p.converge(ctx)
-		if p.adoptRequested() {
+		if p.adoptRequested(ctx) {
 			p.converge(ctx)
 		}
 	}

@@ -34,6 +34,9 @@ type Record struct {
 	// Pins are, under Restart, the sizes that containers keep until they are
 	// replaced, by container id.
 	Pins map[string]Size `json:"pins,omitempty"`
+	// Garbage is room beyond their sizes for containers that users have come
+	// back to, by container id. An agent that predates it passes over it.
+	Garbage map[string]Garbage `json:"garbage,omitempty"`
 
 	// Deleted marks a PolyPod whose cgroups, under Parent, are yet to be removed.
 	Deleted bool   `json:"deleted,omitempty"`
@@ -44,7 +47,7 @@ type Record struct {
 // shared with r, and are replaced rather than edited.
 func (r *Record) Next() *Record {
 	next := *r
-	next.Users, next.Pins = maps.Clone(r.Users), maps.Clone(r.Pins)
+	next.Users, next.Pins, next.Garbage = maps.Clone(r.Users), maps.Clone(r.Pins), maps.Clone(r.Garbage)
 	next.Revision++
 	return &next
 }
@@ -53,6 +56,15 @@ func (r *Record) Next() *Record {
 type Size struct {
 	MilliCPU    int64 `json:"milliCPU"`
 	MemoryBytes int64 `json:"memoryBytes"`
+}
+
+// Garbage is the memory that a container used beyond its size when it gained
+// users. It keeps room for that while a step to its version is open, and
+// afterwards for the time given.
+type Garbage struct {
+	Version string    `json:"version"`
+	Bytes   int64     `json:"bytes"`
+	Until   time.Time `json:"until,omitzero"`
 }
 
 // Outcome is how a step closed.

@@ -12,7 +12,10 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/labels"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/sizeenv"
 )
 
 const defaultPreStopSeconds = 15
@@ -38,6 +41,7 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 			managed.Resources.Requests[name] = amount
 		}
 	}
+	managed.Env = append(largestSize(p, v, managed.Env), managed.Env...)
 
 	pod := &corev1.Pod{
 		ObjectMeta: metadata(p, merge(template.Labels, map[string]string{v1alpha1.LabelVersion: v.Name}), merge(template.Annotations, map[string]string{
@@ -55,6 +59,20 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.Spec.Anchor.PriorityClassName)
 	delayStop(&pod.Spec, *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds))))
 	return pod, nil
+}
+
+// largestSize returns the variables that give a version's largest size, apart
+// from any that are given. The agent would add them too, but only those in a
+// Pod's spec, and ahead of its own, can be used there as $(NAME).
+func largestSize(p *v1alpha1.PolyPod, v *v1alpha1.Version, given []corev1.EnvVar) (env []corev1.EnvVar) {
+	alone := model.Of(document.AgentSpec(v1alpha1.Spec{Budget: p.Spec.Budget, SharedMemory: p.Spec.SharedMemory, Versions: []v1alpha1.Version{*v}}), nil)
+	largest := alone.Versions[0].Largest(alone.Available())
+	for _, variable := range sizeenv.Variables(largest.MilliCPU, largest.MemoryBytes) {
+		if !slices.ContainsFunc(given, func(e corev1.EnvVar) bool { return e.Name == variable.Name }) {
+			env = append(env, corev1.EnvVar{Name: variable.Name, Value: variable.Value})
+		}
+	}
+	return env
 }
 
 // parse returns a version's template, and its managed container.

@@ -74,3 +74,20 @@ func TestMemberKeepsWhatItsTemplateSays(t *testing.T) {
 	want("the anchor's CPU is fractional", anchor.Spec.Containers[0].Resources.Limits.Cpu().MilliValue() == 1001)
 	want("the anchor is no member", anchor.Labels[v1alpha1.LabelVersion] == "")
 }
+
+func TestMemberIsToldItsLargestSize(t *testing.T) {
+	// CPU has room for 9 users, and memory for 39.
+	_, pod, err := member(t, `{spec: {containers: [{name: app, env: [{name: HEAP, value: $(POLYPOD_MAX_MEMORY_MIB)}, {name: POLYPOD_MAX_CPUS, value: "4"}]}]}},
+  base: {cpu: 10m, memory: 64Mi}, perUser: {cpu: 98m, memory: 24Mi}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var env []string
+	for _, e := range pod.Spec.Containers[0].Env {
+		env = append(env, e.Name+"="+e.Value)
+	}
+	const want = "POLYPOD_MAX_MEMORY_BYTES=293601280 POLYPOD_MAX_MEMORY_MIB=280 POLYPOD_MAX_MILLICPUS=892 HEAP=$(POLYPOD_MAX_MEMORY_MIB) POLYPOD_MAX_CPUS=4"
+	if got := strings.Join(env, " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

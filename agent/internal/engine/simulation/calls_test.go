@@ -109,6 +109,7 @@ func (s *sim) newSpec() *pb.Spec {
 		Budget:            &pb.Resources{MilliCpu: s.between(600, 1100), MemoryBytes: s.between(256*mib, 480*mib)},
 		SharedMemoryBytes: pick[int64](s, 0, 0, 16*mib),
 		Resize:            pick(s, pb.Resize_RESIZE_IN_PLACE, pb.Resize_RESIZE_IN_PLACE, pb.Resize_RESIZE_RESTART),
+		CpuLending:        pick(s, pb.CpuLending_CPU_LENDING_NEVER, pb.CpuLending_CPU_LENDING_IDLE),
 		Versions:          []*pb.VersionSpec{s.newVersion("blue", s.between(2, 6)), s.newVersion("green", s.between(0, 1))},
 	}
 	if spec.GetResize() == pb.Resize_RESIZE_RESTART {
@@ -126,6 +127,8 @@ func (s *sim) editedSpec() *pb.Spec {
 		spec.SharedMemoryBytes = s.between(0, 128*mib)
 	case s.chance(0.1):
 		spec.Resize = pick(s, pb.Resize_RESIZE_IN_PLACE, pb.Resize_RESIZE_RESTART)
+	case s.chance(0.15):
+		spec.CpuLending = pick(s, pb.CpuLending_CPU_LENDING_NEVER, pb.CpuLending_CPU_LENDING_IDLE)
 	case i < 0:
 		spec.Versions = append(spec.Versions, s.newVersion(name, 0))
 	case s.chance(0.4) && len(spec.GetVersions()) > 1:
@@ -199,10 +202,16 @@ func (s *sim) sendBegin(req *pb.BeginStepRequest) {
 	}
 	var resp *pb.BeginStepResponse
 	running := s.where(func(c *container) bool { return isRunning(c) && c.Version == req.GetTo() })
-	ok := s.call(after, func() (err error) {
-		resp, err = s.agent.engine.BeginStep(ctx, req)
-		return err
+	upsets, fresh := s.upsets, s.known.step == "" && !s.closed[id]
+	fits, garbage := s.fitsOnceTrimmed(req), s.garbage(running)
+	var answer error
+	ok := s.call(after, func() error {
+		resp, answer = s.agent.engine.BeginStep(ctx, req)
+		return answer
 	})
+	if fresh && s.upsets == upsets {
+		s.checkRoom(req, fits, garbage, answer)
+	}
 	if open := resp.GetStep().GetState() == pb.StepState_STEP_STATE_OPEN; ok && open != (s.known.step == id) {
 		s.fail("acknowledged", "%s was said to be %v, but the open step is %q", id, resp.GetStep().GetState(), s.known.step)
 	} else if ok && open {

@@ -17,6 +17,8 @@ func (p *process) meanwhile() {
 	p.upsets++
 	if p.hooks && p.chance(0.3) {
 		p.kubelet()
+	} else if p.chance(0.2) {
+		p.lend()
 	} else if p.chance(0.7) {
 		p.allocate()
 	} else if c := pick(p.sim, p.containers...); c != nil {
@@ -168,7 +170,13 @@ func (s *sim) removePod(uid string) {
 func (s *sim) drift() {
 	if c := pick(s, s.where(isRunning)...); c != nil && c.late == nil {
 		s.disturbed, c.cache = true, 0
-		c.limits = pick(s, unlimited, size{MilliCPU: s.between(1, 60) * 10, MemoryBytes: (c.anon/mib + s.between(1, 100)) * mib})
+		limits := pick(s, unlimited, size{MilliCPU: s.between(1, 60) * 10, MemoryBytes: (c.anon/mib + s.between(1, 100)) * mib})
+		if limits.MilliCPU == c.loan { // the quota does not change, so the loan stands
+			limits.MilliCPU = c.limits.MilliCPU
+		} else {
+			c.loan = 0
+		}
+		c.limits = limits
 		s.logf("another writer gives %s %s", c.ID, show(c.limits))
 	}
 }

@@ -30,6 +30,12 @@ var mutants = []struct{ name, file, old, new, promise string }{
 	{"late update ignored", "converge.go", "return c.limits.Max(c.asked), ", "return c.limits, ", "usage"},
 	{"throttle never lifted", "shrink.go", "return e.cfg.Cgroups.Throttle(ctx, group, cgroup.Unlimited)", "return ctx.Err()", "throttle"},
 	{"throttle lifted under a late shrink", "converge.go", "if failed { //", "if false { //", "usage"},
+	{"no partial shrink", "room.go", "if !helps {", "if !helps || true {", "room"},
+	{"partial shrink with no guard", "room.go", "p.shrink(ctx, c, limit)", "p.cfg.Cgroups.LimitMemory(ctx, c.cgroup, limit)", "usage"},
+	{"garbage taken for room", "room.go", "a.garbage > 0 {", "a.garbage < 0 {", "room"},
+	{"loan never taken back", "loans.go", "if quota == c.loan.quota {", "if quota <= c.loan.quota && quota != 0 {", "loans"},
+	{"loan to a member that is not placed", "loans.go", " && p.tree.Holds(c.cgroup) && ", " && ", "loans"},
+	{"loan kept when the agent stops", "loans.go", "\t\tp.suspendLoans()\n", "\t\t_ = p\n", "loans"},
 }
 
 func TestMutantsAreCaught(t *testing.T) {

@@ -27,6 +27,8 @@ func show(s size) string {
 type group struct {
 	limits size
 	high   int64
+	// loan is a quota above its size, or 0.
+	loan int64
 	// read is the usage that the agent has read in the present call, and since
 	// it last changed high; or -1.
 	read int64
@@ -38,6 +40,7 @@ func newGroup(limits size) *group { return &group{limits: limits, high: cgroup.U
 type container struct {
 	cri.Container
 	*group
+	cpu
 	anon, cache int64
 	// abandoned is set if it will never start.
 	abandoned bool
@@ -139,6 +142,9 @@ func (s *sim) resize(c *container, limits size) error {
 		return nil
 	}
 	err := s.setLimits(c.CgroupsPath, limits)
+	if err == nil {
+		c.loan = 0
+	}
 	c.seen = c.limits
 	s.checkSum()
 	return err

@@ -47,6 +47,8 @@ type process struct {
 	dead   bool
 	// inHook is set while the runtime waits for a hook, and does nothing else.
 	inHook bool
+	// lending is set while the engine may hold its lock on the loans.
+	lending bool
 }
 
 // startAgent starts the agent as agent.Run does, again if it crashes meanwhile.
@@ -77,6 +79,9 @@ func (s *sim) crash() {
 			s.land(c)
 		}
 		c.late, c.claimed, c.read = nil, size{}, -1
+		if c.loan != 0 { // to the next agent it is another writer's
+			c.limits.MilliCPU, c.loan, s.disturbed = c.loan, 0, true
+		}
 	}
 }
 
@@ -196,12 +201,12 @@ func (p *process) Limits(name string) (limits cgroup.Limits, err error) {
 	if name == "/" || name == "/polypod" || name == "/kubepods" {
 		return cgroup.Limits(unlimited), nil
 	}
-	err = p.at("read limits", name, readFaults, func(g *group) error {
-		limits = cgroup.Limits(g.limits)
+	err = p.atQuota("read limits", name, readFaults, func(g *group) error {
+		limits = cgroup.Limits{MilliCPU: g.quota(), MemoryBytes: g.limits.MemoryBytes}
 		return nil
 	})
 	for _, c := range p.containers {
-		if c.CgroupsPath == name && !p.dead {
+		if c.CgroupsPath == name && !p.dead && !p.lending { // lending leaves drift to the reconciler
 			c.seen = c.limits // even if the read fails: the agent knows that it does not know
 		}
 	}
@@ -219,6 +224,19 @@ func (p *process) Usage(name string) (usage cgroup.Usage, err error) {
 	}
 	return usage, err
 }
+
+func (p *process) Paging(name string) (paging cgroup.Paging, err error) {
+	err = p.at("read paging", name, readFaults, func(*group) error {
+		paging.Usage = p.usage(name)
+		return nil
+	})
+	return paging, err
+}
+
+// A member that the kernel would kill breaks a promise, so there are no kills to count.
+
+func (*process) OOMKills(string) (int64, error)                  { return 0, nil }
+func (*process) OOMKilled(context.Context, string) (bool, error) { return false, nil }
 
 func (p *process) Procs(name string) ([]int, error) {
 	if p.groups[name] == nil {
@@ -300,7 +318,7 @@ type diskOf struct{ *process }
 
 func clone(r *store.Record) *store.Record {
 	c := *r
-	c.Users, c.Pins = maps.Clone(r.Users), maps.Clone(r.Pins)
+	c.Users, c.Pins, c.Garbage = maps.Clone(r.Users), maps.Clone(r.Pins), maps.Clone(r.Garbage)
 	return &c
 }
 

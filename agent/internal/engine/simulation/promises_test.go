@@ -125,8 +125,10 @@ func (s *sim) checkResize(c *container, to size) {
 	s.checkRise(c, held, to)
 	s.checkLowering(c.CgroupsPath, c.group, to.MemoryBytes)
 	// Promise 3 rests on this: after a crash, the record still covers the node.
-	if want := rounded(sizeOf(r, c.Version)); inPlace(r) && (over(want.Min(c.limits), to) || over(to, want.Max(held))) {
+	if want := rounded(sizeOf(r, c.Version)); inPlace(r) && (over(want.Min(c.limits), to) || over(to, s.entitled(c).Max(held))) {
 		s.fail("record first", "%s went from %s to %s while the record says %s", c.ID, show(c.limits), show(to), show(want))
+	} else if !s.disturbed && want.MemoryBytes < to.MemoryBytes && to.MemoryBytes < c.limits.MemoryBytes {
+		s.tally["partly shrunk"]++
 	}
 }
 

@@ -28,6 +28,9 @@ func (s *sim) checkReconciled() {
 	if s.record != s.recorded {
 		s.fail("acknowledged", "the disk still has a change that was reported as not made")
 	}
+	if !s.lends() {
+		s.checkNoLoans("the record allows no lending")
+	}
 	p := s.get()
 	if p == nil {
 		return
@@ -87,6 +90,7 @@ func (s *sim) settle() {
 		// Under Restart, a source that is outdated may have to wait for the step to close.
 		if s.replace(); round == 5 {
 			s.close()
+			s.wait() // for the users that it moved to warm up
 		}
 	}
 }

@@ -6,6 +6,8 @@
 //	calls_test.go     what clients ask
 //	events_test.go    what members, the kubelet and other writers do
 //	promises_test.go  what must hold throughout
+//	garbage_test.go   what must hold of memory that a version has not given back
+//	loans_test.go     the use of CPU, and what must hold of loans
 //	settle_test.go    what must hold once the faults are over
 //	late_test.go      one fixed story: a placement that the runtime ignores
 //	mutants_test.go   broken engines, which must fail
@@ -100,9 +102,9 @@ func (s *sim) run() {
 
 	// Each seed leaves out some of the rarer actions, so that those that remain
 	// meet each other more often.
-	actions := []func(){s.begin, s.begin, s.begin, s.close, s.close, s.close, s.reconcile, s.allocate, s.replace}
+	actions := []func(){s.begin, s.begin, s.begin, s.close, s.close, s.close, s.reconcile, s.allocate, s.replace, s.work}
 	for _, action := range []func(){
-		s.apply, s.setUsers, s.retry, s.delete, s.allocate, s.kubelet, s.kubelet, s.drift, s.outage, s.loseHooks, s.anchorEvent, s.wait,
+		s.apply, s.setUsers, s.retry, s.delete, s.allocate, s.kubelet, s.kubelet, s.drift, s.outage, s.loseHooks, s.anchorEvent, s.wait, s.stop, s.release,
 	} {
 		if s.chance(0.55) {
 			actions = append(actions, action)
@@ -163,7 +165,7 @@ func TestRandomFaults(t *testing.T) {
 		return
 	}
 	t.Logf("%d schedules: %v", *schedules, total)
-	for _, what := range append([]string{"committed", "refused", "deferred", "lowered", "replaced"}, faultNames[1:]...) {
+	for _, what := range append([]string{"committed", "refused", "deferred", "lowered", "replaced", "partly shrunk", "returned", "lent"}, faultNames[1:]...) {
 		if total[what] < *schedules/100 {
 			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
 		}

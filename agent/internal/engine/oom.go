@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// An OOM kill shows in one of two places. A container that survives it, having
+// lost only a worker, has it in its cgroup. One that does not loses its cgroup
+// too, and only the runtime knows why it ended.
+
+const (
+	// exitReasonWait is how long the runtime is given to say why a container ended.
+	exitReasonWait = 3 * time.Second
+	// oomMemory is how long the OOMKilled condition stays true: as long as
+	// Kubernetes keeps an Event.
+	oomMemory = time.Hour
+)
+
+// oomLog is a PolyPod's OOM kills since the agent started.
+type oomLog struct {
+	kills map[string]int64 // by version
+	// latest describes the last kill, which was seen at the time at.
+	latest error
+	at     time.Time
+}
+
+// oomCount is what has been seen of one container's OOM kills.
+type oomCount struct {
+	kills int64
+	read  bool
+	// roseAt is when kills last did, and endedAt when the container was dropped.
+	roseAt, endedAt time.Time
+	// killed is set once the runtime has said that it ended for lack of memory.
+	killed bool
+}
+
+// drop forgets a container that has ended. The caller holds mu.
+func (p *pod) drop(id string) {
+	if c := p.containers[id]; c != nil && !c.Anchor && p.ended[id] == nil {
+		c.oom.endedAt, p.ended[id] = time.Now(), c
+	}
+	delete(p.containers, id)
+}
+
+// observeOOMKills looks for new kills, in running members and those that have
+// lately ended. What cannot be read is looked at again next time.
+func (p *pod) observeOOMKills(ctx context.Context, running []*container) {
+	for _, c := range running {
+		kills, err := p.cfg.Cgroups.OOMKills(c.cgroup)
+		if err != nil {
+			continue
+		}
+		// Those from before the agent started have been reported, or are stale.
+		if kills > c.oom.kills && (c.oom.read || c.Created.After(p.started)) {
+			p.noteOOMKills(c, kills-c.oom.kills)
+			c.oom.roseAt = time.Now()
+		}
+		c.oom.kills, c.oom.read = kills, true
+	}
+
+	p.mu.Lock()
+	ended := slices.Collect(maps.Values(p.ended))
+	maps.DeleteFunc(p.ended, func(_ string, c *container) bool { return time.Since(c.oom.endedAt) > exitReasonWait })
+	p.mu.Unlock()
+	for _, c := range ended {
+		if c.oom.killed {
+			continue
+		}
+		c.oom.killed, _ = p.cfg.Runtime.OOMKilled(ctx, c.ID)
+		if seenInCgroup := c.oom.endedAt.Sub(c.oom.roseAt) < exitReasonWait; c.oom.killed && !seenInCgroup {
+			p.noteOOMKills(c, 1)
+		}
+	}
+}
+
+func (p *pod) noteOOMKills(c *container, kills int64) {
+	if p.oom.kills == nil {
+		p.oom.kills = map[string]int64{}
+	}
+	p.oom.kills[c.Version] += kills
+	p.oom.at = time.Now()
+	limit := "no limit of its own"
+	if bytes := zeroIfUnlimited(c.limits).MemoryBytes; bytes != 0 {
+		limit = "a limit of " + units.About(bytes)
+	}
+	p.oom.latest = fmt.Errorf("version %q ran out of memory in Pod %q at %s, with %s (%s so far); raise its base or perUser memory",
+		c.Version, c.PodName, p.oom.at.UTC().Format(time.RFC3339), limit, units.Count(p.oom.kills[c.Version], "OOM kill"))
+	p.log.Warn("a member was killed for memory", "pod", c.PodName, "version", c.Version, "limit", limit)
+}
+
+func (p *pod) oomKilled() *pb.Condition {
+	if time.Since(p.oom.at) < oomMemory {
+		return condition("OOMKilled", true, "OutOfMemory", p.oom.latest)
+	}
+	return condition("OOMKilled", false, "NoRecentKill", nil)
+}

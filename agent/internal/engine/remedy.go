@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/units"
+)
+
+// This file words refusals. A remedy is offered only if it has been tried out.
+
+// describeHolders says which versions hold more memory than their size. Its
+// figures are coarse, so that it does not change at every reading. The caller
+// holds mu.
+func (p *pod) describeHolders(l *ledger, destination string) (holders []string) {
+	for _, c := range l.instances() {
+		size := p.target(c).MemoryBytes
+		if c.limits.MemoryBytes <= size {
+			continue
+		}
+		holder := fmt.Sprintf("%s holds %s for a size of %s", c.Version, units.Mebibytes(l.holding(c).MemoryBytes), units.Mebibytes(size))
+		if c.inUse != nil {
+			holder += " and still uses " + units.Mebibytes(*c.inUse)
+		}
+		if c.Version == destination && l.account(c.Version).garbage > 0 {
+			holder += ", which is no room for users who come back"
+		}
+		holders = append(holders, holder)
+	}
+	return holders
+}
+
+// refuseHeld refuses a change that the budget has room for, but not yet.
+func refuseHeld(what string, v costmodel.Verdict, holders []string) error {
+	detail := figures(pb.RefusalReason_REFUSAL_REASON_HELD, v)
+	if v.Binds != costmodel.Memory || len(holders) == 0 {
+		return refuse(detail, "%s %s; it will fit once the deferred shrinks, and the Pods that are being replaced or removed, have given back what they hold",
+			what, model.Shortfall(v))
+	}
+	return refuse(detail, "%s waits for %s more memory (formula 4): %s. It will fit once these deferred shrinks are done; "+
+		"if the application never frees its memory, restart it", what, units.Mebibytes(1-v.Headroom().MemoryBytes), strings.Join(holders, "; "))
+}
+
+// stepRemedy says what to do about a step that waiting would not help. It has
+// the verdict now, and later at rest.
+func stepRemedy(settled costmodel.PolyPod, step costmodel.Step, now, later costmodel.Verdict) string {
+	if now.LargestStep > 0 {
+		return fmt.Sprintf("the largest step that would pass is %d", now.LargestStep)
+	}
+	from := slices.IndexFunc(settled.Versions, func(v costmodel.Version) bool { return v.Name == step.From })
+	users := settled.Versions[from].Users
+	plan, _ := costmodel.NewPlan(settled, costmodel.Migration{From: step.From, To: step.To, Users: users - step.Leave}) // the step is valid
+	if plan.Feasible() {
+		return fmt.Sprintf("a step of %d will pass once the members have given back what they hold beyond their sizes", later.LargestStep)
+	}
+
+	remedy := "no sequence of steps gets there, but it would in a new PolyPod with " + model.More(plan.Obstacle.MoreBudget) + " in its budget"
+	// Under Restart, even taking users away needs room.
+	fewer := settled
+	fewer.Versions = slices.Clone(settled.Versions)
+	fewer.Versions[from].Users -= plan.Obstacle.FewerUsers
+	if v, _ := costmodel.AdmitChange(settled, fewer); v.Admitted && plan.Obstacle.FewerUsers > 0 {
+		remedy += fmt.Sprintf(", or with %s fewer on %s", units.Count(plan.Obstacle.FewerUsers, "user"), step.From)
+		if leave := max(0, step.Leave-plan.Obstacle.FewerUsers); step.Leave > 0 {
+			remedy += fmt.Sprintf(", of which it keeps %d", leave)
+		}
+	}
+	return remedy
+}
