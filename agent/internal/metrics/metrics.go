@@ -68,6 +68,8 @@ var (
 	deferred     = polypod("version_deferred", "Whether its memory usage keeps a version from shrinking.", "version")
 	versionSlots = polypod("version_slots", "Users that can be added to a version while a migration stays possible.", "version")
 	largestStep  = polypod("version_largest_step", "The largest step to its partner that would be admitted now.", "version")
+	loan         = polypod("version_cpu_loan_cores", "CPU that a version may now use beyond its size.", "version")
+	oomKills     = polypod("version_oom_kills_total", "Processes of a version that were killed for memory.", "version")
 )
 
 // Describe implements prometheus.Collector.
@@ -91,7 +93,7 @@ func (s Sources) Collect(ch chan<- prometheus.Metric) {
 		p := snapshot.PolyPod
 		out := out.within(p.GetNamespace(), p.GetName())
 		collectBudget(out, snapshot)
-		collectVersions(out, p)
+		collectVersions(out, snapshot)
 		collectSample(out, p, s.Sampler.Latest(p.GetUid()))
 	}
 }
@@ -116,7 +118,8 @@ func collectBudget(out emitter, s *engine.Snapshot) {
 	out.gauge(stepAge, age.Seconds())
 }
 
-func collectVersions(out emitter, p *pb.PolyPod) {
+func collectVersions(out emitter, s *engine.Snapshot) {
+	p := s.PolyPod
 	for i, v := range p.GetStatus().GetVersions() {
 		name := v.GetName()
 		out.gauge(users, float64(v.GetUsers()), name)
@@ -126,6 +129,10 @@ func collectVersions(out emitter, p *pb.PolyPod) {
 		out.gauge(deferred, truth(v.GetDeferred()), name)
 		out.gauge(versionSlots, float64(v.GetSlots()), name)
 		out.gauge(largestStep, float64(v.GetLargestStep()), name)
+		out.counter(oomKills, float64(v.GetOomKills()), name)
+		if p.GetSpec().GetCpuLending() == pb.CpuLending_CPU_LENDING_IDLE {
+			out.gauge(loan, float64(s.Loan(name))/1000, name)
+		}
 	}
 }
 

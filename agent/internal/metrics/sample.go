@@ -20,7 +20,34 @@ var (
 	treeCharged  = polypod("cgroup_charged_bytes", "Memory billed to the parent, shared or private cgroup.", "cgroup")
 	charged      = polypod("charged_bytes", "Memory billed to a version's containers.", "version")
 	unreclaimed  = polypod("charged_unreclaimable_bytes", "The part of a version's memory that reclaim cannot free.", "version")
+
+	cpuUsed          = member("cpu_usage_seconds_total", "Processor time that a member has used.")
+	cpuPeriods       = member("cpu_periods_total", "Periods of its CPU quota in which a member ran.")
+	throttledPeriods = member("cpu_throttled_periods_total", "Periods in which a member used up its CPU quota.")
+	throttledTime    = member("cpu_throttled_seconds_total", "Time that a member was stopped by its CPU quota.")
+	refaulted        = member("refaulted_bytes_total", "File pages that a member read again after they were evicted.")
+	cpuPressure      = member("cpu_pressure_seconds_total", "Time that some of a member's processes waited for a CPU.")
+	memoryPressure   = member("memory_pressure_seconds_total", "Time that some of a member's processes waited for memory.")
 )
+
+// member describes a counter of one container, which starts again with the next.
+func member(name, help string) *family { return polypod("member_"+name, help, "version", "pod") }
+
+func collectActivity(out emitter, m *pb.MemberMeasurement) {
+	count := func(f *family, value *int64, perUnit float64) {
+		if value != nil {
+			out.counter(f, float64(*value)/perUnit, m.GetVersion(), m.GetPodName())
+		}
+	}
+	a := cmp.Or(m.GetActivity(), &pb.Activity{})
+	count(cpuUsed, a.CpuMicroseconds, 1e6)
+	count(cpuPeriods, a.CpuPeriods, 1)
+	count(throttledPeriods, a.CpuThrottledPeriods, 1)
+	count(throttledTime, a.CpuThrottledMicroseconds, 1e6)
+	count(refaulted, a.RefaultedBytes, 1)
+	count(cpuPressure, a.CpuPressureMicroseconds, 1e6)
+	count(memoryPressure, a.MemoryPressureMicroseconds, 1e6)
+}
 
 func collectSample(out emitter, p *pb.PolyPod, m *pb.Measurement) {
 	if m == nil {
@@ -37,6 +64,14 @@ func collectSample(out emitter, p *pb.PolyPod, m *pb.Measurement) {
 	out.measured(treeCharged, chargedView(m.GetParent()).UsageBytes, "parent")
 	out.measured(treeCharged, chargedView(m.GetShared()).UsageBytes, "shared")
 	out.measured(treeCharged, chargedView(m.GetPrivate()).UsageBytes, "private")
+	for i, member := range members {
+		// A Pod that is created again under its name can run beside the last for a moment.
+		if !slices.ContainsFunc(members[i+1:], func(m *pb.MemberMeasurement) bool {
+			return m.GetPodName() == member.GetPodName() && m.GetVersion() == member.GetVersion()
+		}) {
+			collectActivity(out, member)
+		}
+	}
 
 	for _, v := range p.GetSpec().GetVersions() {
 		name := v.GetName()

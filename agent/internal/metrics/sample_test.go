@@ -19,7 +19,7 @@ func TestAMissingFigureHasNoSeries(t *testing.T) {
 	p := &pb.PolyPod{Spec: &pb.Spec{Versions: []*pb.VersionSpec{{Name: "blue"}, {Name: "green"}, {Name: "idle"}}}}
 	m := &pb.Measurement{Time: timestamppb.New(time.Unix(7, 0)), SharedBytes: bytes(0), Members: []*pb.MemberMeasurement{
 		{Version: "blue", PrivateBytes: bytes(1), Smaps: &pb.Smaps{PrivateBytes: bytes(3)}},
-		{Version: "blue", PrivateBytes: bytes(2)},
+		{Version: "blue", PodName: "new", PrivateBytes: bytes(2), Activity: &pb.Activity{CpuMicroseconds: bytes(1_500_000), RefaultedBytes: bytes(0)}},
 		{Version: "green"},
 	}}
 	registry := prometheus.NewPedanticRegistry()
@@ -34,11 +34,12 @@ func TestAMissingFigureHasNoSeries(t *testing.T) {
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
 			labels := metric.GetLabel()
-			got = append(got, fmt.Sprint(family.GetName(), " ", labels[len(labels)-1].GetValue(), " ", metric.GetGauge().GetValue()))
+			got = append(got, fmt.Sprint(family.GetName(), " ", labels[len(labels)-1].GetValue(), " ", metric.GetGauge().GetValue()+metric.GetCounter().GetValue()))
 		}
 	}
 	want := []string{
 		"polypod_exact_private_bytes blue 3", "polypod_exact_shared_bytes shop 0",
+		"polypod_member_cpu_usage_seconds_total blue 1.5", "polypod_member_refaulted_bytes_total blue 0",
 		"polypod_sample_success charged 0", "polypod_sample_success exact 0", "polypod_sample_success smaps 0",
 		"polypod_sample_timestamp_seconds shop 7",
 	}

@@ -18,8 +18,9 @@ const (
 
 // history is what the samples of one PolyPod have shown.
 type history struct {
-	latest  *pb.Measurement
-	samples int
+	// latest is the last sample, and previous the one before.
+	latest, previous *pb.Measurement
+	samples          int
 
 	sharedFiles []string
 	// sharedPeak is the most that was shared, and extentPeak the most that it
@@ -33,6 +34,10 @@ type history struct {
 
 type observation struct {
 	peakBytes, samples int64
+	// peakMilliCPU is the highest average in cpuSamples intervals between samples,
+	// and throttled the share of that interval's periods in which the quota ran out.
+	peakMilliCPU, cpuSamples int64
+	throttled                float64
 	// last is the number of the latest sample in it.
 	last int
 }
@@ -68,7 +73,7 @@ func (h *history) add(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 	maps.DeleteFunc(h.versions, func(name string, _ map[int64]*observation) bool {
 		return !slices.ContainsFunc(p.GetSpec().GetVersions(), func(v *pb.VersionSpec) bool { return v.GetName() == name })
 	})
-	h.latest, h.revision = m, p.GetRevision()
+	h.previous, h.latest, h.revision = h.latest, m, p.GetRevision()
 	h.samples++
 }
 
@@ -85,11 +90,36 @@ func (h *history) observe(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File
 				need += f.Exact.PrivateBytes
 			}
 		}
-		h.record(v.GetName(), v.GetUsers(), need)
+		h.observeCPU(h.record(v.GetName(), v.GetUsers(), need), m, m.GetMembers()[i].GetContainerId())
 	}
 }
 
-func (h *history) record(version string, users, bytes int64) {
+// observeCPU adds to o what a container used between the latest sample and m.
+// Its first interval is left out, since that has the cost of starting.
+func (h *history) observeCPU(o *observation, m *pb.Measurement, id string) {
+	now, before := activityOf(m, id), activityOf(h.latest, id)
+	elapsed := m.GetTime().AsTime().Sub(h.latest.GetTime().AsTime()).Microseconds()
+	if now == nil || before == nil || activityOf(h.previous, id) == nil || elapsed <= 0 {
+		return
+	}
+	o.cpuSamples++
+	if used := 1000 * (now.GetCpuMicroseconds() - before.GetCpuMicroseconds()) / elapsed; used >= o.peakMilliCPU {
+		periods := max(1, now.GetCpuPeriods()-before.GetCpuPeriods())
+		o.peakMilliCPU, o.throttled = used, float64(now.GetCpuThrottledPeriods()-before.GetCpuThrottledPeriods())/float64(periods)
+	}
+}
+
+// activityOf returns a container's counters, or nil if its CPU time was not read.
+func activityOf(m *pb.Measurement, id string) *pb.Activity {
+	for _, member := range m.GetMembers() {
+		if a := member.GetActivity(); member.GetContainerId() == id && a != nil && a.CpuMicroseconds != nil {
+			return a
+		}
+	}
+	return nil
+}
+
+func (h *history) record(version string, users, bytes int64) *observation {
 	byUsers := h.versions[version]
 	if byUsers == nil {
 		byUsers = map[int64]*observation{}
@@ -104,6 +134,7 @@ func (h *history) record(version string, users, bytes int64) {
 		byUsers[users] = o
 	}
 	o.peakBytes, o.samples, o.last = max(o.peakBytes, bytes), o.samples+1, h.samples
+	return o
 }
 
 // isFile tells a file in an image from anonymous and shared memory.

@@ -1,12 +1,14 @@
-// Package sampler measures PolyPods' memory, on request and in the background,
+// Package sampler measures PolyPods' memory and CPU, on request and in the background,
 // and proposes sizes from what it has seen.
 package sampler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -35,7 +37,7 @@ func running(p *pb.PolyPod) []*pb.Instance {
 	return all
 }
 
-// Charged returns a measurement that has only the charged view.
+// Charged returns a measurement that has only the charged view, and the members' activity.
 func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement { return m.charged(p, true) }
 
 func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
@@ -59,12 +61,36 @@ func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
 		out.Parent, out.Shared, out.Private = read(tree.Parent), read(tree.Shared()), read(tree.Private())
 	}
 	for _, instance := range running(p) {
+		activity, err := m.activity(instance.GetCgroup())
+		if err != nil {
+			out.Missing = append(out.Missing, fmt.Sprintf("activity: %v", err))
+		}
 		out.Members = append(out.Members, &pb.MemberMeasurement{
 			Version: instance.GetVersion(), PodName: instance.GetPodName(), ContainerId: instance.GetContainerId(),
-			Charged: read(instance.GetCgroup()),
+			Charged: read(instance.GetCgroup()), Activity: activity,
 		})
 	}
 	return out
+}
+
+// activity returns as many of a cgroup's counters as it can read.
+func (m Meter) activity(group string) (*pb.Activity, error) {
+	microseconds := func(d *time.Duration) *int64 {
+		if d == nil {
+			return nil
+		}
+		return new(d.Microseconds())
+	}
+	paging, pagingErr := m.Cgroups.Paging(group)
+	a := &pb.Activity{RefaultedBytes: paging.RefaultedBytes, MemoryPressureMicroseconds: microseconds(paging.Pressure)}
+	cpu, err := m.Cgroups.CPU(group)
+	if err == nil {
+		a.CpuMicroseconds, a.CpuPressureMicroseconds = microseconds(&cpu.Used), microseconds(cpu.Pressure)
+	}
+	if t := cpu.Throttling; t != nil {
+		a.CpuPeriods, a.CpuThrottledPeriods, a.CpuThrottledMicroseconds = &t.Periods, &t.ThrottledPeriods, microseconds(&t.Time)
+	}
+	return a, cmp.Or(pagingErr, err)
 }
 
 // Measure returns all three views.

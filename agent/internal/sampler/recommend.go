@@ -16,9 +16,12 @@ const (
 	minSamples = 3
 	// headroom covers the margin that a shrink needs, and peaks between samples.
 	headroom = 1.2
+	// heavyThrottling is the share of throttled periods from which a peak of CPU
+	// says more about the quota than about the need.
+	heavyThrottling = 0.25
 )
 
-// Recommend proposes memory sizes for p from the samples since the agent started.
+// Recommend proposes sizes for p from the samples since the agent started.
 func (s *Sampler) Recommend(p *pb.PolyPod) *pb.RecommendResponse {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,42 +47,72 @@ func (s *Sampler) Recommend(p *pb.PolyPod) *pb.RecommendResponse {
 
 func recommendVersion(name string, byUsers map[int64]*observation) *pb.VersionRecommendation {
 	r := &pb.VersionRecommendation{Name: name}
-	var usable []*pb.Observation
+	var memory, cpu []peak
+	var throttled float64
 	for _, users := range slices.Sorted(maps.Keys(byUsers)) {
-		o := &pb.Observation{Users: users, PeakBytes: byUsers[users].peakBytes, Samples: byUsers[users].samples}
-		if r.Observations = append(r.Observations, o); o.GetSamples() >= minSamples {
-			usable = append(usable, o)
+		o := byUsers[users]
+		r.Observations = append(r.Observations, &pb.Observation{
+			Users: users, PeakBytes: o.peakBytes, Samples: o.samples, PeakMilliCpu: o.peakMilliCPU, CpuSamples: o.cpuSamples,
+		})
+		if o.samples >= minSamples {
+			memory = append(memory, peak{users, o.peakBytes})
+		}
+		if o.cpuSamples >= minSamples {
+			cpu, throttled = append(cpu, peak{users, o.peakMilliCPU}), max(throttled, o.throttled)
 		}
 	}
-	if len(usable) < 2 {
-		r.Evidence = fmt.Sprintf("not enough data: it takes %d samples at each of two counts of users, and there are that many at %d", minSamples, len(usable))
-		return r
+	r.BaseMemoryBytes, r.PerUserMemoryBytes, r.Evidence = memoryScale.propose(memory)
+	r.BaseMilliCpu, r.PerUserMilliCpu, r.CpuEvidence = cpuScale.propose(cpu)
+	if r.BaseMilliCpu != nil && throttled >= heavyThrottling {
+		r.CpuEvidence += fmt.Sprintf("; at a peak it was throttled in %.0f%% of its periods, so it would use more", 100*throttled)
 	}
-	base, perUser := coveringLine(usable)
-	r.BaseMemoryBytes = new(max(roundUp(headroom*base, 1<<20), model.MinMemoryBytes))
-	r.PerUserMemoryBytes = new(roundUp(headroom*perUser, 4<<10))
-	r.Evidence = fmt.Sprintf("%s + %s a user covers the peaks at %d counts from %d to %d users; 20%% is added",
-		units.About(int64(base)), units.About(int64(perUser)), len(usable), usable[0].GetUsers(), usable[len(usable)-1].GetUsers())
 	return r
+}
+
+// peak is the most of one resource that a version needed with some users.
+type peak struct{ users, amount int64 }
+
+// scale is how the proposals for one resource are rounded and printed.
+type scale struct {
+	leastBase, baseUnit, perUserUnit int64
+	print                            func(int64) string
+}
+
+var (
+	memoryScale = scale{model.MinMemoryBytes, 1 << 20, 4 << 10, units.About}
+	cpuScale    = scale{model.MinMilliCPU, 10, 1, units.CPU}
+)
+
+// propose returns a base and a cost per user, or nil for both, from peaks in order of their users.
+func (s scale) propose(peaks []peak) (base, perUser *int64, evidence string) {
+	if len(peaks) < 2 {
+		return nil, nil, fmt.Sprintf("not enough data: it takes %d samples at each of two counts of users, and there are that many at %d", minSamples, len(peaks))
+	}
+	intercept, slope := coveringLine(peaks)
+	evidence = fmt.Sprintf("%s + %s a user covers the peaks at %d counts from %d to %d users; 20%% is added",
+		s.print(roundUp(intercept, 1)), s.print(roundUp(slope, 1)), len(peaks), peaks[0].users, peaks[len(peaks)-1].users)
+	return new(max(roundUp(headroom*intercept, s.baseUnit), s.leastBase)), new(roundUp(headroom*slope, s.perUserUnit)), evidence
 }
 
 // coveringLine fits a slope by least squares and raises the line until no
 // peak is above it, since a limit that suits the average kills at the peak.
-func coveringLine(points []*pb.Observation) (intercept, slope float64) {
+func coveringLine(peaks []peak) (intercept, slope float64) {
 	var meanX, meanY, sxy, sxx float64
-	for _, p := range points {
-		meanX += float64(p.GetUsers()) / float64(len(points))
-		meanY += float64(p.GetPeakBytes()) / float64(len(points))
+	for _, p := range peaks {
+		meanX += float64(p.users) / float64(len(peaks))
+		meanY += float64(p.amount) / float64(len(peaks))
 	}
-	for _, p := range points {
-		dx := float64(p.GetUsers()) - meanX
-		sxy, sxx = sxy+dx*(float64(p.GetPeakBytes())-meanY), sxx+dx*dx
+	for _, p := range peaks {
+		dx := float64(p.users) - meanX
+		sxy, sxx = sxy+dx*(float64(p.amount)-meanY), sxx+dx*dx
 	}
 	slope = max(0, sxy/sxx)
-	for _, p := range points {
-		intercept = max(intercept, float64(p.GetPeakBytes())-slope*float64(p.GetUsers()))
+	for _, p := range peaks {
+		intercept = max(intercept, float64(p.amount)-slope*float64(p.users))
 	}
 	return intercept, slope
 }
 
-func roundUp(n float64, unit int64) int64 { return (int64(math.Round(n)) + unit - 1) / unit * unit }
+// roundUp passes over the error of floating point, but not over a fraction of a
+// millicore, which many users would multiply.
+func roundUp(n float64, unit int64) int64 { return (int64(math.Ceil(n-1e-3)) + unit - 1) / unit * unit }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/smaps"
 )
@@ -87,6 +89,36 @@ func TestRecommend(t *testing.T) {
 	}
 }
 
+func TestRecommendCPU(t *testing.T) {
+	s := newStory()
+	var clock, used, periods, throttledPeriods int64
+	// run takes a sample each second, after blue has used each amount.
+	run := func(container string, users, throttled int64, milliCPUs ...int64) *pb.VersionRecommendation {
+		s.p.Status.Versions[0].Users = users
+		s.p.Revision++
+		for _, n := range milliCPUs {
+			clock, used, periods, throttledPeriods = clock+1, used+1000*n, periods+10, throttledPeriods+throttled
+			s.add(s.p, &pb.Measurement{Time: timestamppb.New(time.Unix(clock, 0)), Members: []*pb.MemberMeasurement{{
+				Version: "blue", ContainerId: container, PrivateBytes: new(int64(mib)), Charged: &pb.Charged{},
+				Activity: &pb.Activity{CpuMicroseconds: new(used), CpuPeriods: new(periods), CpuThrottledPeriods: new(throttledPeriods)},
+			}}}, make([][]smaps.File, 1))
+		}
+		return s.Recommend(s.p).GetVersions()[0]
+	}
+	// It starts on a loan of the whole budget.
+	if v := run("first", 0, 0, 900, 900, 50, 40, 45); v.BaseMilliCpu != nil || !strings.HasPrefix(v.GetCpuEvidence(), "not enough data") {
+		t.Errorf("from one count of users: %v", v)
+	}
+	run("first", 10, 0, 900, 200, 250, 230)
+	v := run("second", 10, 0, 900, 900, 240)
+	if v.GetBaseMilliCpu() != 60 || v.GetPerUserMilliCpu() != 24 || strings.Contains(v.GetCpuEvidence(), "throttled") {
+		t.Errorf("for 50m and 20m a user: %v", v)
+	}
+	if v := run("second", 20, 8, 450, 450, 450, 450); !strings.Contains(v.GetCpuEvidence(), "throttled in 80% of its periods") {
+		t.Errorf("at its quota: %v", v)
+	}
+}
+
 // Blue's process has ended, though its cgroup and its status are still there.
 func TestAMemberThatWasNotSeenIsNoEvidence(t *testing.T) {
 	s := newStory()
@@ -106,13 +138,13 @@ func TestAMemberThatWasNotSeenIsNoEvidence(t *testing.T) {
 
 func TestTheLineCoversEveryPeak(t *testing.T) {
 	for _, peaks := range [][]int64{{10, 90, 30, 40}, {50, 40, 30}, {0, 0, 100}, {7, 7}} {
-		var points []*pb.Observation
-		for i, peak := range peaks {
-			points = append(points, &pb.Observation{Users: int64(100 + i), PeakBytes: peak * mib})
+		var points []peak
+		for i, mibs := range peaks {
+			points = append(points, peak{int64(100 + i), mibs * mib})
 		}
 		base, slope := coveringLine(points)
 		for _, p := range points {
-			if base < 0 || slope < 0 || base+slope*float64(p.GetUsers()) < float64(p.GetPeakBytes())-1 {
+			if base < 0 || slope < 0 || base+slope*float64(p.users) < float64(p.amount)-1 {
 				t.Errorf("%v: %v + %v a user misses %v", peaks, base, slope, p)
 			}
 		}
