@@ -18,6 +18,8 @@ tests:
   - {series: 'polypod_condition{polypod="good", condition="Placed"}', values: 1x60}
   - {series: 'polypod_version_deferred{polypod="bad"}', values: 1x60}
   - {series: 'polypod_version_deferred{polypod="collecting"}', values: 0x30 1x30}
+  - {series: 'polypod_version_oom_kills_total{polypod="bad"}', values: 0x35 1x25}
+  - {series: 'polypod_version_oom_kills_total{polypod="mended"}', values: 0x5 1x55}
   - {series: 'polypod_step_open_seconds{polypod="bad"}', values: 0+60x60}
   - {series: 'polypod_step_open_seconds{polypod="good"}', values: 0x30 0+60x30}
   - {series: 'polypod_drifts_total{polypod="bad"}', values: 0+1x60}
@@ -33,5 +35,6 @@ tests:
     - {labels: '{alertname="PolyPodNotReady", polypod="bad"}', value: 1}
     - {labels: '{alertname="PolyPodUnplaced", polypod="bad"}', value: 1}
     - {labels: '{alertname="PolyPodShrinkDeferred", polypod="bad"}', value: 1}
+    - {labels: '{alertname="PolyPodOOMKilled", polypod="bad"}', value: 1}
     - {labels: '{alertname="PolyPodStepStuck", polypod="bad"}', value: 1}
     - {labels: '{alertname="PolyPodDrifting", polypod="bad"}', value: 1}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/spf13/cobra"
 
@@ -17,11 +18,21 @@ type capacityReport struct {
 	// Steps is how many they take.
 	Steps int64         `json:"steps"`
 	Table []capacityRow `json:"table"`
-	// Peak is the most that the two versions hold in that plan, and Classic
-	// what they hold when both are at full size.
+	// Peak is the most that the two versions hold in that plan, with the shared
+	// memory. Classic is both at full size, each with its own copy of that.
 	Peak    amounts `json:"peak"`
 	Classic amounts `json:"classic"`
 	Saving  saving  `json:"saving"`
+	// MemoryKept is absent under Restart, where each step frees the old Pod.
+	MemoryKept *memoryKept `json:"memoryKept,omitempty"`
+}
+
+// memoryKept is the same release if the source gives no memory back.
+type memoryKept struct {
+	Peak   amounts `json:"peak"`
+	Saving saving  `json:"saving"`
+	// Users is the most that the budget can move then.
+	Users int64 `json:"users"`
 }
 
 type capacityRow struct {
@@ -92,20 +103,42 @@ func newCapacityReport(p costmodel.PolyPod, q costmodel.CapacityQuery) (*capacit
 	}
 	r.Table = slices.Compact(append(r.Table, capacityRow{r.Steps, r.Users}))
 
-	var peak, classic costmodel.Resources
+	r.compare(p, q, best)
+	return r, nil
+}
+
+// compare sets the cost of the best plan against that of classic blue-green.
+func (r *capacityReport) compare(p costmodel.PolyPod, q costmodel.CapacityQuery, best costmodel.Plan) {
+	var peak costmodel.Resources
+	var room int64
 	for _, v := range best.Steps() {
-		peak = peak.Max(v.Peak)
+		peak, room = peak.Max(v.Peak), v.Available.MemoryBytes
 	}
-	for _, v := range p.Versions {
-		if v.Name == q.From || v.Name == q.To {
-			classic = classic.Plus(v.Size(r.Users))
+	bothFull := func(users int64) (sum costmodel.Resources) {
+		for _, v := range p.Versions {
+			if v.Name == q.From || v.Name == q.To {
+				sum = sum.Plus(v.Size(users))
+			}
 		}
+		return sum
 	}
+	shared := costmodel.Resources{MemoryBytes: p.SharedMemory}
+	classic := bothFull(r.Users).Plus(shared).Plus(shared)
+	r.Peak, r.Classic, r.Saving = amounts(peak.Plus(shared)), amounts(classic), savingOf(peak.Plus(shared), classic)
+	if p.Resize == costmodel.Restart || p.Budget.MemoryBytes == 0 {
+		return
+	}
+	// By the last step, the source still holds what it had for all the users.
+	kept := costmodel.Resources{MilliCPU: peak.MilliCPU, MemoryBytes: bothFull(r.Users).MemoryBytes}.Plus(shared)
+	fit := sort.Search(int(r.Users), func(n int) bool { return bothFull(int64(n)+1).MemoryBytes >= room })
+	r.MemoryKept = &memoryKept{Peak: amounts(kept), Saving: savingOf(kept, classic), Users: int64(fit)}
+}
+
+func savingOf(peak, classic costmodel.Resources) saving {
 	saved := func(r costmodel.Resource) float64 {
 		return float64(classic.Of(r)-peak.Of(r)) / float64(max(classic.Of(r), 1))
 	}
-	r.Peak, r.Classic, r.Saving = amounts(peak), amounts(classic), saving{saved(costmodel.CPU), saved(costmodel.Memory)}
-	return r, nil
+	return saving{saved(costmodel.CPU), saved(costmodel.Memory)}
 }
 
 func nextRow(steps int64) int64 {
@@ -133,6 +166,12 @@ func (r *capacityReport) describe(t *table, d direction, mode costmodel.Resize) 
 	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.About(r.Classic.MemoryBytes))
 	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.About(r.Peak.MemoryBytes))
 	t.row("Saving", fmt.Sprintf("%.0f%%", 100*r.Saving.CPU), fmt.Sprintf("%.0f%%", 100*r.Saving.Memory))
+	if kept := r.MemoryKept; kept != nil {
+		t.blank()
+		t.line("That counts on %s giving memory back as its users leave. If its runtime keeps the memory,", d.from)
+		t.line("the peak is %s, which saves %.0f%%, and this budget can move %s.",
+			units.About(kept.Peak.MemoryBytes), 100*kept.Saving.Memory, units.Count(kept.Users, "user"))
+	}
 	if mode == costmodel.Restart {
 		t.blank()
 		t.line("Under Restart a step holds a Pod and its replacement at once. It takes resize: InPlace to save.")

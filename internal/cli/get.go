@@ -154,7 +154,7 @@ func health(p *pb.PolyPod) string {
 	var words []string
 	for _, c := range p.GetStatus().GetConditions() {
 		switch kind, holds := c.GetType(), c.GetStatus(); {
-		case holds && (kind == "Ready" || kind == "Deferred"):
+		case holds && (kind == "Ready" || kind == "Deferred" || kind == "OOMKilled"):
 			words = append(words, kind)
 		case !holds && (kind == "Ready" || kind == "Placed"):
 			words = append(words, c.GetReason())

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/measure"
 	"github.com/polypod/polypod/internal/units"
 	"github.com/polypod/polypod/smaps"
@@ -183,8 +184,8 @@ func describeDuplicates(t *table, m *pb.Measurement) {
 func (a *app) recommendCommand() *cobra.Command {
 	return a.addOutput(&cobra.Command{
 		Use:               "recommend NAME",
-		Short:             "Propose memory sizes from the agent's samples",
-		Long:              "Propose sharedMemory, and each version's base and perUser memory, from the agent's samples. It changes nothing.",
+		Short:             "Propose sizes from the agent's samples",
+		Long:              "Propose sharedMemory, and each version's base and perUser, from the agent's samples. It changes nothing.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeName,
 		RunE: a.run(func(ctx context.Context, args []string) error {
@@ -192,18 +193,19 @@ func (a *app) recommendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			quantity := func(bytes *int64) string {
-				if bytes == nil {
+			amount := func(r costmodel.Resource, n *int64) string {
+				if n == nil {
 					return "-"
 				}
-				return units.Bytes(*bytes)
+				return units.Amount(r, *n)
 			}
 			return a.print(resp, func(t *table) {
-				t.line("sharedMemory: %s (%s)", quantity(resp.SharedMemoryBytes), resp.GetEvidence())
+				t.line("sharedMemory: %s (%s)", amount(costmodel.Memory, resp.SharedMemoryBytes), resp.GetEvidence())
 				t.blank()
-				t.row("VERSION", "BASE", "PER USER", "EVIDENCE")
+				t.row("VERSION", "RESOURCE", "BASE", "PER USER", "EVIDENCE")
 				for _, v := range resp.GetVersions() {
-					t.row(v.GetName(), quantity(v.BaseMemoryBytes), quantity(v.PerUserMemoryBytes), v.GetEvidence())
+					t.row(v.GetName(), costmodel.CPU, amount(costmodel.CPU, v.BaseMilliCpu), amount(costmodel.CPU, v.PerUserMilliCpu), v.GetCpuEvidence())
+					t.row(v.GetName(), costmodel.Memory, amount(costmodel.Memory, v.BaseMemoryBytes), amount(costmodel.Memory, v.PerUserMemoryBytes), v.GetEvidence())
 				}
 			})
 		}),

@@ -83,6 +83,12 @@ func (a *app) printPlan(f *migrationFlags, s subject, plan costmodel.Plan) error
 func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
 	move := fmt.Sprintf("%s from %s to %s", units.Count(plan.Users, "user"), f.from, f.to)
 	why, remedy := model.Obstacle(plan.Obstacle)
+	if fewer := plan.Obstacle.FewerUsers; fewer > 0 && (f.users > 0 || len(f.steps) > 0) {
+		// Those who would have stayed go first, and then the last to move.
+		if left := s.counts[f.from] - fewer; left < plan.Users {
+			remedy += fmt.Sprintf(", moving the first %d", left)
+		}
+	}
 	flag := "--steps"
 	if f.stepSize > 0 {
 		flag = "--step-size"

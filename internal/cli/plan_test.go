@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -187,5 +190,57 @@ func BenchmarkPlannerCommands(b *testing.B) {
 				})
 			}
 		}
+	}
+}
+
+func TestCapacityCountsSharedAndKeptMemory(t *testing.T) {
+	var report capacityReport
+	offline(t, shop("1Gi", "640Mi"), "capacity", "-o", "json").want(0).decode(&report)
+	// Each version is 16Mi and 24Mi a user, and 64Mi is shared.
+	if report.Peak.MemoryBytes != (2*16+19*24+64)<<20 || report.Classic.MemoryBytes != 2*(16+18*24+64)<<20 || report.Saving.Memory != 1-552.0/1024 {
+		t.Errorf("got %+v", report)
+	}
+	if kept := report.MemoryKept; kept.Peak != (amounts{1730, (2*(16+18*24) + 64) << 20}) || kept.Saving.Memory != 64.0/1024 || kept.Users != 11 {
+		t.Errorf("if memory is kept: %+v", kept)
+	}
+	if out := offline(t, shop("InPlace", "Restart"), "capacity", "-o", "json").want(0).stdout; strings.Contains(out, "memoryKept") {
+		t.Errorf("a replaced Pod keeps nothing, but it says %s", out)
+	}
+}
+
+// Each remedy is read from the message and followed, as a user would.
+func TestEveryRemedyOfPlanWorks(t *testing.T) {
+	random, followed := rand.New(rand.NewPCG(1, 1)), map[string]int{}
+	for range 400 {
+		cpu, memory, users := 300+random.IntN(900), 100+random.IntN(400), 1+random.IntN(12)
+		versions := fmt.Sprintf("resize: %s, versions: [{name: green, base: {cpu: 50m, memory: 9Mi}, perUser: {cpu: %dm, memory: 21Mi}}, {name: blue, perUser: {cpu: 60m, memory: %dMi}",
+			[]string{"InPlace", "Restart"}[random.IntN(2)], 20+random.IntN(80), 5+random.IntN(30))
+		moving, stepSize, form := 1+random.IntN(users), 1+random.IntN(4), random.IntN(4)
+		plan := func(cpu, memory, users, moving int) result {
+			var steps []string
+			for left := moving; left > 0; left -= stepSize {
+				steps = append(steps, strconv.Itoa(min(left, stepSize)))
+			}
+			flags := [][]string{nil, {"--users", strconv.Itoa(moving)}, {"--step-size", strconv.Itoa(stepSize)}, {"--steps", strings.Join(steps, ",")}}[form]
+			return offline(t, fmt.Sprintf("{apiVersion: polypod.io/v1alpha1, kind: PolyPod, spec: {budget: {cpu: %dm, memory: %dMi}, %s, users: %d}]}}",
+				cpu, memory, versions, users), "plan", flags...)
+		}
+		refusal := plan(cpu, memory, users, moving).stderr
+		offered := func(pattern string) (n int) {
+			if match := regexp.MustCompile(pattern).FindStringSubmatch(refusal); match != nil {
+				n, _ = strconv.Atoi(match[1])
+				followed[pattern]++
+			}
+			return n
+		}
+		if refusal != "" {
+			plan(cpu+offered(`(\d+)m more cpu`), memory+offered(`(\d+)Mi more memory`), users, moving).want(0)
+		}
+		if fewer := offered(`(\d+) users? fewer`); fewer > 0 {
+			plan(cpu, memory, users-fewer, cmp.Or(offered(`moving the first (\d+)`), moving)).want(0)
+		}
+	}
+	if len(followed) != 4 {
+		t.Errorf("not every kind of remedy came up: %v", followed)
 	}
 }

@@ -40,12 +40,22 @@ func (s *pass) describe() {
 	s.set("Ready", unready.reason == "", cmp.Or(unready, cause{reason: "Running"}))
 	s.set("Stalled", stalled.reason != "", cmp.Or(stalled, cause{reason: "NotStalled"}))
 
-	for _, kind := range []string{"Anchored", "Placed", "Deferred", "OverBudget"} {
+	s.warnOfOOMKill()
+	for _, kind := range []string{"Anchored", "Placed", "Deferred", "OverBudget", "OOMKilled"} {
 		if c := meta.FindStatusCondition(s.status.Report.Conditions, kind); c != nil && s.reported() {
 			s.set(kind, c.Status == metav1.ConditionTrue, cause{c.Reason, c.Message})
 		} else {
 			meta.RemoveStatusCondition(&s.status.Conditions, kind)
 		}
+	}
+}
+
+// warnOfOOMKill records an Event for a kill that the conditions do not have yet.
+// The agent words each differently.
+func (s *pass) warnOfOOMKill() {
+	now, was := meta.FindStatusCondition(s.status.Report.Conditions, "OOMKilled"), meta.FindStatusCondition(s.status.Conditions, "OOMKilled")
+	if s.reported() && now != nil && now.Status == metav1.ConditionTrue && (was == nil || was.Message != clip(now.Message)) {
+		s.events = append(s.events, event{corev1.EventTypeWarning, "OOMKilled", now.Message})
 	}
 }
 

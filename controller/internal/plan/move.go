@@ -39,8 +39,8 @@ func (w *way) migrate(m costmodel.Migration, forward bool) (err error) {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	if !plan.Feasible() {
-		why, remedy := model.Obstacle(plan.Obstacle)
-		return infeasible("in %s, %s; %s", what, why, remedy)
+		why, _ := model.Obstacle(plan.Obstacle) // its remedy is for this part of the way alone
+		return infeasible("in %s, %s", what, why)
 	}
 	w.counts[m.From] -= m.Users
 	w.counts[m.To] += m.Users

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -38,6 +37,14 @@ func infeasible(format string, args ...any) error {
 
 // Start returns what a new PolyPod accepts. It starts at its desired counts.
 func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
+	accepted, err := start(spec)
+	return accepted, withRemedies(err, spec, func(other v1alpha1.Spec) error {
+		_, err := start(other)
+		return err
+	})
+}
+
+func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	agentSpec := document.AgentSpec(spec)
 	if err := model.CheckRunnable(agentSpec); err != nil {
 		return nil, err
@@ -51,7 +58,15 @@ func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 // Whatever frees room comes before whatever takes it: empty versions go, users
 // are removed, the new spec is accepted, users move, and users are added.
 func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
-	if _, err := Start(spec); err != nil {
+	action, err := next(spec, accepted, counts)
+	return action, withRemedies(err, spec, func(other v1alpha1.Spec) error {
+		_, err := next(other, accepted, counts)
+		return err
+	})
+}
+
+func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+	if _, err := start(spec); err != nil {
 		return Action{}, err
 	}
 	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: model.Desired(document.AgentSpec(spec))}
@@ -209,27 +224,7 @@ func admit(what string, before, after costmodel.PolyPod) error {
 	if err != nil || v.Admitted {
 		return err
 	}
-	return infeasible("%s %s; %s", what, model.Shortfall(v), fewer(before, after))
-}
-
-// fewer says with how many users on its largest version a change would fit.
-func fewer(before, after costmodel.PolyPod) string {
-	after.Versions = slices.Clone(after.Versions)
-	largest := &after.Versions[0]
-	for i := range after.Versions {
-		if after.Versions[i].Users > largest.Users {
-			largest = &after.Versions[i]
-		}
-	}
-	fits := func(users int) bool {
-		largest.Users = int64(users)
-		v, _ := costmodel.AdmitChange(before, after) // fewer users are as valid as more
-		return v.Admitted
-	}
-	if n := sort.Search(int(largest.Users), func(n int) bool { return !fits(n) }) - 1; n >= 0 && fits(n) {
-		return fmt.Sprintf("it would fit with %s on %s", units.Count(largest.Users, "user"), largest.Name)
-	}
-	return "lower users, perUser or base"
+	return infeasible("%s %s", what, model.Shortfall(v))
 }
 
 func total(counts model.Counts) (n int64) {

@@ -86,7 +86,9 @@ func TestNext(t *testing.T) {
 
 		{spec("a=4 b=0"), spec("a=2 b=2", steps(1, 3)), "error: between 0 and 2 users"},
 		{spec("a=6 b=0"), spec("a=0 b=6", steps(1, 5)), "infeasible: with 1 user moved, a step of 5"},
-		{spec("a=8 b=0"), spec("a=0 b=8"), "infeasible: 100m more cpu in the budget, or with 1 user fewer"},
+		{spec("a=8 b=0"), spec("a=0 b=8"), "infeasible: it would fit with 7 users on b, or in a new PolyPod with 100m more cpu in its budget"},
+		// Eight users could be held, but not moved.
+		{spec("a=8 b=0"), spec("a=0 b=9"), "infeasible: it would fit with 7 users on b"},
 		{spec("a=4 b=0"), spec("a=9 b=0"), "infeasible: it would fit with 8 users on a"},
 		{spec("a=4 b=0"), spec("a=8 b=0", func(s *v1alpha1.Spec) { s.ReserveStep = 1 }), "infeasible: reserveStep"},
 		// The move would fit. The addition after it, beside the old Pod, would not.
@@ -103,27 +105,29 @@ func TestNext(t *testing.T) {
 	}
 }
 
+// randomSpec returns a spec that a PolyPod could start at.
+func randomSpec(random *rand.Rand, mode v1alpha1.Resize) v1alpha1.Spec {
+	for {
+		s := spec("")
+		s.Resize = mode
+		for _, name := range []string{"a", "b", "c", "d"} {
+			if random.IntN(3) > 0 {
+				s.Versions = append(s.Versions, v1alpha1.Version{Name: name, Users: random.Int64N(7), Base: cpu(10 + 40*random.Int64N(3)), PerUser: cpu(30 + 20*random.Int64N(3))})
+			}
+		}
+		if _, err := start(s); err == nil {
+			return s
+		}
+	}
+}
+
 // A target is either refused before the first action, or reached.
 func TestNeverStopsHalfWay(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pick := func(mode v1alpha1.Resize) v1alpha1.Spec {
-		for {
-			s := spec("")
-			s.Resize = mode
-			for _, name := range []string{"a", "b", "c", "d"} {
-				if random.IntN(3) > 0 {
-					s.Versions = append(s.Versions, v1alpha1.Version{Name: name, Users: random.Int64N(7), Base: cpu(10 + 40*random.Int64N(3)), PerUser: cpu(30 + 20*random.Int64N(3))})
-				}
-			}
-			if _, err := Start(s); err == nil {
-				return s
-			}
-		}
-	}
 	outcomes := map[bool]int{}
 	for i := range 3000 {
 		mode := []v1alpha1.Resize{v1alpha1.InPlace, v1alpha1.Restart}[i%2]
-		from, to := pick(mode), pick(mode)
+		from, to := randomSpec(random, mode), randomSpec(random, mode)
 		actions, counts, err := follow(t, from, to)
 		outcomes[err == nil]++
 		want := model.Desired(document.AgentSpec(to))

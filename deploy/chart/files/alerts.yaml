@@ -43,7 +43,13 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.version }} of {{ $labels.namespace }}/{{ $labels.polypod }} uses too much memory to shrink."
-      description: Have the application free memory, or move users back.
+      description: '"polypod describe" says why, and what to do.'
+  - alert: PolyPodOOMKilled
+    expr: increase(polypod_version_oom_kills_total[15m]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.version }} of {{ $labels.namespace }}/{{ $labels.polypod }} was killed for memory."
+      description: Raise its base or perUser memory. "polypod describe" names the Pod and its limit.
   - alert: PolyPodStepStuck
     expr: polypod_step_open_seconds > 1800
     labels: {severity: warning}

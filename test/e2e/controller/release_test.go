@@ -114,7 +114,7 @@ func testRevertHalfWay(t *testing.T, s *shop) {
 	s.wantContainers(t, before)
 	s.approve(t)
 	s.await(t, "blue=4,green=0")
-	if green := s.Pods(t, s.ns(), map[string]string{v1alpha1.LabelVersion: "green"}); green[0].Spec.Containers[0].Env[0].Value != "green" {
+	if green := s.Pods(t, s.ns(), map[string]string{v1alpha1.LabelVersion: "green"}); !slices.Contains(green[0].Spec.Containers[0].Env, corev1.EnvVar{Name: "SHOP_VERSION", Value: "green"}) {
 		t.Errorf("green runs %v", green[0].Spec.Containers[0])
 	}
 }
@@ -167,7 +167,7 @@ func testCounts(t *testing.T, s *shop) {
 
 	// Nine users fit, but leave no room for a step. Ten do not even fit.
 	s.setUsers(t, 0, 9)
-	s.awaitState(t, "blue=9,green=0", "Infeasible", "formula 3", "1 user fewer")
+	s.awaitState(t, "blue=9,green=0", "Infeasible", "formula 3", "it would fit with 8 users on green")
 	s.wantCondition(t, "Applied", false)
 	s.setUsers(t, 10, 0)
 	s.awaitState(t, "blue=9,green=0", "Infeasible", "it would fit with 9 users on blue")
