@@ -171,11 +171,14 @@ func (r *run) call(blow func(), call func(context.Context) error) {
 }
 
 // checkCPU checks what must hold with loans too, at the peak of a step: the
-// parent's quota is the budget, and the sizes that the runtime has fit in it.
+// parent's quota is the budget, and the sizes fit in it. Only the agent can
+// tell a size from a loan: the runtime forgets an update that was cut short.
 func (r *run) checkCPU() {
 	var sizes int64
-	for _, pod := range r.shop.Pods {
-		sizes += pod.Status().GetResources().GetLinux().GetCpuQuota() / 100
+	for _, v := range r.agent.Get("shop").GetStatus().GetVersions() {
+		for _, instance := range v.GetInstances() {
+			sizes += instance.GetLimits().GetMilliCpu()
+		}
 	}
 	if parent := lab.SizeOf(r.t, r.tree.Parent).MilliCPU; parent != available.MilliCPU || sizes == 0 || sizes > parent {
 		r.t.Fatalf("the parent's quota is %dm, and the members' sizes add up to %dm", parent, sizes)

@@ -105,7 +105,7 @@ func TestHotMappedFileIsNotShrunkAway(t *testing.T) {
 	n.pods["blue"].Tell("/scan?path=/cache")
 	n.move("one", "blue", "green", 1)
 	n.AwaitCondition(n.name, "Deferred", true)
-	wantText(t, n.CLI("get", n.name), "files that it maps")
+	wantText(t, n.CLI("describe", n.name), "WouldThrash", "files that it maps")
 	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 160 * mib})
 	n.wantNoThrottle()
 	n.wantUndisturbed()

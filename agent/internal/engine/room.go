@@ -85,14 +85,17 @@ func (p *pod) trimmed(l *ledger, instances ...*container) *ledger {
 	return &t
 }
 
-// garbage returns how much memory an instance needs beyond its size, with the
-// margin. If that is not known, it is all that its limit allows.
+// garbage returns how much memory an instance uses beyond its size, and a margin
+// with any. If that is not known, it is all that its limit allows.
 func (p *pod) garbage(l *ledger, c *container) int64 {
 	needs := l.holding(c).MemoryBytes
-	if c.inUse != nil {
+	size := p.target(c).MemoryBytes
+	if c.inUse != nil && *c.inUse <= size {
+		needs = size
+	} else if c.inUse != nil {
 		needs = min(needs, leastLimit(*c.inUse))
 	}
-	return max(needs, p.entitlement(c).MemoryBytes) - p.target(c).MemoryBytes
+	return max(needs, p.entitlement(c).MemoryBytes) - size
 }
 
 // entitlement returns an instance's size, and on top of it the room for its
