@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	names = []string{"sampler", "heap", "step", "kubernetes", "scale"}
+	names = []string{"sampler", "heap", "step", "kubernetes", "scale", "lending"}
 	parts = map[string]func(lab.T){
-		"sampler": manyProcesses, "heap": largeHeap, "step": step, "kubernetes": kubernetesResize, "scale": scale,
+		"sampler": manyProcesses, "heap": largeHeap, "step": step, "kubernetes": kubernetesResize, "scale": scale, "lending": lending,
 	}
 )
 

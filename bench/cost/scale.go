@@ -22,12 +22,12 @@ type footprint struct {
 	resident, anonymous int64 // kB
 }
 
-func startMembers(t lab.T, members int) *footprint {
+func startMembers(t lab.T, members int, cpuLending string) *footprint {
 	node := lab.StartRuntime(t, lab.RuntimeOptions{})
 	f := &footprint{Agent: node.StartAgent(), members: members}
 	for i := range members / 2 {
-		name := fmt.Sprintf("of%d-%d", members, i)
-		f.Apply(run.Spec(name, "16Mi", "16Mi", "blue", "green"))
+		name := fmt.Sprintf("%s%d-%d", strings.ToLower(cpuLending), members, i)
+		f.Apply(run.Spec(name, "16Mi", "16Mi", "blue", "green") + "\n  cpuLending: " + cpuLending)
 		node.Run(lab.Member(name, "blue"))
 		node.Run(lab.Member(name, "green"))
 		f.AwaitCondition(name, "Ready", true)
@@ -35,16 +35,17 @@ func startMembers(t lab.T, members int) *footprint {
 	return f
 }
 
-// scale runs two nodes at once, with two members in each PolyPod.
+// scale runs three nodes at once, with two members in each PolyPod.
 func scale(t lab.T) {
-	small, large := startMembers(t, 10), startMembers(t, 100)
+	small, large, lenders := startMembers(t, 10, "Never"), startMembers(t, 100, "Never"), startMembers(t, 100, "Idle")
 	both := []*footprint{small, large}
+	all := []*footprint{small, large, lenders}
 
-	for _, f := range both {
+	for _, f := range all {
 		f.idle = -cpuTime(t, f.PID())
 	}
 	time.Sleep(idlePeriod)
-	for _, f := range both {
+	for _, f := range all {
 		f.idle += cpuTime(t, f.PID())
 		if sampled := strings.Count(f.Metrics(), "\npolypod_exact_private_bytes{"); sampled != f.members {
 			t.Fatalf("%d of %d members have been sampled", sampled, f.members)
@@ -72,6 +73,7 @@ func scale(t lab.T) {
 	run.Row("resident, the most after any scrape", mib(small.resident), mib(large.resident), verdict("under 40 MiB", large.resident < 40<<10))
 	run.Row("of that, anonymous", mib(small.anonymous), mib(large.anonymous), "")
 	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)), verdict("under 0.5%", share(large) < 0.5))
+	run.Row("idle, with `cpuLending: Idle`", "", fmt.Sprintf("%.2f%%", share(lenders)), verdict("under 0.5%", share(lenders) < 0.5))
 	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes, verdict("under 20 ms", large.scrapes.median() < 20*time.Millisecond))
 	run.Row("a scrape, the agent's processor time", small.scrapeCPU, large.scrapeCPU, "")
 	run.Row("series in a scrape", small.series, large.series, "")

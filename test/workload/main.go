@@ -1,6 +1,6 @@
 // Command workload is a container that uses memory as a test tells it to.
 // With no arguments it only waits, as a sandbox's process does. Given an
-// address, it serves:
+// address, and perhaps a duration of CPU time to spend first, it serves:
 //
 //	/anon?mib=N           hold exactly N MiB of anonymous memory
 //	/cache?mib=N          write a file of N MiB, and leave it clean in the cache
@@ -31,6 +31,11 @@ var (
 )
 
 func main() {
+	if len(os.Args) > 2 {
+		if err := work(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+	}
 	if len(os.Args) > 1 {
 		for path, action := range map[string]func(*http.Request) error{"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/spin": spin, "/child": child} {
 			http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
@@ -47,6 +52,15 @@ func main() {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
 	<-stop
+}
+
+// work returns once the process has used the given CPU time.
+func work(duration string) error {
+	want, err := time.ParseDuration(duration)
+	for used := (syscall.Rusage{}); err == nil && time.Duration(used.Utime.Nano()+used.Stime.Nano()) < want; {
+		err = syscall.Getrusage(syscall.RUSAGE_SELF, &used)
+	}
+	return err
 }
 
 func setAnon(r *http.Request) error {

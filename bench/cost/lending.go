@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/polypod/polypod/bench/internal/run"
+	"github.com/polypod/polypod/test/lab"
+)
+
+const (
+	// budget and lenderSize are those of lendingSpec, in millicores.
+	budget, lenderSize = 550, 460
+	lendingSpec        = `
+apiVersion: polypod.io/v1alpha1
+kind: PolyPod
+metadata: {name: lending}
+spec:
+  budget: {cpu: 550m, memory: 256Mi}
+  cpuLending: Idle
+  versions:
+  - {name: blue, base: {cpu: 60m, memory: 32Mi}, perUser: {cpu: 20m, memory: 1Mi}, users: 20}
+  - {name: green, base: {cpu: 60m, memory: 32Mi}, perUser: {cpu: 20m, memory: 1Mi}}`
+)
+
+// lending has green borrow from blue: first to start, and then while blue wakes up.
+func lending(t lab.T) {
+	node := lab.StartRuntime(t, lab.RuntimeOptions{})
+	node.StartAgent().Apply(lendingSpec)
+	blue := node.Run(lab.Member("lending", "blue"))
+
+	green := slowStarter(node, lab.Member("lending", "green"))
+	alone := slowStarter(node, lab.PodSpec{Name: "alone", Resources: &runtimeapi.LinuxContainerResources{CpuPeriod: 100_000, CpuQuota: budget * 100}})
+	var borrowed, whole times
+	for round := range 3 {
+		if round > 0 {
+			green.Kill()
+		}
+		whole = append(whole, timed(func() { lab.Check(t, alone.Start()) }))
+		alone.Kill()
+		borrowed = append(borrowed, timed(func() { lab.Check(t, green.Start()) }))
+	}
+	run.Heading("a start that takes 5 s of CPU", "elapsed time", "against the whole budget", "target")
+	run.Row("with the whole budget of 550m as its limit", whole, "", "")
+	run.Row("with a size of 60m, and loans", borrowed, fmt.Sprintf("%.2f×", borrowed.over(whole)), verdict("at most 1.5×", borrowed.over(whole) <= 1.5))
+
+	green.Tell("/spin")
+	var back times
+	for range 7 {
+		lab.Eventually(t, "green has borrowed blue's size", func() error {
+			if quota := lab.SizeOf(t, green.Cgroup).MilliCPU; quota < lenderSize {
+				return fmt.Errorf("it has %dm", quota)
+			}
+			return nil
+		})
+		back = append(back, timed(func() {
+			blue.Tell("/spin")
+			awaitRate(t, blue.PID, lenderSize*9/10)
+		}))
+		blue.Kill()
+		lab.Check(t, blue.Start())
+	}
+	slowest := slices.Max(back)
+	run.Heading("a lender that wakes up", "elapsed time", "the slowest", "target")
+	run.Row("until it has run at 90% of its size for 0.5 s", back, slowest.Round(time.Millisecond), verdict("within 2 s", slowest <= 2*time.Second))
+}
+
+// slowStarter returns a Pod whose container works for 5 s before it serves.
+func slowStarter(node *lab.Runtime, spec lab.PodSpec) *lab.Pod {
+	spec.Image, spec.Address = lab.WorkloadImage, lab.Address()
+	spec.Args = []string{spec.Address, "5s"}
+	return node.Sandbox(spec)
+}
+
+// awaitRate returns once a process has used milliCPU over the last five periods
+// of its quota, or after 10 s.
+func awaitRate(t lab.T, pid int, milliCPU float64) {
+	var at []time.Time
+	var used []time.Duration
+	for i := range 100 {
+		at, used = append(at, time.Now()), append(used, cpuTime(t, pid))
+		if i >= 5 && 1000*float64(used[i]-used[i-5])/float64(at[i].Sub(at[i-5])) >= milliCPU {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
