@@ -1,0 +1,27 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/polypod/polypod/test/lab"
+)
+
+func TestOOMKillIsReported(t *testing.T) {
+	n := start(t)
+	n.AwaitCondition(n.name, "OOMKilled", false)
+	if _, err := lab.Get("http://" + n.pods["green"].Address + "/anon?mib=100"); err == nil {
+		t.Fatal("green holds 100Mi under a limit of 32Mi")
+	}
+	wantText(t, n.AwaitCondition(n.name, "OOMKilled", true).GetMessage(), `version "green"`, "a limit of 32Mi", "1 OOM kill")
+	wantText(t, n.Metrics(), fmt.Sprintf(`polypod_version_oom_kills_total{namespace="default",polypod=%q,version="green"} 1`, n.name))
+}
+
+func TestMemberIsToldItsLargestSize(t *testing.T) {
+	n := start(t)
+	env, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", n.pods["green"].PID))
+	lab.Check(t, err)
+	// The budget's CPU has room for 11 users.
+	wantText(t, string(env), "POLYPOD_MAX_MILLICPUS=1600\x00", "POLYPOD_MAX_CPUS=2\x00", "POLYPOD_MAX_MEMORY_MIB=384\x00")
+}
