@@ -42,12 +42,7 @@ func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement { return m.charged(p, true
 
 func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
 	out := &pb.Measurement{Time: timestamppb.Now()}
-	read := func(group string) *pb.Charged {
-		usage, err := m.Cgroups.Usage(group)
-		if err != nil {
-			out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err))
-			return nil
-		}
+	view := func(group string, usage cgroup.Usage) *pb.Charged {
 		charged := &pb.Charged{UsageBytes: &usage.Bytes, UnreclaimableBytes: &usage.UnreclaimableBytes}
 		if !oomKills {
 			return charged
@@ -57,31 +52,45 @@ func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
 		}
 		return charged
 	}
+	read := func(group string) *pb.Charged {
+		usage, err := m.Cgroups.Usage(group)
+		if err != nil {
+			out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err))
+			return nil
+		}
+		return view(group, usage)
+	}
 	if tree := (cgroup.Tree{Parent: p.GetStatus().GetCgroup()}); tree.Parent != "" {
 		out.Parent, out.Shared, out.Private = read(tree.Parent), read(tree.Shared()), read(tree.Private())
 	}
 	for _, instance := range running(p) {
-		activity, err := m.activity(instance.GetCgroup())
-		if err != nil {
+		group := instance.GetCgroup()
+		paging, pagingErr := m.Cgroups.Paging(group)
+		activity, cpuErr := m.activity(group, paging)
+		if err := cmp.Or(pagingErr, cpuErr); err != nil {
 			out.Missing = append(out.Missing, fmt.Sprintf("activity: %v", err))
 		}
-		out.Members = append(out.Members, &pb.MemberMeasurement{
-			Version: instance.GetVersion(), PodName: instance.GetPodName(), ContainerId: instance.GetContainerId(),
-			Charged: read(instance.GetCgroup()), Activity: activity,
-		})
+		member := &pb.MemberMeasurement{
+			Version: instance.GetVersion(), PodName: instance.GetPodName(), ContainerId: instance.GetContainerId(), Activity: activity,
+		}
+		if pagingErr == nil {
+			member.Charged = view(group, paging.Usage)
+		} else { // its usage may be readable all the same
+			member.Charged = read(group)
+		}
+		out.Members = append(out.Members, member)
 	}
 	return out
 }
 
-// activity returns as many of a cgroup's counters as it can read.
-func (m Meter) activity(group string) (*pb.Activity, error) {
+// activity returns the counters in paging, and those of the cgroup's CPU that it can read.
+func (m Meter) activity(group string, paging cgroup.Paging) (*pb.Activity, error) {
 	microseconds := func(d *time.Duration) *int64 {
 		if d == nil {
 			return nil
 		}
 		return new(d.Microseconds())
 	}
-	paging, pagingErr := m.Cgroups.Paging(group)
 	a := &pb.Activity{RefaultedBytes: paging.RefaultedBytes, MemoryPressureMicroseconds: microseconds(paging.Pressure)}
 	cpu, err := m.Cgroups.CPU(group)
 	if err == nil {
@@ -90,7 +99,7 @@ func (m Meter) activity(group string) (*pb.Activity, error) {
 	if t := cpu.Throttling; t != nil {
 		a.CpuPeriods, a.CpuThrottledPeriods, a.CpuThrottledMicroseconds = &t.Periods, &t.ThrottledPeriods, microseconds(&t.Time)
 	}
-	return a, cmp.Or(pagingErr, err)
+	return a, err
 }
 
 // Measure returns all three views.
