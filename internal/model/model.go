@@ -36,11 +36,16 @@ func Of(spec *pb.Spec, counts Counts) costmodel.PolyPod {
 		p.Resize = costmodel.Restart
 	}
 	for _, v := range spec.GetVersions() {
-		p.Versions = append(p.Versions, costmodel.Version{
-			Name: v.GetName(), Base: Resources(v.GetBase()), PerUser: Resources(v.GetPerUser()), Users: counts[v.GetName()],
-		})
+		version := Sizing(v)
+		version.Name, version.Users = v.GetName(), counts[v.GetName()]
+		p.Versions = append(p.Versions, version)
 	}
 	return p
+}
+
+// Sizing returns what decides a version's size, without its name or its users.
+func Sizing(v *pb.VersionSpec) costmodel.Version {
+	return costmodel.Version{Base: Resources(v.GetBase()), PerUser: Resources(v.GetPerUser())}
 }
 
 // Resources converts from the API.

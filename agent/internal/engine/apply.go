@@ -158,7 +158,7 @@ func (p *pod) adopt(ctx context.Context, spec *pb.Spec) error {
 	next.Spec, next.Requested, next.Users = store.Spec{Spec: spec}, store.Spec{}, carryOver(spec, p.record.Users)
 	// New sizes take the place of any room for garbage.
 	maps.DeleteFunc(next.Garbage, func(_ string, g store.Garbage) bool {
-		return sizing(versionSpec(spec, g.Version)) != sizing(versionSpec(p.record.Spec.Spec, g.Version))
+		return model.Sizing(versionSpec(spec, g.Version)) != model.Sizing(versionSpec(p.record.Spec.Spec, g.Version))
 	})
 	if err := p.admitChange(ctx, "spec", spec, next.Users); err != nil {
 		return err

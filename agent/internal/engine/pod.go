@@ -183,12 +183,7 @@ func desired(r *store.Record, v *pb.VersionSpec) costmodel.Resources {
 	if r.Step != nil && r.Step.To == v.GetName() {
 		users += r.Step.Users
 	}
-	return sizing(v).Size(users)
-}
-
-// sizing returns what decides a version's size.
-func sizing(v *pb.VersionSpec) costmodel.Version {
-	return costmodel.Version{Base: model.Resources(v.GetBase()), PerUser: model.Resources(v.GetPerUser())}
+	return model.Sizing(v).Size(users)
 }
 
 // versionSpec returns the named version, or nil.
