@@ -81,9 +81,11 @@ func runChaos(t *testing.T, lends bool) {
 	r := &run{t: t, dice: rand.New(rand.NewPCG(*seed, 0)), users: model.Counts{"blue": tenants, "green": 0}, tally: map[string]int{}}
 	r.runtime = lab.StartRuntime(t, lab.RuntimeOptions{Validator: true})
 	r.agent = r.runtime.StartAgent()
-	if r.agent.Apply(document); lends {
-		r.agent.Apply(document + "  cpuLending: Idle\n")
+	spec := document
+	if lends {
+		spec += "  cpuLending: Idle\n"
 	}
+	r.agent.Apply(spec)
 	r.shop = r.runtime.OpenShop(tenants, "blue", "green")
 	r.tree = cgroup.Tree{Parent: r.agent.Get("shop").GetStatus().GetCgroup()}
 	r.load = lab.StartLoad(t, r.shop.Router, tenants)
