@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,6 +111,21 @@ func TestWritesSurviveReopening(t *testing.T) {
 	}
 	check(t, s.Close())
 	check(t, holdsSamples(open(t, dir)))
+}
+
+func TestGarbageAndLendingSurviveReopening(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	records, _ := samples()
+	saved := records[0]
+	saved.Spec.CpuLending = pb.CpuLending_CPU_LENDING_IDLE
+	saved.Garbage = map[string]Garbage{"c0ffee": {Version: "blue", Bytes: 40 << 20, Until: noon}, "beef": {Version: "green", Bytes: 1}}
+	check(t, errors.Join(s.Save(saved, nil), s.Close()))
+	loaded, err := open(t, dir).Load()
+	check(t, err)
+	if len(loaded) != 1 || !maps.Equal(loaded[0].Garbage, saved.Garbage) || loaded[0].Spec.GetCpuLending() != pb.CpuLending_CPU_LENDING_IDLE {
+		t.Errorf("it holds %+v", loaded)
+	}
 }
 
 func TestClosedStepsExpire(t *testing.T) {

@@ -1,0 +1,75 @@
+package simulation
+
+import (
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+)
+
+// This file has fixed schedules, which random ones reach too rarely.
+
+// newStory returns a standalone node on cgroup v2 with an agent, and no faults.
+func newStory() *sim {
+	s := &sim{dice: rand.New(rand.NewPCG(1, 1)), tally: map[string]int{}, node: newNode(true, true), disk: newDisk(), clients: newClients()}
+	s.startAgent()
+	return s
+}
+
+// A runtime that has given up on a hook starts the container where its Pod
+// would have it, although the engine has answered with a placement.
+func TestPlacementThatCameTooLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStory()
+		for !s.known.exists && s.broken == "" {
+			s.apply()
+		}
+		s.start(s.create(s.newPod("green")))
+		blue := s.create(s.newPod("blue"))
+		s.hooks, s.disturbed = false, true
+		blue.CgroupsPath, blue.limits = "/kubepods/"+blue.PodUID+"/"+blue.ID, unlimited
+		s.start(blue)
+		s.synchronize()
+
+		s.reconcile()
+		is, want := conditions(s.get()), rounded(sizeOf(s.recorded, "blue"))
+		if s.broken != "" || blue.limits != want || !is["Ready"] || is["Placed"] {
+			t.Errorf("after one reconcile blue has %s, want %s; the conditions are %v %s", show(blue.limits), show(want), is, s.broken)
+		}
+	})
+}
+
+// Under Restart, growing comes before shrinking. But here blue's replacement
+// has no room until green has given back what an aborted step gave it.
+func TestShrinkDoesNotWaitForGrowthThatNeedsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStory()
+		base, perUser := &pb.Resources{MilliCpu: 10, MemoryBytes: 8 * mib}, &pb.Resources{MilliCpu: 100, MemoryBytes: mib}
+		s.spec = &pb.Spec{
+			Budget: &pb.Resources{MilliCpu: 900, MemoryBytes: 256 * mib}, Resize: pb.Resize_RESIZE_RESTART,
+			Versions: []*pb.VersionSpec{{Name: "blue", Base: base, PerUser: perUser, Users: 3}, {Name: "green", Base: base, PerUser: perUser}},
+		}
+		engine := s.agent.engine
+		_, err := engine.Apply(ctx, &pb.ApplyRequest{Ref: ref, Spec: s.spec})
+		check(t, err)
+		s.replace()
+		small := s.where(func(c *container) bool { return c.Version == "green" })[0]
+		_, err = engine.SetUsers(ctx, &pb.SetUsersRequest{Ref: ref, Version: "blue", Users: 4})
+		check(t, err)
+		_, err = engine.BeginStep(ctx, &pb.BeginStepRequest{Ref: ref, Id: "step", From: "blue", To: "green", Users: 2, Leave: 2})
+		check(t, err)
+		s.start(s.create(s.newPod("green")))
+		s.kill(small)
+		_, err = engine.AbortStep(ctx, &pb.AbortStepRequest{Ref: ref, Id: "step"})
+		check(t, err)
+
+		for range 6 {
+			s.replace()
+			engine.Reconcile(ctx)
+		}
+		if p := s.get(); s.broken != "" || !s.settled(p) {
+			t.Errorf("it has not settled: %v %s", p.GetStatus(), s.broken)
+		}
+	})
+}
