@@ -34,6 +34,8 @@ type history struct {
 
 type observation struct {
 	peakBytes, samples int64
+	// ownFiles is the part of peakBytes that is mapped files, by path.
+	ownFiles map[string]int64
 	// peakMilliCPU is the highest average in cpuSamples intervals between samples,
 	// and throttled the share of that interval's periods in which the quota ran out.
 	peakMilliCPU, cpuSamples int64
@@ -64,6 +66,7 @@ func (h *history) add(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File) {
 		h.sharedFiles, extent = sharedFiles(files)
 		h.sharedPeak, h.extentPeak = max(h.sharedPeak, m.GetSharedBytes()), max(h.extentPeak, extent)
 		h.sharedSamples++
+		h.discountSharedFiles()
 	}
 	// Memory follows users with a lag, so counts must have stood for a whole
 	// interval before a sample says anything about them.
@@ -84,13 +87,33 @@ func (h *history) observe(p *pb.PolyPod, m *pb.Measurement, files [][]smaps.File
 			continue
 		}
 		// Mapped files that only it uses could be reclaimed, but not for long.
-		need := m.GetMembers()[i].GetCharged().GetUnreclaimableBytes()
+		need, ownFiles := m.GetMembers()[i].GetCharged().GetUnreclaimableBytes(), map[string]int64{}
 		for _, f := range files[i] {
 			if f.Exact != nil && isFile(f.Path) && !slices.Contains(h.sharedFiles, f.Path) {
 				need += f.Exact.PrivateBytes
+				ownFiles[f.Path] += f.Exact.PrivateBytes
 			}
 		}
-		h.observeCPU(h.record(v.GetName(), v.GetUsers(), need), m, m.GetMembers()[i].GetContainerId())
+		o := h.record(v.GetName(), v.GetUsers(), need)
+		if need == o.peakBytes {
+			o.ownFiles = ownFiles
+		}
+		h.observeCPU(o, m, m.GetMembers()[i].GetContainerId())
+	}
+}
+
+// discountSharedFiles corrects the peaks from before a second member had
+// started, when the libraries seemed to be the first one's own.
+func (h *history) discountSharedFiles() {
+	for _, byUsers := range h.versions {
+		for _, o := range byUsers {
+			for path, bytes := range o.ownFiles {
+				if slices.Contains(h.sharedFiles, path) {
+					o.peakBytes -= bytes
+					delete(o.ownFiles, path)
+				}
+			}
+		}
 	}
 }
 

@@ -89,6 +89,20 @@ func TestRecommend(t *testing.T) {
 	}
 }
 
+func TestLibrariesAreNotInTheBaseOfTheFirstToStart(t *testing.T) {
+	s := newStory()
+	s.hold(0)
+	for range 2 {
+		s.add(s.p, &pb.Measurement{Members: []*pb.MemberMeasurement{
+			{Version: "blue", PrivateBytes: new(int64(24 * mib)), Charged: &pb.Charged{UnreclaimableBytes: new(int64(15 * mib))}},
+		}}, [][]smaps.File{{{Path: "/lib/libc.so", Exact: &smaps.Exact{PrivateBytes: 4 * mib}}, {Path: "/app", Exact: &smaps.Exact{PrivateBytes: 5 * mib}}}})
+	}
+	s.hold(0, 10, 10, 10)
+	if o := s.Recommend(s.p).GetVersions()[0].GetObservations()[0]; o.GetPeakBytes() != 20*mib {
+		t.Errorf("with 15Mi of heap and a program of 5Mi, blue has %v", o)
+	}
+}
+
 func TestRecommendCPU(t *testing.T) {
 	s := newStory()
 	var clock, used, periods, throttledPeriods int64
