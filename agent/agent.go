@@ -120,6 +120,7 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	case <-recovered:
 	case <-time.After(recoveryWait):
 	}
+	wg.Go(func() { cgroups.KeepOpen(ctx, 2*cfg.ReconcileInterval) })
 	wg.Go(func() { eng.Run(ctx, cfg.ReconcileInterval) })
 	if cfg.SampleInterval > 0 {
 		wg.Go(func() { samples.Run(ctx, cfg.SampleInterval, cfg.SampleCPU) })

@@ -37,6 +37,7 @@ type FS struct {
 	root    string
 	v2      bool
 	systemd systemd
+	kept    keptFiles
 }
 
 // Open returns the hierarchy mounted at root, usually /sys/fs/cgroup.
@@ -136,12 +137,11 @@ func (f *FS) write(group, name, value string) error {
 
 // number reads a file that holds one value.
 func (f *FS) number(group, name string) (int64, error) {
-	path := f.file(group, name)
-	data, err := read(path)
+	path, text, err := f.readShort(group, name)
 	if err != nil {
 		return 0, err
 	}
-	return parseNumber(path, string(data))
+	return parseNumber(path, text)
 }
 
 func parseNumber(path, text string) (int64, error) {
@@ -184,11 +184,11 @@ func (k keyedFile) sum(keys ...string) (total int64, err error) {
 	return total, nil
 }
 
-// keyed reads one key from a file of "key value" lines.
+// keyed reads one key from a short file of "key value" lines.
 func (f *FS) keyed(group, name, key string) (int64, error) {
-	file, err := f.readKeyed(group, name)
+	path, text, err := f.readShort(group, name)
 	if err != nil {
 		return 0, err
 	}
-	return file.sum(key)
+	return keyedFile{path, "\n" + text}.sum(key)
 }

@@ -46,8 +46,7 @@ func (f *FS) quota(group string) (quota, period int64, err error) {
 		period, err = f.number(group, "cpu.cfs_period_us")
 		return quota, period, err
 	}
-	file := f.file(group, "cpu.max")
-	data, err := read(file)
+	file, text, err := f.readShort(group, "cpu.max")
 	if errors.Is(err, fs.ErrNotExist) {
 		// systemd enables the controller only where a unit asks for it.
 		_, err = os.Stat(f.dir("", group))
@@ -55,7 +54,7 @@ func (f *FS) quota(group string) (quota, period int64, err error) {
 	} else if err != nil {
 		return 0, 0, err
 	}
-	first, second, _ := strings.Cut(string(data), " ")
+	first, second, _ := strings.Cut(text, " ")
 	if quota, err = parseNumber(file, first); err != nil {
 		return 0, 0, err
 	}

@@ -57,9 +57,9 @@ func (f *FS) Build(ctx context.Context, t Tree, sharedBytes int64) error {
 
 // exists fails as Limits would for a cgroup that is not there, and costs less.
 func (f *FS) exists(group string) error {
-	_, err := os.Stat(f.file(group, f.pick("memory.limit_in_bytes", "memory.max")))
+	_, _, err := f.readShort(group, f.pick("memory.limit_in_bytes", "memory.max"))
 	if err == nil && !f.v2 {
-		_, err = os.Stat(f.file(group, "cpu.cfs_quota_us"))
+		_, _, err = f.readShort(group, "cpu.cfs_quota_us")
 	}
 	return err
 }

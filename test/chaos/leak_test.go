@@ -41,7 +41,7 @@ func footprintOf(t *testing.T, agent *lab.Agent, parent string) (f footprint) {
 func TestRetiredVersionsLeaveNothing(t *testing.T) {
 	lab.Require(t)
 	runtime := lab.StartRuntime(t, lab.RuntimeOptions{})
-	agent := runtime.StartAgent("--sample-interval", "100ms", "--sample-cpu", "0.1")
+	agent := runtime.StartAgent("--sample-interval", "100ms", "--sample-cpu", "0.1", "--reconcile-interval", "1s")
 	agent.Apply(strings.NewReplacer("shop", "cycles", "cpu: 200m", "cpu: 1", "1910m", "5", "426Mi", "1Gi").Replace(document))
 	runtime.Run(lab.Member("cycles", "blue"))
 	ctx, ref, polypod := t.Context(), &pb.Ref{Name: "cycles"}, agent.Get("cycles")

@@ -1,0 +1,100 @@
+package cgroup
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// KeepOpen keeps the short control files that are read, such as limits and
+// counters, open until ctx ends. Opening one costs several times as much as
+// reading it, so this suits a caller that polls. A file is closed once it has
+// gone unread for a whole period.
+func (f *FS) KeepOpen(ctx context.Context, period time.Duration) {
+	f.kept.mu.Lock()
+	f.kept.files = map[fileName]*keptFile{}
+	f.kept.mu.Unlock()
+	for tick := time.Tick(period); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+		f.kept.sweep(ctx.Err() != nil)
+	}
+}
+
+type fileName struct{ group, name string }
+
+// keptFiles is the files that are open.
+type keptFiles struct {
+	// mu is held across reads, so that no descriptor is closed under one. The
+	// kernel answers those from memory.
+	mu sync.Mutex
+	// files is nil unless KeepOpen is running.
+	files map[fileName]*keptFile
+}
+
+type keptFile struct {
+	path string
+	fd   int
+	// used is set if it has been read since the last sweep.
+	used bool
+}
+
+func (k *keptFiles) sweep(all bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for name, file := range k.files {
+		if all || !file.used {
+			k.close(name)
+		}
+		file.used = false
+	}
+	if all {
+		k.files = nil
+	}
+}
+
+func (k *keptFiles) close(name fileName) {
+	unix.Close(k.files[name].fd)
+	delete(k.files, name)
+}
+
+// readShort returns a control file that is shorter than a page, and its path.
+func (f *FS) readShort(group, name string) (path, text string, err error) {
+	k, key := &f.kept, fileName{group, name}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if file := k.files[key]; file != nil {
+		if text, err = readFromStart(file.fd); err == nil {
+			file.used = true
+			return file.path, text, nil
+		}
+		k.close(key) // its cgroup has been removed, but another may have the name by now
+	}
+
+	path = f.file(group, name)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return path, "", pathError("open", path, err)
+	}
+	if text, err = readFromStart(fd); err == nil && k.files != nil {
+		k.files[key] = &keptFile{path, fd, true}
+		return path, text, nil
+	}
+	unix.Close(fd)
+	if err != nil {
+		return path, "", pathError("read", path, err)
+	}
+	return path, text, nil
+}
+
+// readFromStart has the kernel write a control file's content anew.
+func readFromStart(fd int) (string, error) {
+	var page [4096]byte
+	n, err := unix.Pread(fd, page[:], 0)
+	return string(bytes.TrimSpace(page[:max(n, 0)])), err
+}
