@@ -23,11 +23,14 @@ func (p *pod) describeHolders(l *ledger, destination string) (holders []string) 
 			continue
 		}
 		holder := fmt.Sprintf("%s holds %s for a size of %s", c.Version, units.Mebibytes(l.holding(c).MemoryBytes), units.Mebibytes(size))
-		if c.inUse != nil {
+		switch {
+		case p.entitlement(c).MemoryBytes > size && c.inUse != nil && *c.inUse <= size:
+			holder += " until the users who came back have had a minute to load their data"
+		case c.inUse == nil:
+		case c.Version == destination && l.account(c.Version).garbage > 0:
+			holder += " and still uses " + units.Mebibytes(*c.inUse) + ", which is no room for users who come back"
+		default:
 			holder += " and still uses " + units.Mebibytes(*c.inUse)
-		}
-		if c.Version == destination && l.account(c.Version).garbage > 0 {
-			holder += ", which is no room for users who come back"
 		}
 		holders = append(holders, holder)
 	}
