@@ -83,6 +83,7 @@ func (s *pass) mayOrder(order *v1alpha1.Order) bool {
 
 func (s *pass) order(order v1alpha1.Order) {
 	order.ID, order.Target = rand.String(12), s.target(order.To)
+	order.Users = plan.Fit(&order, s.p.Spec, s.status.Versions)
 	s.status.Order = &order
 	if order.From == "" {
 		s.enter(v1alpha1.PhaseSetting)
@@ -115,7 +116,7 @@ func (s *pass) target(to string) string {
 func (s *pass) advance(ctx context.Context, order *v1alpha1.Order) {
 	switch order.Phase {
 	case v1alpha1.PhaseSetting, v1alpha1.PhaseGrowing:
-		if order.Target != s.target(order.To) {
+		if order.Target != s.target(order.To) || plan.Fit(order, s.p.Spec, s.status.Versions) < order.Users {
 			s.enter(v1alpha1.PhaseAborting)
 		} else if s.waiting = s.unprepared(order); s.waiting == "" {
 			s.beginHandover()
