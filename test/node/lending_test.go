@@ -1,9 +1,11 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/polypod/polypod/test/lab"
 )
@@ -47,6 +49,64 @@ func TestIdleCPUIsLentAndTakenBack(t *testing.T) {
 	n.wantSize("green", lab.Size{MilliCPU: 50, MemoryBytes: 32 * mib})
 	n.wantSize("blue", lab.Size{MilliCPU: 150, MemoryBytes: 160 * mib})
 	n.wantUndisturbed()
+}
+
+// wantBorrowed checks that work which takes some CPU time was not held to a
+// size. It counts the periods of 100 ms in which the quota ran out, which a busy
+// machine can only make fewer.
+func (n *node) wantBorrowed(cpu time.Duration, sizeMilliCPU, throttled int64) {
+	n.t.Helper()
+	unaided := 10 * cpu.Milliseconds() / sizeMilliCPU
+	n.t.Logf("throttled in %d periods; at %dm it would be %d", throttled, sizeMilliCPU, unaided)
+	if throttled > unaided/2 {
+		n.t.Error("it was held to its size")
+	}
+}
+
+func (n *node) throttledPeriods(version string) int64 {
+	n.t.Helper()
+	periods, err := lab.ReadNumber(lab.CgroupFile(n.pods[version].Cgroup, "cpu.stat", "cpu.stat"), "nr_throttled")
+	lab.Check(n.t, err)
+	return periods
+}
+
+func TestSlowStartRunsOnLoans(t *testing.T) {
+	n := newNode(t, lab.RuntimeOptions{})
+	n.Apply(n.lendingSpec("Idle"))
+	n.pods["blue"] = n.runtime.Run(lab.Member(n.name, "blue"))
+	spec := lab.Member(n.name, "green")
+	spec.Image, spec.Address = lab.WorkloadImage, lab.Address()
+	spec.Args = []string{spec.Address, "2s"}
+	n.pods["green"] = n.runtime.Run(spec)
+	n.wantBorrowed(2*time.Second, 50, n.throttledPeriods("green"))
+}
+
+func TestRequestsRunOnLoans(t *testing.T) {
+	n := lending(t)
+	n.move("first", "blue", "green", 3)
+
+	t.Log("a request to a version with one user")
+	n.awaitQuota("blue", 480, 550)
+	before := n.throttledPeriods("blue")
+	n.pods["blue"].Tell("/work?cpu=100ms")
+	n.wantBorrowed(100*time.Millisecond, 75, n.throttledPeriods("blue")-before)
+
+	t.Log("a request that is under way as that user leaves")
+	n.begin("last", "blue", "green", 1)
+	before, answered := n.throttledPeriods("blue"), make(chan error, 1)
+	go func() {
+		_, err := lab.Get("http://" + n.pods["blue"].Address + "/work?cpu=3s")
+		answered <- err
+	}()
+	n.Await("blue is at work", func() error {
+		if n.throttledPeriods("blue") == before && len(answered) == 0 {
+			return errors.New("it has not used up its quota yet")
+		}
+		return nil
+	})
+	n.CLI("step", "commit", n.name)
+	lab.Check(t, <-answered)
+	n.wantBorrowed(3*time.Second, 50, n.throttledPeriods("blue")-before)
 }
 
 func TestLoansEndWhenTheAgentStops(t *testing.T) {

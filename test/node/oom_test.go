@@ -18,6 +18,23 @@ func TestOOMKillIsReported(t *testing.T) {
 	wantText(t, n.Metrics(), fmt.Sprintf(`polypod_version_oom_kills_total{namespace="default",polypod=%q,version="green"} 1`, n.name))
 }
 
+func TestOOMKillOfAWorkerIsReported(t *testing.T) {
+	n := start(t)
+	green, worker := n.pods["green"], lab.Address()
+	green.Tell("/child?arg=%s", worker)
+	n.Await("the worker answers", func() error {
+		_, err := lab.Get("http://" + worker + "/healthz")
+		return err
+	})
+	if _, err := lab.Get("http://" + worker + "/anon?mib=100"); err == nil {
+		t.Fatal("the worker holds 100Mi under a limit of 32Mi")
+	}
+	wantText(t, n.AwaitCondition(n.name, "OOMKilled", true).GetMessage(), `version "green"`, "1 OOM kill")
+	if !green.Undisturbed() {
+		t.Errorf("green itself has ended: %v", green.Status())
+	}
+}
+
 func TestMemberIsToldItsLargestSize(t *testing.T) {
 	n := start(t)
 	env, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", n.pods["green"].PID))

@@ -111,6 +111,21 @@ func TestHotMappedFileIsNotShrunkAway(t *testing.T) {
 	n.wantUndisturbed()
 }
 
+func TestShrinkOfAHotCacheIsUndone(t *testing.T) {
+	n := start(t, "512Mi", "1Gi", "perUser: {cpu: 100m, memory: 32Mi}, users: 4", "perUser: {cpu: 100m, memory: 128Mi}, users: 1")
+	n.pods["blue"].Tell("/cache?mib=100")
+	// Nothing shows that the file is hot until it has been evicted.
+	n.move("one", "blue", "green", 1)
+	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 32 * mib})
+	n.pods["blue"].Tell("/read?path=/cache")
+
+	n.awaitSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 160 * mib})
+	if deferred := n.AwaitCondition(n.name, "Deferred", true); deferred.GetReason() != "WouldThrash" {
+		t.Errorf("the condition is %v", deferred)
+	}
+	n.wantUndisturbed()
+}
+
 func TestSharedMemoryComesOutOfPrivate(t *testing.T) {
 	n := start(t)
 	private := cgroup.Tree{Parent: n.parent()}.Private()

@@ -6,12 +6,16 @@
 //	/cache?mib=N          write a file of N MiB, and leave it clean in the cache
 //	/map?path=P&times=N   map a file N times, and touch every page
 //	/scan?path=P          map a file, and keep reading every page
+//	/read?path=P          keep reading a file, without mapping it
 //	/spin                 keep one core busy
-//	/child                start a child process that only waits
+//	/work?cpu=D           answer after spending a duration of CPU time
+//	/child?arg=A          start a child process, which with no arguments only waits
 package main
 
 import (
+	"io"
 	"log"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -37,7 +41,10 @@ func main() {
 		}
 	}
 	if len(os.Args) > 1 {
-		for path, action := range map[string]func(*http.Request) error{"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/spin": spin, "/child": child} {
+		for path, action := range map[string]func(*http.Request) error{
+			"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/read": read, "/spin": spin, "/child": child,
+			"/work": func(r *http.Request) error { return work(r.FormValue("cpu")) },
+		} {
 			http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 				mu.Lock()
 				defer mu.Unlock()
@@ -54,13 +61,19 @@ func main() {
 	<-stop
 }
 
-// work returns once the process has used the given CPU time.
+// work spends a duration of CPU time.
 func work(duration string) error {
 	want, err := time.ParseDuration(duration)
-	for used := (syscall.Rusage{}); err == nil && time.Duration(used.Utime.Nano()+used.Stime.Nano()) < want; {
-		err = syscall.Getrusage(syscall.RUSAGE_SELF, &used)
+	for start := cpuTime(); cpuTime()-start < want; {
+		runtime.Gosched()
 	}
 	return err
+}
+
+func cpuTime() time.Duration {
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &used) // it cannot fail with these arguments
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
 func setAnon(r *http.Request) error {
@@ -119,6 +132,20 @@ func scan(r *http.Request) error {
 	return err
 }
 
+func read(r *http.Request) error {
+	f, err := os.Open(r.FormValue("path"))
+	if err == nil {
+		go func() {
+			for range time.Tick(100 * time.Millisecond) {
+				if _, err := io.Copy(io.Discard, io.NewSectionReader(f, 0, math.MaxInt64)); err != nil {
+					log.Fatal(err)
+				}
+			}
+		}()
+	}
+	return err
+}
+
 func mapAndTouch(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -151,4 +178,6 @@ func spin(*http.Request) error {
 	return nil
 }
 
-func child(*http.Request) error { return exec.Command("/proc/self/exe").Start() }
+func child(r *http.Request) error {
+	return exec.Command("/proc/self/exe", r.URL.Query()["arg"]...).Start()
+}

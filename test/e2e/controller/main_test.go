@@ -47,6 +47,8 @@ func TestController(t *testing.T) {
 			{"evicted", testEvictedAnchor},
 			{"policies", testPolicies},
 			{"spread", testSpread},
+			{"slow-start", testSlowStart},
+			{"oom-kill", testOOMKill},
 		} {
 			t.Run(s.name, func(t *testing.T) {
 				t.Parallel()

@@ -114,8 +114,8 @@ func testRevertHalfWay(t *testing.T, s *shop) {
 	s.wantContainers(t, before)
 	s.approve(t)
 	s.await(t, "blue=4,green=0")
-	if green := s.Pods(t, s.ns(), map[string]string{v1alpha1.LabelVersion: "green"}); !slices.Contains(green[0].Spec.Containers[0].Env, corev1.EnvVar{Name: "SHOP_VERSION", Value: "green"}) {
-		t.Errorf("green runs %v", green[0].Spec.Containers[0])
+	if green := s.member(t, "green"); !slices.Contains(green.Spec.Containers[0].Env, corev1.EnvVar{Name: "SHOP_VERSION", Value: "green"}) {
+		t.Errorf("green runs %v", green.Spec.Containers[0])
 	}
 }
 
