@@ -1,5 +1,6 @@
 KUBE    := $(CURDIR)/.cache/kube
 DEBIAN  := $(CURDIR)/.cache/debian
+APPS    := $(CURDIR)/.cache/apps
 VM      := .cache/vm
 # A cluster's Pods need seccomp, which its runc has and the lab's own lacks.
 CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
@@ -9,18 +10,24 @@ SUITES  ?= agent runtimes controller
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-vm native-image
+.PHONY: e2e e2e-apps e2e-vm e2e-vm-long native-image
 
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
+e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications
+
 # Emulation is slow, so the VM runs those tests of test/node that reach the
-# kernel or systemd. VM_TESTS=. runs them all.
+# kernel or systemd, and some of them only in e2e-vm-long. VM_TESTS=. runs them all.
 VM_TESTS ?= \
-	StepGrows RefusedStep AgentRestarts RestartedContainer NonMembers WithoutTheAgent PapersOrder DeleteLeaves \
-	ShrinkBelowUsage CleanCache RollbackWhileDeferred ComesOutOfPrivate LimitsOutlive MeasureIncludes ChargingLibraries ChargingOutlasts \
-	ReturningUsers FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator
-VM_COMMAND ?= demo && node.test -test.v -test.run "$(subst $() ,|,$(strip $(VM_TESTS)))" && static.test -test.v
+	StepGrows RestartedContainer DeleteLeaves ShrinkBelowUsage CleanCache ComesOutOfPrivate LimitsOutlive ChargingLibraries \
+	FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator KeptOpen
+LONG_VM_TESTS := \
+	RefusedStep AgentRestarts NonMembers WithoutTheAgent PapersOrder RollbackWhileDeferred MeasureIncludes ChargingOutlasts \
+	ReturningUsers HotCache OnLoans LoansEnd OOMKill LargestSize
+node_tests = node.test -test.v -test.run "$(subst $() ,|,$(strip $(1)))"
+VM_COMMAND ?= demo && $(call node_tests,$(VM_TESTS)) && static.test -test.v
 
 e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgroup v2 and systemd, in QEMU (root)
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
@@ -28,6 +35,9 @@ e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgrou
 	go test -c -tags e2e -o $(VM)/bin/ ./test/node ./test/e2e/static
 	cp dist/images.tar $(KUBE)/bin/kubelet $(KUBE)/bin/runc $(KUBE)/lib/libseccomp.so.2 $(VM)/bin/
 	test/vm/run '$(VM_COMMAND)'
+
+e2e-vm-long: VM_COMMAND = $(call node_tests,$(LONG_VM_TESTS))
+e2e-vm-long: e2e-vm ## Run the tests on cgroup v2 and systemd that e2e-vm leaves out (root, long)
 
 native-image:
 	$(MAKE) image ARCHES=$$(go env GOARCH) IMAGE=localhost/polypod PUSH= TRIMPATH=
@@ -37,6 +47,9 @@ $(VM)/disk: test/vm/build test/vm/payload.service
 
 $(KUBE)/fetched:
 	test/fetch conda $(KUBE) $(addsuffix =1.34.3,kubernetes-node kubernetes-server kubernetes-client) etcd runc kubernetes-helm coredns
+
+$(APPS)/fetched:
+	test/fetch conda $(APPS) nodejs=20 python=3.11 flask=3 gunicorn=25
 
 $(DEBIAN)/fetched:
 	test/fetch debian $(DEBIAN) containerd containernetworking-plugins prometheus

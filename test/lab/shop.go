@@ -24,6 +24,12 @@ type Load struct {
 // in the background.
 func StartLoad(t T, router string, tenants int) *Load {
 	t.Helper()
+	return StartLoadEvery(t, 5*time.Millisecond, router, tenants)
+}
+
+// StartLoadEvery is StartLoad with a given pause between requests.
+func StartLoadEvery(t T, pause time.Duration, router string, tenants int) *Load {
+	t.Helper()
 	url := func(n int) string { return fmt.Sprintf("http://%s/tenants/%d", router, n%tenants) }
 	for n := range tenants {
 		Eventually(t, "the tenants are served", func() error {
@@ -41,7 +47,7 @@ func StartLoad(t T, router string, tenants int) *Load {
 			select {
 			case <-l.stop:
 				return
-			case <-time.After(emulated(5 * time.Millisecond)):
+			case <-time.After(emulated(pause)):
 			}
 		}
 	})
