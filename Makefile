@@ -28,7 +28,7 @@ demo: $(if $(ROOT),lab) ## Move 18 users between two real containers (root)
 	@go build -o $(TOOLS)/ ./test/demo
 	@$(TOOLS)/demo
 
-test: $(if $(ROOT),lab $(TOOLS)/grpcurl) ## Run the tests; without root, those that need none
+test: $(if $(ROOT),lab $(TOOLS)/grpcurl) $(if $(shell command -v micromamba),$(CURDIR)/.cache/kube/fetched) ## Run the tests; without root, those that need none
 	@CGO_ENABLED=$(if $(RACE),1,0) test/run $(RACE_FLAG) $(TESTFLAGS) ./...
 
 lab: build $(TOOLS)/containerd $(TOOLS)/runc

@@ -26,7 +26,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
-	"github.com/polypod/polypod/controller/internal/plan"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // Reconciler serves all PolyPods.

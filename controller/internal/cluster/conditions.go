@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/controller/internal/plan"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 const defaultDeadlineSeconds = 300

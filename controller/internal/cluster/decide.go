@@ -10,7 +10,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
-	"github.com/polypod/polypod/controller/internal/plan"
+	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/units"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
-	"github.com/polypod/polypod/controller/internal/plan"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // keepMembers gives each accepted version a Pod and a Service, and no other any.
