@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: k8s.io/client-go, desc: the agent does not talk to the API server}
         controller-uses-the-api:
-          files: ["**/controller/**"]
+          files: ["**/controller/**", "!$test"]
           deny:
             - {pkg: github.com/polypod/polypod/agent, desc: the controller reaches the agent only through api}
   exclusions:

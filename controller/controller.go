@@ -6,12 +6,16 @@ package controller
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"os"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -22,9 +26,14 @@ import (
 	agentclient "github.com/polypod/polypod/api/client"
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/cluster"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/node"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/rollout"
 )
+
+const ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 // Config is what both roles need.
 type Config struct {
@@ -37,7 +46,8 @@ type Config struct {
 // ClusterConfig is the cluster role's.
 type ClusterConfig struct {
 	Config
-	// LeaseNamespace holds the lease of the leader. The default is the Pod's own.
+	// LeaseNamespace holds the leases of the leader and of the node roles. The
+	// default is the Pod's own.
 	LeaseNamespace string
 	// AnchorImage has the polypod command. Its pull secrets must exist in each
 	// PolyPod's namespace.
@@ -53,6 +63,11 @@ type NodeConfig struct {
 	Config
 	// Node is the name of this node, and Socket that of its agent.
 	Node, Socket string
+	// LeaseNamespace is the cluster role's. If it is empty the role renews no lease,
+	// and its PolyPods stay Ready when it stops.
+	LeaseNamespace string
+	// PodName and PodUID, if set, name the Pod in that namespace with which the lease is deleted.
+	PodName, PodUID string
 }
 
 // RunCluster runs the cluster role until ctx ends or it loses its lease.
@@ -61,20 +76,34 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	if err != nil {
 		return err
 	}
-	mgr, live, err := cfg.manager(ctrl.Options{
+	if cfg.LeaseNamespace == "" {
+		own, err := os.ReadFile(ownNamespaceFile)
+		if err != nil {
+			return fmt.Errorf("outside a Pod, the namespace of the leases must be given: %w", err)
+		}
+		cfg.LeaseNamespace = string(own)
+	}
+	mgr, polypods, err := cfg.manager(ctrl.Options{
 		LeaderElection: true, LeaderElectionID: "polypod-controller", LeaderElectionNamespace: cfg.LeaseNamespace, LeaderElectionReleaseOnCancel: true,
-		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: named}, &corev1.Service{}: {Label: named}}},
+		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}: {Label: named}, &corev1.Service{}: {Label: named}, &discoveryv1.EndpointSlice{}: {Label: named},
+			&coordinationv1.Lease{}: {
+				Namespaces: map[string]cache.Config{cfg.LeaseNamespace: {}}, Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelRole: node.LeaseRole}),
+			},
+		}},
 	})
 	if err != nil {
 		return err
 	}
 	r := &cluster.Reconciler{
-		Client: live, Events: mgr.GetEventRecorder("polypod.io/controller"), Webhooks: cluster.NewWebhookClient(),
+		PolyPods: polypods, Events: mgr.GetEventRecorder("polypod.io/controller"),
+		Decide: rollout.Decide, NewID: func() string { return rand.String(12) },
+		Handovers: &handover.Runner{Handover: handover.Webhook{Services: mgr.GetAPIReader()}},
 		Installation: objects.Installation{
 			Image: cfg.AnchorImage, PullPolicy: corev1.PullPolicy(cfg.AnchorPullPolicy), PullSecrets: cfg.AnchorPullSecrets, NodeSelector: cfg.AnchorNodeSelector,
 		},
 	}
-	if err := r.Register(mgr); err != nil {
+	if err := r.Register(ctx, mgr); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -87,30 +116,35 @@ func RunNode(ctx context.Context, cfg NodeConfig) error {
 		return err
 	}
 	defer agent.Close()
-	mgr, live, err := cfg.manager(ctrl.Options{Cache: cache.Options{DefaultFieldSelector: fields.OneTermEqualSelector("status.node", cfg.Node)}})
+	mgr, polypods, err := cfg.manager(ctrl.Options{Cache: cache.Options{DefaultFieldSelector: fields.OneTermEqualSelector("status.node", cfg.Node)}})
 	if err != nil {
 		return err
 	}
-	if err := (&node.Reconciler{Client: live, Agent: agent, Node: cfg.Node}).Register(mgr); err != nil {
+	r := &node.Reconciler{PolyPods: polypods, Agent: agent, Node: cfg.Node, Heartbeats: cfg.LeaseNamespace != ""}
+	if err := r.Register(mgr); err != nil {
 		return err
+	}
+	if r.Heartbeats {
+		heartbeat := node.Heartbeat{Client: mgr.GetClient(), Node: cfg.Node, Namespace: cfg.LeaseNamespace, PodName: cfg.PodName, PodUID: types.UID(cfg.PodUID)}
+		if err := mgr.Add(heartbeat); err != nil {
+			return err
+		}
 	}
 	return mgr.Start(ctx)
 }
 
-// manager returns a manager, whose cache only wakes the reconcilers, and a
-// client with no cache for them to read through.
-func (c Config) manager(options ctrl.Options) (ctrl.Manager, client.Client, error) {
-	options.Scheme = runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(options.Scheme), v1alpha1.AddToScheme(options.Scheme)); err != nil {
+// manager returns a manager, and the way to read and write PolyPods through it.
+func (c Config) manager(options ctrl.Options) (_ ctrl.Manager, _ *kube.PolyPods, err error) {
+	if options.Scheme, err = kube.NewScheme(); err != nil {
 		return nil, nil, err
 	}
 	options.HealthProbeBindAddress = c.HealthAddress
 	options.Metrics = metrics.Options{BindAddress: cmp.Or(c.MetricsAddress, "0")}
-	options.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	options.Cache.DefaultTransform = kube.Trim
 	mgr, err := ctrl.NewManager(c.Kube, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	live, err := client.New(c.Kube, client.Options{Scheme: options.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
-	return mgr, live, errors.Join(err, mgr.AddHealthzCheck("ping", healthz.Ping))
+	polypods := &kube.PolyPods{Cache: kube.Cached(mgr.GetCache()), Live: kube.Live(mgr.GetAPIReader()), Writer: kube.NewWriter(mgr.GetClient())}
+	return mgr, polypods, mgr.AddHealthzCheck("ping", healthz.Ping)
 }

@@ -22,12 +22,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: polypod-controller}
 rules:
-# Neither role can write a spec.
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
+# An admission policy holds this to one annotation. Neither role can write a spec.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [patch]}
 - {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 # Source: polypod/templates/rbac.yaml
@@ -35,7 +37,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: polypod-node}
 rules:
-# Neither role can write a spec.
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
 ---
@@ -60,8 +61,16 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: polypod-controller, namespace: polypod-system}
 rules:
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: polypod-node, namespace: polypod-system}
+rules:
+# An admission policy holds this to its own node's. Changing an owner takes delete.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, delete]}
 
 ---
 # Source: polypod/templates/rbac.yaml
@@ -71,6 +80,14 @@ metadata: {name: polypod-controller, namespace: polypod-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: polypod-controller}
 subjects:
 - {kind: ServiceAccount, namespace: polypod-system, name: polypod-controller}
+---
+# Source: polypod/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: polypod-node, namespace: polypod-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: polypod-node}
+subjects:
+- {kind: ServiceAccount, namespace: polypod-system, name: polypod-node}
 ---
 # Source: polypod/templates/daemonset.yaml
 apiVersion: apps/v1
@@ -160,11 +177,16 @@ spec:
         command: [polypod-controller, node]
         args:
         - --node=$(NODE)
+        - --lease-namespace=polypod-system
+        - --pod-name=$(POD_NAME)
+        - --pod-uid=$(POD_UID)
         - --health-address=:9471
         - --log-level=info
         - --log-format=text
         env:
         - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
         livenessProbe:
           httpGet: {path: /healthz, port: 9471}
           timeoutSeconds: 5
@@ -298,6 +320,51 @@ spec:
 # Source: polypod/templates/policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
+metadata: {name: polypod-node-lease}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: ["*"], resources: [leases]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: polypod-system}
+  matchConditions:
+  - name: node-role
+    expression: request.userInfo.username == 'system:serviceaccount:polypod-system:polypod-node'
+  validations:
+  - expression: "[request.?name.orValue('')] == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])"
+    message: the node role may write only the Lease of its own node
+    reason: Forbidden
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: polypod-controller}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+  matchConditions:
+  - name: cluster-role
+    expression: request.userInfo.username == 'system:serviceaccount:polypod-system:polypod-controller'
+  variables:
+  - name: old
+    expression: dyn(oldObject).metadata
+  - name: new
+    expression: dyn(object).metadata
+  - name: annotations
+    expression: "[variables.old.?annotations.orValue({}), variables.new.?annotations.orValue({})]"
+  validations:
+  # The generation rises with any change of the spec.
+  - expression: >-
+      ['generation', 'labels', 'finalizers', 'ownerReferences'].all(field, variables.old[?field] == variables.new[?field]) &&
+      variables.annotations.all(annotations, annotations.all(key,
+        key == 'polypod.io/checkpoint' || variables.annotations[0][?key] == variables.annotations[1][?key]))
+    message: the cluster role may write only the status and the annotation polypod.io/checkpoint
+    reason: Forbidden
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata: {name: polypod-templates}
 spec:
   # The controller refuses any change to a template in use. This turns the usual
@@ -326,6 +393,22 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: polypod-node}
 spec:
   policyName: polypod-node
+  validationActions: [Deny]
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: polypod-node-lease}
+spec:
+  policyName: polypod-node-lease
+  validationActions: [Deny]
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: polypod-controller}
+spec:
+  policyName: polypod-controller
   validationActions: [Deny]
 ---
 # Source: polypod/templates/policies.yaml

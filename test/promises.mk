@@ -1,7 +1,7 @@
 SIMULATION := ./agent/internal/engine/simulation
 COMPAT     := test/compat
 # The packages that others may import.
-PUBLIC      = $(shell go list ./... | grep -E '^[^/]+/[^/]+/[^/]+/(agent|api|cgroup|controller|costmodel|cri|smaps)(/|$$)' | grep -v /internal)
+PUBLIC      = $(shell go list ./... | grep -E '^[^/]+/[^/]+/[^/]+/(agent|api|cgroup|controller|costmodel|cri|smaps)(/|$$)' | grep -Ev '/internal|/agenttest')
 
 .PHONY: simulate chaos compat compat-baseline
 

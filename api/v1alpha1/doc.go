@@ -47,3 +47,8 @@ const (
 	// AnnotationRefuse says that they have not, and will not.
 	AnnotationRefuse = "polypod.io/refuse"
 )
+
+// AnnotationCheckpoint is the controller's copy of the counts and the open step,
+// on a PolyPod and on its anchor. A PolyPod that has lost its status, as in a
+// restore from a backup, starts from it.
+const AnnotationCheckpoint = "polypod.io/checkpoint"

@@ -27,7 +27,8 @@ type Accepted struct {
 	Versions   []Version  `json:"versions"`
 }
 
-// Order is one step, or with no From, the setting of one version's count.
+// Order is a change of the counts that the controller has asked the node to
+// make: a step that moves users, or with no From, a new count for one version.
 type Order struct {
 	// ID is the step's, for the webhook and for "polypod approve". It stays the
 	// same if the PolyPod is rebuilt.
@@ -50,25 +51,29 @@ type Order struct {
 // Phase is how far an Order has come.
 type Phase string
 
-// A step is Growing, then HandingOver, then Committing, and can be Aborting in
-// place of the last two. An Order that is no step is Setting, or Aborting.
+// A step is Growing, HandingOver, Draining and Committing in turn. It skips the
+// second if there is no handover, and the third if there is no drainSeconds. It
+// can be Aborting until its users have moved. An Order that is no step is
+// Setting, or Aborting.
 const (
 	PhaseSetting     Phase = "Setting"
 	PhaseGrowing     Phase = "Growing"
 	PhaseHandingOver Phase = "HandingOver"
+	PhaseDraining    Phase = "Draining"
 	PhaseCommitting  Phase = "Committing"
 	PhaseAborting    Phase = "Aborting"
 )
 
-// Report is the node's answer to Accepted and Order.
+// Report is what the node has done of the accepted spec and the current order.
 type Report struct {
-	// Anchor is the one that the report is for.
+	// Anchor is the name of the anchor Pod that the report is about.
 	// +optional
 	Anchor string `json:"anchor,omitempty"`
-	// Accepted is the revision that the agent has in force.
+	// Accepted is the revision of status.accepted that the agent has in force.
 	// +optional
 	Accepted int64 `json:"accepted,omitempty"`
-	// Begun is the id of the order whose step is open.
+	// Begun is the order's id, once the agent has admitted its step and grown
+	// the destination.
 	// +optional
 	Begun string `json:"begun,omitempty"`
 	// Done is the id of the last order to have ended. The counts in the status
@@ -78,6 +83,10 @@ type Report struct {
 	// Problem says what the node is waiting for.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// Heartbeats is set if the node role renews a Lease named after its node.
+	// The report is then not trusted while that Lease has expired.
+	// +optional
+	Heartbeats bool `json:"heartbeats,omitempty"`
 	// Conditions are the agent's.
 	// +optional
 	// +listType=map

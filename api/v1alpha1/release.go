@@ -32,6 +32,12 @@ type Handover struct {
 	// Manual makes each step wait for "polypod approve".
 	// +optional
 	Manual bool `json:"manual,omitempty"`
+	// DrainSeconds is how long the source keeps its size after the users have
+	// moved, so that the requests it is serving can finish. The default is 0.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=86400
+	DrainSeconds int32 `json:"drainSeconds,omitempty"`
 }
 
 // Webhook is an HTTP endpoint behind a Service of the PolyPod's namespace.

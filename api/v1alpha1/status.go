@@ -2,9 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Status is what a PolyPod is now. In the custom resource, the fields up to
-// Report are written by the controller's node role, and the rest by its
-// cluster role.
+// Status is what a PolyPod is now. In the custom resource, the controller's node
+// role writes revision, cgroup, allocated, slots, versions, step, strays and
+// report, and its cluster role writes the rest.
 type Status struct {
 	// Revision is the agent's, which rises with every change.
 	// +optional
@@ -21,14 +21,15 @@ type Status struct {
 	Slots int64 `json:"slots"`
 	// +optional
 	Versions []VersionStatus `json:"versions,omitempty"`
-	// Step is the open step, if there is one.
+	// Step is the step that is open at the agent. Its id is the order's, followed
+	// by the anchor's name.
 	// +optional
 	Step *Step `json:"step,omitempty"`
-	// Strays run beside the versions' instances: a surplus, or the Pod of a
-	// removed version.
+	// Strays are containers that count against the budget but serve no version:
+	// a second Pod of one, or the Pod of one that has been removed.
 	// +optional
 	Strays []Instance `json:"strays,omitempty"`
-	// Report is how far the node has come with Accepted and Order.
+	// Report is what the node has done of the accepted spec and the current order.
 	// +optional
 	Report Report `json:"report,omitzero"`
 
@@ -57,6 +58,33 @@ type Status struct {
 	// Refusal is why a step was refused. It holds until the spec changes.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
+	// WaitingSince is when the PolyPod began to wait for something other than an
+	// order. The progress deadline counts from then.
+	// +optional
+	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
+	// History is what the controller remembers of earlier Pods.
+	// +optional
+	History []PodHistory `json:"history,omitempty"`
+}
+
+// PodHistory is what became of the Pods of one version, or of the anchors.
+type PodHistory struct {
+	// Version is empty for the anchors.
+	// +optional
+	Version string `json:"version,omitempty"`
+	// HasRun is set once the version has run under the present anchor.
+	// +optional
+	HasRun bool `json:"hasRun,omitempty"`
+	// Failures counts the Pods in a row that failed, as in an eviction by the
+	// kubelet. Each is replaced after a longer wait than the last.
+	// +optional
+	Failures int32 `json:"failures,omitempty"`
+	// FailedPodUID is that of the last of them.
+	// +optional
+	FailedPodUID string `json:"failedPodUID,omitempty"`
+	// LastRunSeconds is how long that Pod lasted.
+	// +optional
+	LastRunSeconds int64 `json:"lastRunSeconds,omitempty"`
 }
 
 // VersionStatus is what one version is now.

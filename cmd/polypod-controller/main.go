@@ -48,13 +48,16 @@ func main() {
 	flags.StringVar(&cluster.AnchorPullPolicy, "anchor-pull-policy", "IfNotPresent", "its pull policy")
 	flags.StringSliceVar(&cluster.AnchorPullSecrets, "anchor-pull-secret", nil, "a pull secret for it, in each PolyPod's namespace")
 	flags.StringToStringVar(&cluster.AnchorNodeSelector, "anchor-node-selector", nil, "labels of the nodes that have an agent")
-	flags.StringVar(&cluster.LeaseNamespace, "lease-namespace", "", "where the leader's lease is (default: this Pod's namespace)")
+	flags.StringVar(&cluster.LeaseNamespace, "lease-namespace", "", "where the leases of the leader and the node roles are (default: this Pod's namespace)")
 	cobra.CheckErr(clusterRole.MarkFlagRequired("anchor-image"))
 
 	nodeRole := role("node", "Have this node's agent take the steps", func(ctx context.Context) error { return controller.RunNode(ctx, node) })
 	flags = nodeRole.Flags()
 	flags.StringVar(&node.Node, "node", "", "the name of this node")
 	flags.StringVar(&node.Socket, "socket", client.DefaultSocket, "the agent's socket")
+	flags.StringVar(&node.LeaseNamespace, "lease-namespace", "", "where to renew this node's lease, as for the cluster role; empty for none")
+	flags.StringVar(&node.PodName, "pod-name", "", "this Pod, with which the lease is deleted")
+	flags.StringVar(&node.PodUID, "pod-uid", "", "its UID")
 	cobra.CheckErr(nodeRole.MarkFlagRequired("node"))
 
 	root := &cobra.Command{Use: "polypod-controller", Short: "Run releases from PolyPod resources", Version: version.String(), SilenceUsage: true, SilenceErrors: true}

@@ -28,17 +28,21 @@ type Installation struct {
 	NodeSelector map[string]string
 }
 
-// Anchor returns the Pod whose cgroup holds the members.
-func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1.Pod) *corev1.Pod {
-	cpu := p.Spec.Budget.CPU.MilliValue() + allowanceMilliCPU
+// AnchorSize returns the requests and limits of the anchor of a budget.
+func AnchorSize(budget v1alpha1.Resources) corev1.ResourceList {
+	cpu := budget.CPU.MilliValue() + allowanceMilliCPU
 	if cpu%1000 == 0 { // the static CPU manager takes the quota from a Pod with whole CPUs
 		cpu++
 	}
-	size := corev1.ResourceList{
+	return corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewMilliQuantity(cpu, resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(p.Spec.Budget.Memory.Value()+allowanceBytes, resource.BinarySI),
+		corev1.ResourceMemory: *resource.NewQuantity(budget.Memory.Value()+allowanceBytes, resource.BinarySI),
 	}
-	grace := int64(anchorGrace)
+}
+
+// Anchor returns the Pod whose cgroup holds the members.
+func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1.Pod) *corev1.Pod {
+	size, grace := AnchorSize(p.Spec.Budget), int64(anchorGrace)
 	for _, member := range members {
 		grace = max(grace, *member.Spec.TerminationGracePeriodSeconds+30)
 	}
@@ -68,5 +72,21 @@ func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1
 	for _, secret := range in.PullSecrets {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
+	if checkpoint, ok := p.Annotations[v1alpha1.AnnotationCheckpoint]; ok {
+		pod.Annotations[v1alpha1.AnnotationCheckpoint] = checkpoint
+	}
+	if p.Status.Node != "" {
+		avoidNode(&pod.Spec, p.Status.Node)
+	}
 	return pod
+}
+
+// avoidNode prefers any other node to the one that lost the last anchor, with
+// less weight than any preference of the user's.
+func avoidNode(spec *corev1.PodSpec, node string) {
+	affinity := nodeAffinity(spec)
+	affinity.PreferredDuringSchedulingIgnoredDuringExecution = append(affinity.PreferredDuringSchedulingIgnoredDuringExecution, corev1.PreferredSchedulingTerm{
+		Weight:     1,
+		Preference: corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpNotIn, Values: []string{node}}}},
+	})
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/document"
@@ -24,8 +25,8 @@ const defaultPreStopSeconds = 15
 // member can thus be created, or rejected, before anything runs.
 var gate = corev1.PodSchedulingGate{Name: "polypod.io/anchor"}
 
-// token is what a member requests: with nothing, it would be evicted first.
-var token = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+// minimalRequests is what a member requests: with nothing, it would be evicted first.
+var minimalRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
 
 // Member returns a Pod of a version, gated. It fails if the template is invalid.
 func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Pod, error) {
@@ -33,7 +34,7 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 	if err != nil {
 		return nil, fmt.Errorf("the template of %q: %w", v.Name, err)
 	}
-	for name, amount := range token {
+	for name, amount := range minimalRequests {
 		if _, given := managed.Resources.Requests[name]; !given {
 			if managed.Resources.Requests == nil {
 				managed.Resources.Requests = corev1.ResourceList{}
@@ -51,14 +52,34 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 	}
 	pod.GenerateName = p.Name + "-" + v.Name + "-"
 	delete(pod.Labels, v1alpha1.LabelRole)
-	if pod.Annotations[labels.RequiredPlugins] == "" {
-		pod.Annotations[labels.RequiredPlugins] = "[" + labels.Plugin + "]"
+	if err := requirePlugin(pod.Annotations, managed.Name); err != nil {
+		return nil, fmt.Errorf("the template of %q: %w", v.Name, err)
 	}
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, p.Spec.Anchor.Tolerations...)
 	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.Spec.Anchor.PriorityClassName)
 	delayStop(&pod.Spec, *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds))))
 	return pod, nil
+}
+
+// requirePlugin makes a container wait for the agent. NRI reads only the most
+// specific of these annotations, so the agent is added to each that is there.
+func requirePlugin(annotations map[string]string, container string) error {
+	for _, scope := range []string{"", "/pod", "/container." + container} {
+		key := labels.RequiredPlugins + scope
+		list, given := annotations[key]
+		if !given && scope != "" {
+			continue
+		}
+		var plugins []string
+		if err := yaml.Unmarshal([]byte(list), &plugins); err != nil {
+			return fmt.Errorf("the annotation %s is not a list, such as [one, two]: %w", key, err)
+		}
+		if !slices.Contains(plugins, labels.Plugin) {
+			annotations[key] = "[" + strings.Join(append(plugins, labels.Plugin), ", ") + "]"
+		}
+	}
+	return nil
 }
 
 // largestSize returns the variables that give a version's largest size, apart
@@ -111,11 +132,11 @@ func delayStop(spec *corev1.PodSpec, seconds int64) {
 	}
 }
 
-// Gated reports whether a member still waits for Pin.
+// Gated reports whether a member still waits for Ungate.
 func Gated(pod *corev1.Pod) bool { return slices.Contains(pod.Spec.SchedulingGates, gate) }
 
-// Pin requires a member to run on its anchor's node, and lifts its gate.
-func Pin(pod, anchor *corev1.Pod) {
+// Ungate requires a member to run on its anchor's node, and lifts its gate.
+func Ungate(pod, anchor *corev1.Pod) {
 	spec, node := &pod.Spec, anchor.Spec.NodeName
 	// A cordon must not keep a member from an anchor that is there already.
 	cordon := corev1.Toleration{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
@@ -125,9 +146,7 @@ func Pin(pod, anchor *corev1.Pod) {
 		}
 	}
 	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g == gate })
-	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
-	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	required := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	required := &nodeAffinity(spec).RequiredDuringSchedulingIgnoredDuringExecution
 	if *required == nil {
 		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
 	}

@@ -2,11 +2,13 @@
 package objects
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -30,8 +32,20 @@ func Hash[T any](value T) string {
 func metadata(p *v1alpha1.PolyPod, labels, annotations map[string]string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: p.Namespace, Labels: merge(labels, map[string]string{v1alpha1.LabelName: p.Name}), Annotations: annotations,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p, v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))},
+		OwnerReferences: []metav1.OwnerReference{OwnerReference(p)},
 	}
+}
+
+// OwnerReference makes p the controller of an object.
+func OwnerReference(p *v1alpha1.PolyPod) metav1.OwnerReference {
+	return *metav1.NewControllerRef(p, v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))
+}
+
+// nodeAffinity returns that of a Pod, after giving it one if it has none.
+func nodeAffinity(spec *corev1.PodSpec) *corev1.NodeAffinity {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	return spec.Affinity.NodeAffinity
 }
 
 // merge returns a new map, in which ours wins.

@@ -61,7 +61,7 @@ func TestMemberKeepsWhatItsTemplateSays(t *testing.T) {
 	want("it tolerates what the anchor does", pod.Spec.Tolerations[0].Key == "spot")
 
 	want("it starts gated", Gated(pod))
-	Pin(pod, &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node1", Tolerations: []corev1.Toleration{{Key: "spot"}, {Key: "gpu"}}}})
+	Ungate(pod, &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node1", Tolerations: []corev1.Toleration{{Key: "spot"}, {Key: "gpu"}}}})
 	want("it tolerates a cordon, and what the running anchor does", len(pod.Spec.Tolerations) == 3)
 	terms := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	want("every term names the node", !Gated(pod) && terms[0].MatchFields[0].Values[0] == "node1" && terms[1].MatchFields[0].Values[0] == "node1")

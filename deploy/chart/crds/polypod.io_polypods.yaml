@@ -1253,6 +1253,14 @@ spec:
               handover:
                 description: Handover says who moves the users in each step.
                 properties:
+                  drainSeconds:
+                    description: |-
+                      DrainSeconds is how long the source keeps its size after the users have
+                      moved, so that the requests it is serving can finish. The default is 0.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
                   manual:
                     description: Manual makes each step wait for "polypod approve".
                     type: boolean
@@ -1422,9 +1430,9 @@ spec:
             type: object
           status:
             description: |-
-              Status is what a PolyPod is now. In the custom resource, the fields up to
-              Report are written by the controller's node role, and the rest by its
-              cluster role.
+              Status is what a PolyPod is now. In the custom resource, the controller's node
+              role writes revision, cgroup, allocated, slots, versions, step, strays and
+              report, and its cluster role writes the rest.
             properties:
               accepted:
                 description: Accepted is the spec that the node is to run.
@@ -1618,6 +1626,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              history:
+                description: History is what the controller remembers of earlier Pods.
+                items:
+                  description: PodHistory is what became of the Pods of one version,
+                    or of the anchors.
+                  properties:
+                    failedPodUID:
+                      description: FailedPodUID is that of the last of them.
+                      type: string
+                    failures:
+                      description: |-
+                        Failures counts the Pods in a row that failed, as in an eviction by the
+                        kubelet. Each is replaced after a longer wait than the last.
+                      format: int32
+                      type: integer
+                    hasRun:
+                      description: HasRun is set once the version has run under the
+                        present anchor.
+                      type: boolean
+                    lastRunSeconds:
+                      description: LastRunSeconds is how long that Pod lasted.
+                      format: int64
+                      type: integer
+                    version:
+                      description: Version is empty for the anchors.
+                      type: string
+                  type: object
+                type: array
               node:
                 description: Node is where the anchor runs.
                 type: string
@@ -1682,18 +1718,22 @@ spec:
                 - message
                 type: object
               report:
-                description: Report is how far the node has come with Accepted and
-                  Order.
+                description: Report is what the node has done of the accepted spec
+                  and the current order.
                 properties:
                   accepted:
-                    description: Accepted is the revision that the agent has in force.
+                    description: Accepted is the revision of status.accepted that
+                      the agent has in force.
                     format: int64
                     type: integer
                   anchor:
-                    description: Anchor is the one that the report is for.
+                    description: Anchor is the name of the anchor Pod that the report
+                      is about.
                     type: string
                   begun:
-                    description: Begun is the id of the order whose step is open.
+                    description: |-
+                      Begun is the order's id, once the agent has admitted its step and grown
+                      the destination.
                     type: string
                   conditions:
                     description: Conditions are the agent's.
@@ -1761,6 +1801,11 @@ spec:
                       Done is the id of the last order to have ended. The counts in the status
                       include an order's effect just when it is done.
                     type: string
+                  heartbeats:
+                    description: |-
+                      Heartbeats is set if the node role renews a Lease named after its node.
+                      The report is then not trusted while that Lease has expired.
+                    type: boolean
                   problem:
                     description: Problem says what the node is waiting for.
                     type: string
@@ -1776,7 +1821,9 @@ spec:
                 format: int64
                 type: integer
               step:
-                description: Step is the open step, if there is one.
+                description: |-
+                  Step is the step that is open at the agent. Its id is the order's, followed
+                  by the anchor's name.
                 properties:
                   beginTime:
                     format: date-time
@@ -1799,8 +1846,8 @@ spec:
                 type: object
               strays:
                 description: |-
-                  Strays run beside the versions' instances: a surplus, or the Pod of a
-                  removed version.
+                  Strays are containers that count against the budget but serve no version:
+                  a second Pod of one, or the Pod of one that has been removed.
                 items:
                   description: Instance is the managed container of one member Pod.
                   properties:
@@ -1978,6 +2025,12 @@ spec:
                   - users
                   type: object
                 type: array
+              waitingSince:
+                description: |-
+                  WaitingSince is when the PolyPod began to wait for something other than an
+                  order. The progress deadline counts from then.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

@@ -94,10 +94,15 @@ spec:
         command: [polypod-controller, node]
         args:
         - --node=$(NODE)
+        - --lease-namespace={{ .Release.Namespace }}
+        - --pod-name=$(POD_NAME)
+        - --pod-uid=$(POD_UID)
         - --health-address=:{{ .Values.controller.node.healthPort }}
         {{- include "polypod.logFlags" . | nindent 8 }}
         env:
         - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
         livenessProbe:
           httpGet: {path: /healthz, port: {{ .Values.controller.node.healthPort }}}
           timeoutSeconds: 5

@@ -29,6 +29,49 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
+metadata: {name: {{ .Release.Name }}-node-lease}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: ["*"], resources: [leases]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace }}}
+  matchConditions:
+  - name: node-role
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-node'
+  validations:
+  - expression: "[request.?name.orValue('')] == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])"
+    message: the node role may write only the Lease of its own node
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: {{ .Release.Name }}-controller}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+  matchConditions:
+  - name: cluster-role
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-controller'
+  variables:
+  - name: old
+    expression: dyn(oldObject).metadata
+  - name: new
+    expression: dyn(object).metadata
+  - name: annotations
+    expression: "[variables.old.?annotations.orValue({}), variables.new.?annotations.orValue({})]"
+  validations:
+  # The generation rises with any change of the spec.
+  - expression: >-
+      ['generation', 'labels', 'finalizers', 'ownerReferences'].all(field, variables.old[?field] == variables.new[?field]) &&
+      variables.annotations.all(annotations, annotations.all(key,
+        key == 'polypod.io/checkpoint' || variables.annotations[0][?key] == variables.annotations[1][?key]))
+    message: the cluster role may write only the status and the annotation polypod.io/checkpoint
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata: {name: {{ .Release.Name }}-templates}
 spec:
   # The controller refuses any change to a template in use. This turns the usual
@@ -50,7 +93,7 @@ spec:
   validations:
   - expression: size(variables.changed) == 0
     messageExpression: "'the template of ' + string(variables.changed[0].name) + ' is immutable while it has users; add a new version'"
-{{- range list "node" "templates" }}
+{{- range list "node" "node-lease" "controller" "templates" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

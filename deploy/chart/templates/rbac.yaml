@@ -15,27 +15,33 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: {{ $name }}}
 rules:
-# Neither role can write a spec.
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
 {{- if eq . "controller" }}
+# An admission policy holds this to one annotation. Neither role can write a spec.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [patch]}
 - {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, delete]}
+- {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
-{{- end }}
-{{- $name := printf "%s-controller" .Release.Name }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
-{{ include "polypod.binding" (dict "kind" "Role" "name" $name "namespace" .Release.Namespace) }}
+metadata: {name: {{ $name }}, namespace: {{ $.Release.Namespace }}}
+{{ include "polypod.binding" (dict "kind" "Role" "name" $name "namespace" $.Release.Namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+metadata: {name: {{ $name }}, namespace: {{ $.Release.Namespace }}}
 rules:
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+{{- if eq . "controller" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- else }}
+# An admission policy holds this to its own node's. Changing an owner takes delete.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, delete]}
+{{- end }}
+{{- end }}
 {{- end }}

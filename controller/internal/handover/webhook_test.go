@@ -1,4 +1,4 @@
-package cluster
+package handover
 
 import (
 	"encoding/json"
@@ -6,13 +6,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -37,11 +38,11 @@ func TestWebhook(t *testing.T) {
 	}))
 	defer server.Close()
 
-	s := &pass{Reconciler: &Reconciler{Webhooks: NewWebhookClient()}, p: &v1alpha1.PolyPod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}}}
+	request := Request{PolyPod: types.NamespacedName{Namespace: "default", Name: "shop"}, Step: v1alpha1.HandoverStep{ID: "x", From: "blue", To: "green", Users: 2}}
 	for path, want := range map[string]string{"/200": "", "/204": "", "/202": "answered 202", "/307": "answered 307", "/409": `refused by the webhook: "why"`, "/500": "answered 500"} {
-		err := s.post(t.Context(), server.Listener.Addr().String(), path, &v1alpha1.Order{ID: "x", From: "blue", To: "green", Users: 2})
-		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) || errors.Is(err, errRefused) != (path == "/409") {
-			t.Errorf("%s: got %v, want %q", path, err, want)
+		got := post(t.Context(), url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: path}, request)
+		if (got.Outcome == Done) != (want == "") || !strings.Contains(got.Message, want) || (got.Outcome == Refused) != (path == "/409") {
+			t.Errorf("%s: got %v, want %q", path, got, want)
 		}
 	}
 }

@@ -1,0 +1,72 @@
+package v1alpha1
+
+// The types of the conditions that the controller works out.
+const (
+	// ConditionApplied is true when the spec has a plan, its objects exist, and
+	// the agent has it in force.
+	ConditionApplied = "Applied"
+	// ConditionReady is true when the counts are the desired ones too, and every
+	// version is available.
+	ConditionReady = "Ready"
+	// ConditionStalled is true when the PolyPod needs a person.
+	ConditionStalled = "Stalled"
+)
+
+// The types of the agent's conditions, which the controller copies.
+const (
+	ConditionAnchored   = "Anchored"
+	ConditionPlaced     = "Placed"
+	ConditionDeferred   = "Deferred"
+	ConditionOverBudget = "OverBudget"
+	ConditionOOMKilled  = "OOMKilled"
+)
+
+// The reasons of Applied, Ready and Stalled when all is well.
+const (
+	ReasonInForce    = "InForce"
+	ReasonRunning    = "Running"
+	ReasonNotStalled = "NotStalled"
+)
+
+// The reasons for being Stalled, and so not Ready.
+const (
+	ReasonInvalidSpec              = "InvalidSpec"
+	ReasonInfeasible               = "Infeasible"
+	ReasonRejected                 = "Rejected"
+	ReasonHandoverRefused          = "HandoverRefused"
+	ReasonHandoverTimeout          = "HandoverTimeout"
+	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+)
+
+// The other reasons for not being Ready. During an Order the reason is its
+// Phase, and the reason of the agent's own Ready condition is passed on.
+const (
+	ReasonStarting       = "Starting"
+	ReasonRebuilding     = "Rebuilding"
+	ReasonAnchorNotReady = "AnchorNotReady"
+	ReasonWaitingForNode = "WaitingForNode"
+	ReasonNodeSilent     = "NodeSilent"
+	ReasonNodeProblem    = "NodeProblem"
+	ReasonPending        = "Pending"
+	ReasonPaused         = "Paused"
+	ReasonBetweenSteps   = "BetweenSteps"
+	ReasonMemberNotReady = "MemberNotReady"
+)
+
+// The reasons of Events. Becoming Stalled is a Warning Event too, with the
+// condition's reason.
+const (
+	EventScheduled     = "Scheduled"
+	EventRebuilding    = "Rebuilding"
+	EventRestored      = "Restored"
+	EventUsersSet      = "UsersSet"
+	EventStepBegun     = "StepBegun"
+	EventStepCommitted = "StepCommitted"
+	EventStepAborted   = "StepAborted"
+	// EventStepClosedByHand is for a step that someone closed at the agent.
+	EventStepClosedByHand = "StepClosedByHand"
+	// EventMemberCannotRun is a Warning that precedes a rebuild.
+	EventMemberCannotRun = "MemberCannotRun"
+	// EventOOMKilled is a Warning.
+	EventOOMKilled = "OOMKilled"
+)

@@ -1,0 +1,97 @@
+// Package kube is how both roles read and write the API server. Its interfaces
+// are narrow, so that a simulation can stand in for that.
+package kube
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+)
+
+// PolyPod is the resource as the roles read it. It always decodes: one object that
+// does not fit the Go types would otherwise fail the watch of all the others.
+type PolyPod struct {
+	v1alpha1.PolyPod
+	// DecodeErr is set if the spec or the status could not be read in full.
+	DecodeErr error `json:"-"`
+}
+
+// UnmarshalJSON also makes templates that mean the same look the same.
+func (p *PolyPod) UnmarshalJSON(data []byte) error {
+	var parts struct {
+		metav1.TypeMeta
+		Metadata     metav1.ObjectMeta
+		Spec, Status json.RawMessage
+	}
+	if err := json.Unmarshal(data, &parts); err != nil {
+		return err
+	}
+	*p = PolyPod{PolyPod: v1alpha1.PolyPod{TypeMeta: parts.TypeMeta, ObjectMeta: parts.Metadata}}
+	p.DecodeErr = errors.Join(decodePart("spec", parts.Spec, &p.Spec), decodePart("status", parts.Status, &p.Status))
+	objects.Normalize(p.Spec.Versions)
+	if p.Status.Accepted != nil {
+		objects.Normalize(p.Status.Accepted.Versions)
+	}
+	return nil
+}
+
+func decodePart[T v1alpha1.Spec | v1alpha1.Status](name string, data json.RawMessage, part *T) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(data, part); err != nil {
+		return fmt.Errorf("the %s has a value that is out of range or malformed; correct it: %w", name, err)
+	}
+	return nil
+}
+
+// DeepCopy returns a copy that shares nothing that can change.
+func (p *PolyPod) DeepCopy() *PolyPod { return &PolyPod{*p.PolyPod.DeepCopy(), p.DecodeErr} }
+
+// DeepCopyObject implements runtime.Object.
+func (p *PolyPod) DeepCopyObject() runtime.Object { return p.DeepCopy() }
+
+// PolyPodList is a list of them.
+type PolyPodList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+
+	Items []PolyPod `json:"items"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (l *PolyPodList) DeepCopyObject() runtime.Object {
+	list := &PolyPodList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	for _, p := range l.Items {
+		list.Items = append(list.Items, *p.DeepCopy())
+	}
+	return list
+}
+
+// NewScheme returns a scheme of Kubernetes' own types, and of this package's.
+func NewScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(v1alpha1.GroupVersion, &PolyPod{}, &PolyPodList{})
+	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
+	return scheme, clientscheme.AddToScheme(scheme)
+}
+
+// Trim is a cache's transform. It drops the bulk of a Pod, which is read only
+// from the API server itself.
+func Trim(object any) (any, error) {
+	if object, ok := object.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	if pod, ok := object.(*corev1.Pod); ok {
+		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates}
+	}
+	return object, nil
+}

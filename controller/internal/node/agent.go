@@ -1,0 +1,128 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/model"
+)
+
+// ownerPrefix begins the owner of each PolyPod that the role gives the agent.
+const ownerPrefix = "controller/"
+
+// staleState is a PolyPod in the agent that cannot be brought in line with the status.
+type staleState struct {
+	ref    *pb.Ref
+	reason string
+}
+
+func (s staleState) Error() string { return "the agent's state is stale: " + s.reason }
+
+func refTo(p *pb.PolyPod) *pb.Ref {
+	return &pb.Ref{Namespace: p.GetNamespace(), Name: p.GetName(), Uid: p.GetUid()}
+}
+
+// agentState returns the agent's PolyPod, or nil. One that the role made for another
+// owner, a resource or an anchor that has gone, is stale.
+func (r *Reconciler) agentState(ctx context.Context, key client.ObjectKey, owner string) (*pb.PolyPod, error) {
+	resp, err := r.Agent.Get(ctx, &pb.GetRequest{Ref: &pb.Ref{Namespace: key.Namespace, Name: key.Name}})
+	switch state := resp.GetPolypod(); {
+	case grpcstatus.Code(err) == codes.NotFound:
+		return nil, nil
+	case err == nil && state.GetOwner() != owner && strings.HasPrefix(state.GetOwner(), ownerPrefix):
+		return nil, staleState{refTo(state), "it belongs to " + state.GetOwner()}
+	default:
+		return state, err
+	}
+}
+
+// serve fills in the node's part of a status as far as it gets.
+func (r *Reconciler) serve(ctx context.Context, p *v1alpha1.PolyPod, status *v1alpha1.Status) error {
+	// Each placement starts from the status, and not from what this agent remembers.
+	owner := fmt.Sprintf("%s%s/%s", ownerPrefix, p.UID, status.Anchor)
+	state, err := r.agentState(ctx, client.ObjectKeyFromObject(p), owner)
+	if err != nil {
+		return err
+	} else if state != nil && state.GetOwner() != owner {
+		return fmt.Errorf(`a PolyPod of this name was applied to the agent by hand; remove it with "polypod delete" on %s`, r.Node)
+	}
+
+	apply := &pb.ApplyRequest{
+		Ref:   &pb.Ref{Namespace: p.Namespace, Name: p.Name, Uid: state.GetUid()},
+		Owner: owner, Spec: document.AcceptedSpec(p.Spec.Budget, status.Accepted),
+	}
+	if len(status.Versions) > 0 {
+		counts := document.Counts(p)
+		apply.InitialUsers = map[string]int64{}
+		for _, v := range status.Accepted.Versions {
+			apply.InitialUsers[v.Name] = counts[v.Name]
+		}
+	} else if state != nil && (!maps.Equal(model.Current(state.GetStatus()), model.Desired(apply.GetSpec())) || state.GetStatus().GetStep() != nil && status.Order == nil) {
+		return staleState{refTo(state), "it was made from an earlier spec, and never reported"}
+	}
+	applied, applyErr := r.Agent.Apply(ctx, apply)
+	if applyErr == nil {
+		if state = applied.GetPolypod(); state.GetRequestedSpec() == nil {
+			status.Report.Accepted = status.Accepted.Revision
+		}
+	} else if state == nil {
+		return applyErr
+	}
+
+	// The order goes ahead even so: it may be what makes room for the spec.
+	progress, orderErr := r.carryOut(ctx, refTo(state), status)
+	if orderErr != nil && !isRefusal(orderErr) {
+		return orderErr // it may or may not have changed the counts, so they cannot be reported
+	}
+	now, err := r.Agent.Get(ctx, &pb.GetRequest{Ref: refTo(state)})
+	if err != nil {
+		return err
+	}
+	report(status, now.GetPolypod(), progress)
+	return cmp.Or(orderErr, applyErr)
+}
+
+// report copies the agent's status. An order is reported as done in the same
+// write as the counts that it led to.
+func report(s *v1alpha1.Status, state *pb.PolyPod, progress progress) {
+	now := document.Status(state)
+	s.Revision, s.Cgroup, s.Allocated, s.Slots = now.Revision, now.Cgroup, now.Allocated, now.Slots
+	s.Versions, s.Step, s.Strays, s.Report.Conditions = now.Versions, now.Step, now.Strays, now.Conditions
+	// The API server keeps whole seconds, and anything finer would look like news.
+	if s.Step != nil {
+		s.Step.BeginTime = s.Step.BeginTime.Rfc3339Copy()
+	}
+	for i := range s.Report.Conditions {
+		c := &s.Report.Conditions[i]
+		c.LastTransitionTime = c.LastTransitionTime.Rfc3339Copy()
+	}
+
+	s.Report.Begun = ""
+	switch progress {
+	case begun:
+		s.Report.Begun = s.Order.ID
+	case done:
+		s.Report.Done = s.Order.ID
+	}
+}
+
+// isRefusal reports whether the agent has declined a call, and so changed nothing.
+func isRefusal(err error) bool { return grpcstatus.Code(err) == codes.FailedPrecondition }
+
+func explain(err error) string {
+	s := grpcstatus.Convert(err)
+	if s.Code() == codes.Unavailable && strings.Contains(s.Message(), "dial unix") {
+		return "the agent does not answer"
+	}
+	return s.Message()
+}

@@ -1,0 +1,168 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+)
+
+// This file begins and ends placements. An anchor is created first, and named in
+// the status once it is seen. One that a crash or a deleted PolyPod left behind
+// is thus taken up in the same way as any other.
+
+// emptyAnchorGrace is the grace period of an anchor whose members have gone, in seconds.
+const emptyAnchorGrace = 1
+
+// lostAt returns when a Pod that is being deleted shows that no kubelet answers.
+func lostAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(10 * time.Second) }
+
+// nextAnchor returns the anchor that is to take the place of one that has ended, or nil.
+func (v *view) nextAnchor() *corev1.Pod {
+	if v.placement.isAnchored() {
+		return nil
+	}
+	for _, pod := range slices.Backward(v.ownPods()) {
+		if isAnchor(pod) && pod.Name != v.status.Anchor && !isTerminating(pod) {
+			return pod
+		}
+	}
+	return nil
+}
+
+// withPlacement returns the status with the anchor, its node and the history of
+// the Pods brought up to date.
+func (v *view) withPlacement() (v1alpha1.Status, []Event) {
+	status, anchor := v.status, v.placement.Anchor
+	var events []Event
+	if next := v.nextAnchor(); next != nil {
+		if status.Anchor != "" {
+			events = append(events, normal(v1alpha1.EventRebuilding, "anchor %s replaces %s, with %s", next.Name, status.Anchor, status.Users))
+		}
+		anchor, status.Anchor, status.Node = next, next.Name, ""
+	}
+	if anchor != nil && anchor.Spec.NodeName != "" && status.Node == "" {
+		status.Node = anchor.Spec.NodeName
+		events = append(events, normal(v1alpha1.EventScheduled, "anchor %s is on %s", anchor.Name, status.Node))
+	}
+	status.History = v.updatedHistory(status.Anchor != v.status.Anchor)
+	return status, events
+}
+
+// syncObjects returns what makes the Pods and Services match the accepted spec.
+func (v *view) syncObjects() (Changes, []Event) {
+	if v.status.Accepted == nil || v.nextAnchor() != nil {
+		return Changes{}, nil
+	}
+	// An orphan may be all that has the counts, so they are copied from it first.
+	if anchor := v.placement.Anchor; anchor != nil && isOrphan(anchor) && !v.hasStarted() && v.savedCheckpoint() != checkpointOn(v.PolyPod) {
+		return Changes{}, nil
+	}
+	if adoptions := v.adoptOrphans(); !adoptions.Empty() {
+		return adoptions, nil
+	}
+
+	changes := v.deleteLeftovers()
+	anchor := v.placement.Anchor
+	switch {
+	case !v.placement.isAnchored():
+		return changes.and(v.rebuild()), nil
+	case anchor.Spec.NodeName == "" && hashOf(anchor) != objects.Hash(v.spec.Anchor): // the new constraints may suit a node
+		return changes.and(deleting(anchor)), nil
+	}
+	if pod := v.strandedMember(); pod != nil {
+		message := fmt.Sprintf("%s cannot run on %s any more, so the PolyPod is rebuilt: %v", versionOf(pod), v.placement.Node, notReady(pod))
+		return changes.and(deleting(anchor)), []Event{{corev1.EventTypeWarning, v1alpha1.EventMemberCannotRun, message}}
+	}
+	return changes.and(v.syncMembers()), nil
+}
+
+// adoptOrphans takes ownership of what an earlier PolyPod of this name left. An
+// anchor for another budget cannot be resized, so it is deleted instead.
+func (v *view) adoptOrphans() (changes Changes) {
+	adopt := func(orphan client.Object) {
+		if isOrphan(orphan) && orphan.GetDeletionTimestamp() == nil {
+			adopted := orphan.DeepCopyObject().(client.Object)
+			adopted.SetOwnerReferences(append(adopted.GetOwnerReferences(), objects.OwnerReference(v.PolyPod)))
+			changes.Update = append(changes.Update, Update{orphan, adopted})
+		}
+	}
+	hasOurSize := func(c corev1.Container) bool {
+		return equality.Semantic.DeepEqual(c.Resources.Limits, objects.AnchorSize(v.placement.Budget))
+	}
+	for _, pod := range v.ownPods() {
+		if isOrphan(pod) && isAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
+			changes = changes.and(deleting(pod))
+		} else {
+			adopt(pod)
+		}
+	}
+	for _, service := range v.ownServices() {
+		adopt(service)
+	}
+	return changes
+}
+
+// deleteLeftovers deletes the Pods of earlier placements. An anchor that is being
+// deleted waits for the agent to say that its members have gone. If their Pods
+// have, that wait is cut short, as the agent may be dead.
+func (v *view) deleteLeftovers() (changes Changes) {
+	pods := v.ownPods()
+	for _, pod := range pods {
+		hasMembers := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other != pod && anchorOf(other) == pod.Name })
+		if grace := pod.DeletionGracePeriodSeconds; isAnchor(pod) && !hasMembers && grace != nil && *grace > emptyAnchorGrace {
+			changes.Delete = append(changes.Delete, Deletion{pod, new(int64(emptyAnchorGrace))})
+		} else if anchorOf(pod) != v.status.Anchor {
+			changes = changes.and(deleting(pod))
+		}
+	}
+	return changes
+}
+
+// rebuild stops what is left of the placement, and makes a new anchor once its
+// members have gone, or their node has.
+func (v *view) rebuild() Changes {
+	if anchor := v.placement.Anchor; anchor != nil && !isTerminating(anchor) && !v.mayReplace(anchor) {
+		return Changes{}
+	}
+	if stops := deleting(v.placement.pods()...); !stops.Empty() {
+		return stops
+	}
+	if slices.ContainsFunc(v.placement.allMembers(), func(pod *corev1.Pod) bool { return !v.reached(lostAt(pod)) }) {
+		return Changes{}
+	}
+	return Changes{Create: []Batch{v.anchorBatch()}}
+}
+
+// anchorBatch makes an anchor. The first comes with all the Services and members
+// or not at all, and last, so that nothing runs until everything has been
+// admitted. After that, a version that is rejected must not keep the others down.
+func (v *view) anchorBatch() Batch {
+	batch, name := Batch{Name: "anchor"}, v.PolyPod.Name+"-anchor-"+v.NewID[:5]
+	if old := v.placement.Anchor; old != nil { // a quota counts it until it has gone
+		batch = Batch{Name: "anchor beside " + old.Name, mayBeRejected: true}
+	}
+	var members []*corev1.Pod
+	for _, version := range v.status.Accepted.Versions {
+		member, err := objects.Member(v.PolyPod, &version, name)
+		if err != nil { // the conditions tell of it
+			continue
+		}
+		members = append(members, member)
+		if v.status.Anchor != "" {
+			continue
+		}
+		if v.service(version.Name) == nil {
+			batch.Objects = append(batch.Objects, objects.Service(v.PolyPod, member))
+		}
+		batch.Objects = append(batch.Objects, member)
+	}
+	batch.Objects = append(batch.Objects, objects.Anchor(v.PolyPod, name, v.Installation, members))
+	return batch
+}

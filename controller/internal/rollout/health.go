@@ -1,0 +1,93 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+const (
+	// HeartbeatTimeout is how long a node role may be silent before its report is
+	// taken to be out of date.
+	HeartbeatTimeout = 40 * time.Second
+	// proxyDelay is how long it may take every proxy to learn of a new endpoint.
+	proxyDelay = 5 * time.Second
+)
+
+var (
+	errWaitingForNode = errors.New("waiting for the node")
+	errNewEndpoint    = errors.New("has only just become Ready")
+)
+
+func (v *view) silentAt() time.Time { return v.LastHeartbeat.Add(HeartbeatTimeout) }
+
+// checkHeartbeat fails if the node role has reported, and has since gone silent.
+func (v *view) checkHeartbeat() error {
+	if report := v.status.Report; report.Heartbeats && report.Anchor == v.status.Anchor && v.reached(v.silentAt()) {
+		return fmt.Errorf("the node role on %s has stopped renewing its Lease; check PolyPod's Pod on that node", v.status.Node)
+	}
+	return nil
+}
+
+// nodeProblem says what the node is waiting for.
+func (v *view) nodeProblem() error {
+	if report := v.status.Report; report.Anchor == v.status.Anchor && report.Problem != "" {
+		return errors.New(report.Problem)
+	}
+	return errWaitingForNode
+}
+
+// checkAvailable fails unless a version is served by one Pod that is Ready, stays
+// up and has the right size.
+func (v *view) checkAvailable(version string) error {
+	pods := v.placement.Members[version]
+	if len(pods) == 0 {
+		return fmt.Errorf("%s has no Pod", version)
+	}
+	switch oldest, newest := pods[0], pods[len(pods)-1]; {
+	case isTerminating(oldest):
+		return fmt.Errorf("the Pod %s is stopping", oldest.Name)
+	case !isReady(newest) && !isTerminating(newest):
+		return notReady(newest)
+	case v.placement.isReplacing(version):
+		return fmt.Errorf("the Pod %s is being replaced", oldest.Name)
+	case !v.placement.instance(oldest).Running:
+		return fmt.Errorf("the agent has not seen Pod %s run", oldest.Name)
+	case !v.reached(v.stableAt(oldest)):
+		return fmt.Errorf("%s ended soon after its last start, and the Pod %s has yet to stay up for longer than that", version, oldest.Name)
+	}
+	return nil
+}
+
+// checkReachable fails unless requests to a member's Service can get to it. Its
+// wait goes by the controller's own clock, as a node's may be wrong.
+func (v *view) checkReachable(pod *corev1.Pod) error {
+	since, isEndpoint := v.EndpointsSince[pod.UID]
+	switch service := v.service(versionOf(pod)); {
+	case service == nil || service.DeletionTimestamp != nil:
+		return fmt.Errorf("%s has no Service", versionOf(pod))
+	case !isReady(pod) || !isEndpoint:
+		return fmt.Errorf("the Service %s does not lead to the Pod %s yet", service.Name, pod.Name)
+	case !v.reached(since.Add(proxyDelay)):
+		return fmt.Errorf("%s %w", versionOf(pod), errNewEndpoint)
+	}
+	return nil
+}
+
+// checkDestination fails unless users can move to a step's destination.
+func (v *view) checkDestination(order *v1alpha1.Order) error {
+	if err := v.checkHeartbeat(); err != nil {
+		return err
+	}
+	if report := v.placement.Report; report == nil || report.Begun != order.ID || report.Problem != "" {
+		return v.nodeProblem()
+	}
+	if err := v.checkAvailable(order.To); err != nil {
+		return err
+	}
+	return v.checkReachable(v.placement.Members[order.To][0])
+}

@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// maxRejections is how many Pods in a row a kubelet may turn away before their
+// node is given up.
+const maxRejections = 3
+
+// giveUpSchedulingAt returns when an unschedulable Pod has waited long enough.
+func giveUpSchedulingAt(pod *corev1.Pod) time.Time {
+	return podCondition(pod, corev1.PodScheduled).LastTransitionTime.Add(30 * time.Second)
+}
+
+// strandedMember returns the only Pod of a version that has users and has run on
+// this node, if it cannot any more. A rebuild stops all versions, so neither an
+// idle one nor one that may fit on no node is reason enough.
+func (v *view) strandedMember() *corev1.Pod {
+	for _, version := range v.status.Accepted.Versions {
+		pods, history := v.placement.Members[version.Name], v.history(version.Name)
+		if len(pods) != 1 || isTerminating(pods[0]) || !history.HasRun || v.isIdle(version.Name) {
+			continue
+		}
+		pod := pods[0]
+		rejected := isTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
+		if isUnschedulable(pod) && v.reached(giveUpSchedulingAt(pod)) || rejected && history.Failures >= maxRejections {
+			return pod
+		}
+	}
+	return nil
+}
+
+// syncMembers gives each accepted version a Pod and a Service, and no other any.
+func (v *view) syncMembers() (changes Changes) {
+	versions := v.status.Accepted.Versions
+	for _, pod := range v.placement.allMembers() {
+		if plan.Version(versions, versionOf(pod)) == nil {
+			changes = changes.and(deleting(pod))
+		}
+	}
+	for _, service := range v.ownServices() {
+		if plan.Version(versions, versionOf(service)) == nil {
+			changes = changes.and(deleting(service))
+		}
+	}
+	surging := v.nextToSurge()
+	for _, version := range versions {
+		changes = changes.and(v.syncVersion(&version, version.Name == surging))
+	}
+	return changes
+}
+
+// syncVersion is syncMembers for one version, which with surge gets a second Pod.
+func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes Changes) {
+	member, err := objects.Member(v.PolyPod, version, v.status.Anchor)
+	if err != nil { // the conditions tell of it
+		return changes
+	}
+	changes = deleting(v.supersededPods(version.Name)...)
+	for _, pod := range v.placement.activePods(version.Name) {
+		// Only a Pod that was restored from a backup can be on another node.
+		misplaced := pod.Spec.NodeName != "" && v.placement.Node != "" && pod.Spec.NodeName != v.placement.Node
+		switch {
+		case hashOf(pod) != hashOf(member), misplaced, isTerminal(pod) && v.mayReplace(pod):
+			changes = changes.and(deleting(pod))
+		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.version(version.Name) != nil:
+			ungated := pod.DeepCopy()
+			objects.Ungate(ungated, v.placement.Anchor)
+			changes.Update = append(changes.Update, Update{pod, ungated})
+		}
+	}
+
+	var missing []client.Object
+	if want, have := objects.Service(v.PolyPod, member), v.service(version.Name); have == nil {
+		missing = append(missing, want)
+	} else if hashOf(have) != hashOf(want) {
+		changes = changes.and(deleting(have))
+	}
+	// The agent would refuse a successor until the last Pod has exited.
+	if len(v.placement.Members[version.Name]) == 0 || surge {
+		missing = append(missing, member)
+	}
+	if len(missing) > 0 {
+		changes.Create = []Batch{{Name: "version " + version.Name, Objects: missing}}
+	}
+	return changes
+}

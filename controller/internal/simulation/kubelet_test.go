@@ -1,0 +1,242 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/agent/agenttest"
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/controller/internal/objects"
+)
+
+// This file is the scheduler, the kubelets and the garbage collector.
+
+// The images that do not simply run.
+const (
+	// neverReady starts, and fails its probe.
+	neverReady = "never-ready"
+	// exits does so shortLife after each start.
+	exits = "exits"
+	// overflows has the kubelet evict its Pod shortLife after it starts.
+	overflows = "overflows"
+
+	shortLife = 20 * time.Second
+)
+
+type node struct {
+	*agenttest.Node
+	name string
+	// role is nil while the node role is down.
+	role *process
+	// down is a node with no power, and rejects one whose kubelet admits no new Pod.
+	down, tainted, rejects, agentDown bool
+	renewed                           time.Time
+	// changed is set if the agent has yet to look at a change of its containers.
+	changed bool
+	// closedByHand is the UID of the agent's PolyPod in which a step last was.
+	closedByHand string
+	// watched is what the role's watch of the agent last sent.
+	watched *pb.PolyPod
+}
+
+func (n *node) agent() pb.AgentClient { return n.Client(func(call func() error) error { return call() }) }
+
+// state returns the agent's PolyPod, or nil.
+func (n *node) state() *pb.PolyPod {
+	resp, _ := n.agent().Get(ctx, &pb.GetRequest{Ref: ref}) // there may be none, or no agent
+	return resp.GetPolypod()
+}
+
+// notify queues the role if the agent's PolyPod has changed.
+func (n *node) notify() {
+	if now := n.state(); now != n.watched {
+		if n.role != nil && !proto.Equal(now, n.watched) {
+			n.role.queued = true
+		}
+		n.watched = now
+	}
+}
+
+func (w *world) node(name string) *node {
+	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.name == name })]
+}
+
+func versionOf(object client.Object) string { return object.GetLabels()[v1alpha1.LabelVersion] }
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return &pod.Status.Conditions[i]
+	}
+	return nil
+}
+
+func isReady(pod *corev1.Pod) bool {
+	ready := condition(pod, corev1.PodReady)
+	return ready != nil && ready.Status == corev1.ConditionTrue
+}
+
+func setReady(pod *corev1.Pod, ready bool) {
+	if condition(pod, corev1.PodReady) != nil && isReady(pod) == ready {
+		return
+	}
+	state := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: state, LastTransitionTime: now()}}
+}
+
+func runningSince(pod *corev1.Pod) (since time.Time, running bool) {
+	if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].State.Running != nil {
+		return statuses[0].State.Running.StartedAt.Time, true
+	}
+	return since, false
+}
+
+// editPod stores a changed copy of a Pod.
+func (w *world) editPod(pod *corev1.Pod, edit func(*corev1.Pod)) {
+	pod = pod.DeepCopy()
+	edit(pod)
+	w.store(pod)
+}
+
+// kubernetesActions returns what Kubernetes could do now, to each object.
+func (w *world) kubernetesActions() (actions []func()) {
+	for _, object := range w.objects() {
+		owner, p := metav1.GetControllerOfNoCopy(object), w.polypod()
+		if owner != nil && (p == nil || owner.UID != p.UID) && object.GetDeletionTimestamp() == nil {
+			actions = append(actions, func() { w.delete(object, nil) })
+		} else if pod, isPod := object.(*corev1.Pod); isPod {
+			if action := w.podAction(pod); action != nil {
+				actions = append(actions, action)
+			}
+		}
+	}
+	for _, n := range w.nodes {
+		if n.changed && !n.agentDown {
+			actions = append(actions, func() { n.changed = false; n.Reconcile(ctx) })
+		}
+	}
+	return actions
+}
+
+// podAction returns the next thing that happens to a Pod, or nil.
+func (w *world) podAction(pod *corev1.Pod) func() {
+	if pod.Spec.NodeName == "" {
+		return w.schedule(pod)
+	}
+	n := w.node(pod.Spec.NodeName)
+	if n.down || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	container, runs := n.Container(string(pod.UID))
+	since, wasRunning := runningSince(pod)
+	switch image := pod.Spec.Containers[0].Image; {
+	case pod.DeletionTimestamp != nil:
+		if versionOf(pod) == "" && runs && !(container.Released && w.isEmpty(pod)) && time.Now().Before(pod.DeletionTimestamp.Time) {
+			return nil
+		}
+		return func() { w.stop(pod); w.remove(pod) }
+	case wasRunning && (!runs || image == exits && time.Since(since) >= shortLife):
+		return func() { w.crash(pod) }
+	case wasRunning && image == overflows && time.Since(since) >= shortLife:
+		return func() { w.evict(pod, "Evicted") }
+	case n.rejects && len(pod.Status.ContainerStatuses) == 0:
+		return func() { w.evict(pod, "OutOfcpu") }
+	case !runs && !time.Now().Before(w.nextStart[pod.UID]):
+		return func() { w.start(n, pod) }
+	}
+	return nil
+}
+
+// isEmpty reports whether none of an anchor's members runs.
+func (w *world) isEmpty(anchor *corev1.Pod) bool {
+	return !slices.ContainsFunc(last(w.pods), func(pod *corev1.Pod) bool {
+		_, runs := w.node(anchor.Spec.NodeName).Container(string(pod.UID))
+		return runs && pod != anchor && pod.Annotations[objects.AnnotationAnchor] == anchor.Name
+	})
+}
+
+func (w *world) schedule(pod *corev1.Pod) func() {
+	if objects.Gated(pod) {
+		return nil
+	}
+	fits := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.down || n.tainted })
+	if affinity := pod.Spec.Affinity; affinity != nil && versionOf(pod) != "" {
+		required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
+		fits = slices.DeleteFunc(fits, func(n *node) bool { return n.name != required })
+	} else if affinity != nil && len(fits) > 1 {
+		avoided := affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchFields[0].Values[0]
+		fits = slices.DeleteFunc(fits, func(n *node) bool { return n.name == avoided })
+	}
+	if len(fits) == 0 && condition(pod, corev1.PodScheduled) != nil {
+		return nil
+	}
+	return func() {
+		w.editPod(pod, func(pod *corev1.Pod) {
+			if len(fits) > 0 {
+				pod.Spec.NodeName, pod.Status.Conditions = fits[0].name, nil
+				return
+			}
+			pod.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "no node is available", LastTransitionTime: now(),
+			}}
+		})
+	}
+}
+
+func (w *world) start(n *node, pod *corev1.Pod) {
+	c := pod.Spec.Containers[0]
+	err := n.Start(agenttest.Pod{
+		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), PolyPod: key.Name, Version: versionOf(pod),
+		Limits: cgroup.Limits{MilliCPU: c.Resources.Limits.Cpu().MilliValue(), MemoryBytes: c.Resources.Limits.Memory().Value()},
+	})
+	n.changed, w.nextStart[pod.UID] = true, time.Now().Add(10*time.Second)
+	if err != nil && len(pod.Status.ContainerStatuses) > 0 {
+		return
+	}
+	w.editPod(pod, func(pod *corev1.Pod) {
+		if len(pod.Status.ContainerStatuses) == 0 {
+			pod.Status.ContainerStatuses = make([]corev1.ContainerStatus, 1)
+		}
+		status := &pod.Status.ContainerStatuses[0]
+		status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}
+		if err != nil {
+			status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerError"}}
+		} else if status.LastTerminationState.Terminated != nil {
+			status.RestartCount++
+		}
+		setReady(pod, err == nil && c.Image != neverReady)
+	})
+}
+
+func (w *world) stop(pod *corev1.Pod) {
+	n := w.node(pod.Spec.NodeName)
+	n.Stop(string(pod.UID))
+	n.changed = true
+}
+
+// crash ends a running Pod's container, which the kubelet starts again.
+func (w *world) crash(pod *corev1.Pod) {
+	w.stop(pod)
+	w.nextStart[pod.UID] = time.Now().Add(10 * time.Second)
+	w.editPod(pod, func(pod *corev1.Pod) {
+		status := &pod.Status.ContainerStatuses[0]
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{StartedAt: status.State.Running.StartedAt, FinishedAt: now()}
+		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		setReady(pod, false)
+	})
+}
+
+// evict has the kubelet give a Pod up.
+func (w *world) evict(pod *corev1.Pod, reason string) {
+	w.stop(pod)
+	w.editPod(pod, func(pod *corev1.Pod) {
+		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, reason, "by the kubelet"
+		setReady(pod, false)
+	})
+}

@@ -1,0 +1,207 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/polypod/polypod/controller/internal/cluster"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/kube"
+	noderole "github.com/polypod/polypod/controller/internal/node"
+	"github.com/polypod/polypod/controller/internal/rollout"
+)
+
+var errLost = errors.New("the connection was lost")
+
+// process is one run of a role.
+type process struct {
+	w *world
+	// node is nil for the cluster role.
+	node       *node
+	reconciler reconcile.Reconciler
+	heartbeats *cluster.Heartbeats
+	cache      cache
+	// calls are the handover's, which have been started and have yet to arrive.
+	calls []func(context.Context)
+
+	// queued is set if it has news. due is when it has asked to run again, or zero.
+	queued  bool
+	due     time.Time
+	backoff time.Duration
+	// running is set during a reconcile, and dead once it has been killed.
+	running, dead bool
+}
+
+// newProcess returns one whose first list may come from an API server that is far behind.
+func (w *world) newProcess(n *node) (*process, *kube.PolyPods) {
+	p := &process{w: w, node: n, cache: w.newest(), queued: true}
+	if w.chance(10 * w.faultRate) {
+		p.cache = cache{max(0, p.cache.polypods-w.dice.IntN(12)), max(0, p.cache.pods-w.dice.IntN(12)), p.cache.services}
+	}
+	polypods := &kube.PolyPods{Cache: cached{p}, Live: live{p}, Writer: live{p}}
+	if w.mutant.reads != nil {
+		w.mutant.reads(p, polypods)
+	}
+	return p, polypods
+}
+
+// startClusterRole starts one, in the place of any that is running.
+func (w *world) startClusterRole() {
+	if old := w.clusterRole; old != nil {
+		old.dead = true
+		for _, call := range old.calls { // they may be on their way already
+			if w.chance(0.7) {
+				call(ctx)
+			}
+		}
+	}
+	p, polypods := w.newProcess(nil)
+	r := &cluster.Reconciler{
+		PolyPods: polypods, Events: p, Decide: rollout.Decide,
+		NewID: func() string { w.ids++; return fmt.Sprintf("%05dxxxxxxx", w.ids) },
+		Handovers: &handover.Runner{
+			Handover: &w.router, Wake: func(client.ObjectKey) { p.queued = true },
+			Go: func(call func(context.Context)) { p.calls = append(p.calls, call) },
+		},
+	}
+	if w.mutant.decide != nil {
+		r.Decide = w.mutant.decide
+	}
+	for _, n := range w.nodes {
+		r.Heartbeats.Observe(n.name, n.renewed)
+	}
+	p.reconciler, p.heartbeats, w.clusterRole = r, &r.Heartbeats, p
+}
+
+func (w *world) startNodeRole(n *node) {
+	n.stopRole()
+	p, polypods := w.newProcess(n)
+	p.reconciler, n.role = &noderole.Reconciler{PolyPods: polypods, Agent: n.Client(p.callAgent), Node: n.name, Heartbeats: true}, p
+}
+
+func (n *node) stopRole() {
+	if n.role != nil {
+		n.role.dead, n.role = true, nil
+	}
+}
+
+// Eventf implements events.EventRecorder.
+func (p *process) Eventf(_, _ runtime.Object, kind, reason, _, format string, args ...any) {
+	p.w.tally[reason]++
+	p.w.logf("  %s Event %s: %s", kind, reason, fmt.Sprintf(format, args...))
+}
+
+// request is a call to the API server.
+func (p *process) request(do func() error) error {
+	p.w.tally["requests"]++
+	return p.call(do)
+}
+
+// callAgent is a call to the node's agent.
+func (p *process) callAgent(do func() error) error {
+	return p.call(func() error {
+		before := p.node.state()
+		err := do()
+		p.w.checkAgent(p.node, before)
+		return err
+	})
+}
+
+// call makes a call, before which anything may happen. It may be lost on its way
+// there or back, and its process may be killed at either point.
+func (p *process) call(do func() error) error {
+	w := p.w
+	w.meanwhile()
+	if p.dead {
+		return errLost
+	}
+	if !w.chance(w.faultRate) {
+		return do()
+	}
+	w.tally["lost calls"]++
+	if w.chance(0.5) {
+		_ = do() // its answer is what is lost
+	}
+	if w.chance(0.4) {
+		w.restart(p)
+	}
+	return errLost
+}
+
+func (w *world) restart(p *process) {
+	if w.tally["crashes"]++; p.node == nil {
+		w.logf("the cluster role is killed, and starts again")
+		w.startClusterRole()
+	} else {
+		w.logf("the node role on %s is killed, and starts again", p.node.name)
+		w.startNodeRole(p.node)
+	}
+}
+
+// actions returns what the process could do now.
+func (p *process) actions() (actions []func()) {
+	newest := p.w.newest()
+	if p.node != nil { // it watches only PolyPods
+		p.cache.pods, p.cache.services = newest.pods, newest.services
+	}
+	if p.cache != newest {
+		actions = append(actions, p.catchUp)
+	}
+	if len(p.calls) > 0 && !p.w.router.hangs {
+		actions = append(actions, func() {
+			call := p.calls[0]
+			p.calls = p.calls[1:]
+			call(ctx)
+		})
+	}
+	if !p.running && (p.queued || !p.due.IsZero() && !time.Now().Before(p.due)) {
+		actions = append(actions, p.reconcile)
+	}
+	return actions
+}
+
+// catchUp brings each watch some or all of the way.
+func (p *process) catchUp() {
+	advance := func(at *int, newest int) {
+		if p.w.chance(5 * p.w.faultRate) {
+			newest = *at + p.w.dice.IntN(newest-*at+1)
+		}
+		*at = newest
+	}
+	before, newest := p.cache, p.w.newest()
+	advance(&p.cache.polypods, newest.polypods)
+	advance(&p.cache.pods, newest.pods)
+	advance(&p.cache.services, newest.services)
+	if p.node == nil {
+		p.queued = p.queued || p.cache != before
+		return
+	}
+	for _, seen := range p.w.polypods[before.polypods : p.cache.polypods+1] {
+		p.queued = p.queued || p.cache != before && seen != nil && seen.Status.Node == p.node.name
+	}
+}
+
+func (p *process) reconcile() {
+	p.queued, p.running = false, true
+	if !time.Now().Before(p.due) {
+		p.due = time.Time{}
+	}
+	result, err := p.reconciler.Reconcile(ctx, ctrl.Request{NamespacedName: key})
+	p.running = false
+	if p.backoff = min(2*p.backoff+100*time.Millisecond, 30*time.Second); err == nil {
+		p.backoff = 0
+	} else {
+		result.RequeueAfter = p.backoff
+	}
+	// The work queue keeps the earliest time that it has been given.
+	if due := time.Now().Add(result.RequeueAfter); result.RequeueAfter > 0 && (p.due.IsZero() || due.Before(p.due)) {
+		p.due = due
+	}
+}

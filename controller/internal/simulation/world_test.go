@@ -1,0 +1,191 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/agent/agenttest"
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/kube"
+)
+
+const (
+	mib = 1 << 20
+	// period is that of heartbeats, and of the agents' own reconciles.
+	period = 10 * time.Second
+)
+
+var (
+	ctx = context.Background()
+	key = client.ObjectKey{Namespace: "default", Name: "shop"}
+	ref = &pb.Ref{Namespace: key.Namespace, Name: key.Name}
+)
+
+// world is a cluster with one PolyPod.
+type world struct {
+	apiServer
+	nodes       []*node
+	clusterRole *process
+	router      router
+	nextStart   map[types.UID]time.Time
+	// noEndpoints is set while the EndpointSlice controller is down.
+	noEndpoints bool
+	nextPeriod  time.Time
+	ids         int
+
+	dice *rand.Rand
+	// faultRate is the chance that a call is lost, and busyRate that something else
+	// happens just before one.
+	faultRate, busyRate float64
+	mutant              mutant
+
+	began time.Time
+	// trace, if set, is told what happens. tally counts it.
+	trace *strings.Builder
+	tally map[string]int
+	// broken is the first invariant that did not hold.
+	broken string
+}
+
+func newWorld(seed uint64, m mutant) *world {
+	w := &world{
+		apiServer: apiServer{polypods: make([]*kube.PolyPod, 1), pods: make([][]*corev1.Pod, 1), services: make([][]*corev1.Service, 1)},
+		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
+	}
+	w.router = router{w: w, answered: map[string]handover.Outcome{}}
+	for i, name := range []string{"node1", "node2"} {
+		n := &node{Node: &agenttest.Node{Systemd: i == 1}, name: name}
+		w.nodes = append(w.nodes, n)
+		w.startAgent(n)
+		w.startNodeRole(n)
+	}
+	w.startClusterRole()
+	return w
+}
+
+func (w *world) startAgent(n *node) {
+	if n.agentDown = false; n.StartAgent(ctx) != nil {
+		w.fail("recovery", "the agent on %s cannot start", n.name)
+	}
+}
+
+func (w *world) chance(p float64) bool { return p > 0 && w.dice.Float64() < p }
+
+func pick[T any](w *world, from ...T) (chosen T) {
+	if len(from) == 0 {
+		return chosen
+	}
+	return from[w.dice.IntN(len(from))]
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.trace != nil && w.broken == "" {
+		fmt.Fprintf(w.trace, "%4.0fs %s\n", time.Since(w.began).Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) fail(invariant, format string, args ...any) {
+	if w.broken == "" {
+		w.broken = "[" + invariant + "] " + fmt.Sprintf(format, args...)
+	}
+}
+
+func (w *world) processes() []*process {
+	all := []*process{w.clusterRole}
+	for _, n := range w.nodes {
+		if n.role != nil {
+			all = append(all, n.role)
+		}
+	}
+	return all
+}
+
+// act has one party do one thing, and reports whether any had something to do.
+func (w *world) act() bool {
+	actions := w.kubernetesActions()
+	for _, n := range w.nodes {
+		n.notify()
+	}
+	for _, p := range w.processes() {
+		actions = append(actions, p.actions()...)
+	}
+	if len(actions) > 0 {
+		pick(w, actions...)()
+	}
+	return len(actions) > 0
+}
+
+// meanwhile is what happens between two calls of a role.
+func (w *world) meanwhile() {
+	for w.chance(w.busyRate) && w.act() {
+		w.tally["races"]++
+	}
+}
+
+// step acts, or if nobody can, lets time pass until somebody may.
+func (w *world) step() {
+	if !time.Now().Before(w.nextPeriod) {
+		w.nextPeriod = time.Now().Add(period)
+		for _, n := range w.nodes {
+			if n.changed = true; n.role != nil {
+				n.renewed = time.Now()
+				w.clusterRole.queued = w.clusterRole.heartbeats.Observe(n.name, n.renewed) || w.clusterRole.queued
+			}
+		}
+	}
+	if w.act() {
+		return
+	}
+	until := w.nextPeriod
+	for _, p := range w.processes() {
+		if !p.due.IsZero() && p.due.Before(until) {
+			until = p.due
+		}
+	}
+	time.Sleep(time.Until(until))
+}
+
+// runUntil reports whether something came to hold within some time.
+func (w *world) runUntil(limit time.Duration, holds func() bool) bool {
+	end := time.Now().Add(limit)
+	for steps, at := 0, time.Now(); !holds(); steps++ {
+		if !at.Equal(time.Now()) {
+			steps, at = 0, time.Now()
+		} else if steps > 5000 {
+			w.fail("recovery", "it is busy without end")
+		}
+		if w.broken != "" || !time.Now().Before(end) {
+			return false
+		}
+		w.step()
+	}
+	return true
+}
+
+func (w *world) runFor(d time.Duration) { w.runUntil(d, func() bool { return false }) }
+
+// condition returns one that describes the latest spec, or else the zero value.
+func (w *world) condition(kind string) metav1.Condition {
+	if p := w.polypod(); p != nil {
+		if c := meta.FindStatusCondition(p.Status.Conditions, kind); c != nil && c.ObservedGeneration == p.Generation {
+			return *c
+		}
+	}
+	return metav1.Condition{}
+}
+
+func (w *world) is(kind string) bool { return w.condition(kind).Status == metav1.ConditionTrue }
+
+// state returns the reason of the Ready condition.
+func (w *world) state() string { return w.condition(v1alpha1.ConditionReady).Reason }
