@@ -61,7 +61,7 @@ func (v *view) syncObjects() (Changes, []Event) {
 		return Changes{}, nil
 	}
 	// An orphan may be all that has the counts, so they are copied from it first.
-	if anchor := v.placement.Anchor; anchor != nil && isOrphan(anchor) && !v.hasStarted() && v.savedCheckpoint() != checkpointOn(v.PolyPod) {
+	if !v.hasStarted() && checkpointOn(v.PolyPod) == "" && v.savedCheckpoint() != "" {
 		return Changes{}, nil
 	}
 	if adoptions := v.adoptOrphans(); !adoptions.Empty() {
@@ -147,6 +147,10 @@ func (v *view) anchorBatch() Batch {
 	batch, name := Batch{Name: "anchor"}, v.PolyPod.Name+"-anchor-"+v.NewID[:5]
 	if old := v.placement.Anchor; old != nil { // a quota counts it until it has gone
 		batch = Batch{Name: "anchor beside " + old.Name, mayBeRejected: true}
+	}
+	// The garbage collector will take the Services of a deleted PolyPod of this name.
+	if slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return hashOf(s) != "" && !v.owns(s) }) {
+		batch = Batch{Name: "anchor beside a deleted PolyPod", mayBeRejected: true}
 	}
 	var members []*corev1.Pod
 	for _, version := range v.status.Accepted.Versions {

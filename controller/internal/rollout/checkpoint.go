@@ -106,12 +106,14 @@ func checkpointOn(object client.Object) string {
 	return object.GetAnnotations()[v1alpha1.AnnotationCheckpoint]
 }
 
-// savedCheckpoint returns the PolyPod's own annotation, or else its anchor's, unless
-// that is known to be of another name.
+// savedCheckpoint returns the PolyPod's own annotation, or else its latest anchor's,
+// unless that is known to be of another name.
 func (v *view) savedCheckpoint() string {
 	text := checkpointOn(v.PolyPod)
-	if text == "" && v.placement.Anchor != nil {
-		text = checkpointOn(v.placement.Anchor)
+	for _, pod := range slices.Backward(v.ownPods()) {
+		if text == "" && isAnchor(pod) {
+			text = checkpointOn(pod)
+		}
 	}
 	var c struct{ Name string }
 	if json.Unmarshal([]byte(text), &c) == nil && c.Name != v.PolyPod.Name {

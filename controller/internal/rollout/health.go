@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 const (
@@ -53,7 +55,7 @@ func (v *view) checkAvailable(version string) error {
 		return fmt.Errorf("the Pod %s is stopping", oldest.Name)
 	case !isReady(newest) && !isTerminating(newest):
 		return notReady(newest)
-	case v.placement.isReplacing(version):
+	case v.placement.isReplacing(version), !v.hasAcceptedTemplate(oldest):
 		return fmt.Errorf("the Pod %s is being replaced", oldest.Name)
 	case !v.placement.instance(oldest).Running:
 		return fmt.Errorf("the agent has not seen Pod %s run", oldest.Name)
@@ -61,6 +63,11 @@ func (v *view) checkAvailable(version string) error {
 		return fmt.Errorf("%s ended soon after its last start, and the Pod %s has yet to stay up for longer than that", version, oldest.Name)
 	}
 	return nil
+}
+
+func (v *view) hasAcceptedTemplate(pod *corev1.Pod) bool {
+	version := plan.Version(v.status.Accepted.Versions, versionOf(pod))
+	return version != nil && hashOf(pod) == objects.Hash(version.Template)
 }
 
 // checkReachable fails unless requests to a member's Service can get to it. Its

@@ -69,7 +69,7 @@ func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes Chang
 		// Only a Pod that was restored from a backup can be on another node.
 		misplaced := pod.Spec.NodeName != "" && v.placement.Node != "" && pod.Spec.NodeName != v.placement.Node
 		switch {
-		case hashOf(pod) != hashOf(member), misplaced, isTerminal(pod) && v.mayReplace(pod):
+		case !v.hasAcceptedTemplate(pod), misplaced, isTerminal(pod) && v.mayReplace(pod):
 			changes = changes.and(deleting(pod))
 		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.version(version.Name) != nil:
 			ungated := pod.DeepCopy()

@@ -140,6 +140,8 @@ func (v *view) handoverAnswer() handover.Answer {
 		return handover.Answer{Outcome: handover.Refused, Message: "refused by hand"}
 	case v.PolyPod.Annotations[v1alpha1.AnnotationApprove] == order.ID, spec.Webhook == nil && !spec.Manual:
 		return handover.Answer{Outcome: handover.Done}
+	case errors.Is(problem, errNewEndpoint):
+		return pending("%v", problem)
 	case problem != nil:
 		return pending(`%v; if that lasts, see whether the users have moved, and say so with "polypod approve" or "polypod approve --refuse"`, problem)
 	case spec.Webhook == nil:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,8 @@ type apiServer struct {
 	polypods []*kube.PolyPod // nil while there is none
 	pods     [][]*corev1.Pod
 	services [][]*corev1.Service
-	serial   int
+	// serial counts the writes, and names and ids those that have been taken.
+	serial, names, ids int
 	// admit, if set, may turn a new object away.
 	admit func(client.Object) error
 }
@@ -38,9 +40,20 @@ func (a *apiServer) stamp(object client.Object) {
 	if object.GetUID() == "" {
 		object.SetUID(types.UID(fmt.Sprintf("uid-%d-x", a.serial)))
 		object.SetCreationTimestamp(now())
-		object.SetName(cmp.Or(object.GetName(), fmt.Sprintf("%s%04d", object.GetGenerateName(), a.serial)))
+	}
+	if object.GetName() == "" {
+		a.names++
+		object.SetName(fmt.Sprintf("%s%03d", object.GetGenerateName(), a.names))
+	}
+	p, isPolyPod := object.(*kube.PolyPod)
+	if id := a.nextID(); strings.HasSuffix(object.GetName(), id[:5]) || isPolyPod && p.Status.Order != nil && p.Status.Order.ID == id {
+		a.ids++
 	}
 }
+
+// nextID returns the same until that has been used, so that a story's ids do not
+// depend on how many reconciles it takes.
+func (a *apiServer) nextID() string { return fmt.Sprintf("id%03d", a.ids) }
 
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
 

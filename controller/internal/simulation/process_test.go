@@ -65,7 +65,7 @@ func (w *world) startClusterRole() {
 	p, polypods := w.newProcess(nil)
 	r := &cluster.Reconciler{
 		PolyPods: polypods, Events: p, Decide: rollout.Decide,
-		NewID: func() string { w.ids++; return fmt.Sprintf("%05dxxxxxxx", w.ids) },
+		NewID: w.nextID,
 		Handovers: &handover.Runner{
 			Handover: &w.router, Wake: func(client.ObjectKey) { p.queued = true },
 			Go: func(call func(context.Context)) { p.calls = append(p.calls, call) },

@@ -57,7 +57,7 @@ func (w *world) randomEdit() {
 			image = "other"
 		}
 		w.edit(name+" runs "+image, func(spec *v1alpha1.Spec) { spec.Versions[i].Template = template(image) })
-	case n == 8:
+	case n == 8 && w.mayRemoveVersions():
 		w.edit("a new version takes the place of "+name, func(spec *v1alpha1.Spec) {
 			spec.Versions = append(slices.Delete(spec.Versions, i, i+1), newVersion(fmt.Sprint("v", w.polypod().Generation, w.tally["restores"]+w.tally["orphanings"]), versions[i].Users))
 		})
@@ -68,6 +68,10 @@ func (w *world) randomEdit() {
 		w.edit(fmt.Sprint("steps ", steps), func(spec *v1alpha1.Spec) { spec.Steps = steps })
 	}
 }
+
+// mayRemoveVersions reports whether the controller has read the spec. Until then, a
+// checkpoint needs the templates that are there.
+func (w *world) mayRemoveVersions() bool { return w.polypod().Status.Accepted != nil }
 
 // hasCheckpoint reports whether a PolyPod could start again from an object's
 // annotation. The annotation follows edits, and users that come and go, with a lag.
@@ -130,12 +134,14 @@ func (w *world) mishaps() []func() {
 			}
 		},
 		func() {
-			if anchor := w.pod(""); anchor != nil && anchor.Status.Phase != corev1.PodFailed && w.hasCheckpoint(anchor) {
+			if anchor := w.pod(""); anchor != nil && w.hasCheckpoint(anchor) {
 				spec := w.orphan()
 				for range w.dice.IntN(10) {
 					w.act()
 				}
 				w.create(spec, nil)
+				// Were the anchor lost before it has been read, the counts would be too.
+				w.runUntil(time.Hour, func() bool { return w.polypod().Annotations[v1alpha1.AnnotationCheckpoint] != "" })
 			}
 		},
 	}
@@ -206,8 +212,10 @@ func (w *world) settle() {
 	w.edit("mend all", func(spec *v1alpha1.Spec) {
 		spec.Paused = false
 		for i, v := range spec.Versions {
-			if isBroken(v) { // under a new name, as it may have users by now
+			if isBroken(v) && w.mayRemoveVersions() { // it may have users by now
 				spec.Versions[i] = newVersion("mended-"+v.Name, v.Users)
+			} else if isBroken(v) {
+				spec.Versions[i] = newVersion(v.Name, v.Users)
 			}
 		}
 	})

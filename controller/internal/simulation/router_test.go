@@ -17,8 +17,6 @@ type router struct {
 	// refusalRate is the chance that it refuses a step.
 	refusalRate float64
 	hangs       bool
-	// reliable is a step for which no call is lost.
-	reliable string
 }
 
 // Sync implements handover.Handover.
@@ -27,7 +25,7 @@ func (r *router) Sync(_ context.Context, request handover.Request) handover.Answ
 	if step.ID == "" {
 		return handover.Answer{Outcome: handover.Done}
 	}
-	if step.ID != r.reliable && r.w.chance(4*r.w.faultRate) {
+	if r.w.chance(4*r.w.faultRate) {
 		if r.w.chance(0.5) {
 			r.handOver(step)
 		}

@@ -42,7 +42,6 @@ type world struct {
 	// noEndpoints is set while the EndpointSlice controller is down.
 	noEndpoints bool
 	nextPeriod  time.Time
-	ids         int
 
 	dice *rand.Rand
 	// faultRate is the chance that a call is lost, and busyRate that something else
@@ -91,7 +90,7 @@ func pick[T any](w *world, from ...T) (chosen T) {
 
 func (w *world) logf(format string, args ...any) {
 	if w.trace != nil && w.broken == "" {
-		fmt.Fprintf(w.trace, "%4.0fs %s\n", time.Since(w.began).Seconds(), fmt.Sprintf(format, args...))
+		fmt.Fprintf(w.trace, "%4.0fs %s\n", time.Since(w.began).Seconds(), strings.TrimRight(fmt.Sprintf(format, args...), " "))
 	}
 }
 
