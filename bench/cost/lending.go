@@ -48,7 +48,7 @@ func lending(t lab.T) {
 	run.Row("with a size of 60m, and loans", borrowed, fmt.Sprintf("%.2f×", borrowed.over(whole)), verdict("at most 1.5×", borrowed.over(whole) <= 1.5))
 
 	green.Tell("/spin")
-	var back times
+	var back, together times
 	for range 7 {
 		lab.Eventually(t, "green has borrowed blue's size", func() error {
 			if quota := lab.SizeOf(t, green.Cgroup).MilliCPU; quota < lenderSize {
@@ -56,16 +56,34 @@ func lending(t lab.T) {
 			}
 			return nil
 		})
-		back = append(back, timed(func() {
-			blue.Tell("/spin")
-			awaitRate(t, blue.PID, lenderSize*9/10)
-		}))
-		blue.Kill()
-		lab.Check(t, blue.Start())
+		back = append(back, wake(t, blue))
 	}
-	slowest := slices.Max(back)
-	run.Heading("a lender that wakes up", "elapsed time", "the slowest", "target")
-	run.Row("until it has run at 90% of its size for 0.5 s", back, slowest.Round(time.Millisecond), verdict("within 2 s", slowest <= 2*time.Second))
+	// An agent that has found everything idle looks less often. Each round meets
+	// it at another point of that cycle.
+	for round := range 7 {
+		green.Kill()
+		lab.Check(t, green.Start())
+		time.Sleep(3*time.Second + time.Duration(round)*110*time.Millisecond)
+		green.Tell("/spin")
+		together = append(together, wake(t, blue))
+	}
+	run.Heading("a lender wakes up, and has run at 90% of its size for 0.5 s", "elapsed time", "the slowest", "target")
+	row := func(name string, took times) {
+		run.Row(name, took, slices.Max(took).Round(time.Millisecond), verdict("within 2 s", slices.Max(took) <= 2*time.Second))
+	}
+	row("while its CPU is borrowed", back)
+	row("together with a borrower, in an idle budget", together)
+}
+
+// wake times a lender until it has its size, and leaves it idle again.
+func wake(t lab.T, lender *lab.Pod) time.Duration {
+	took := timed(func() {
+		lender.Tell("/spin")
+		awaitRate(t, lender.PID, lenderSize*9/10)
+	})
+	lender.Kill()
+	lab.Check(t, lender.Start())
+	return took
 }
 
 // slowStarter returns a Pod whose container works for 5 s before it serves.

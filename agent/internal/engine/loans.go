@@ -26,6 +26,9 @@ const (
 	// lendInterval is how often use is measured. A lender is seen to need its
 	// CPU within two of these.
 	lendInterval = 500 * time.Millisecond
+	// quietInterval takes its place while every PolyPod that lends is nearly idle,
+	// since those readings are most of what an idle agent does.
+	quietInterval = 750 * time.Millisecond
 	// minMeasurement keeps a measurement several periods of the quota long.
 	minMeasurement = 400 * time.Millisecond
 )
@@ -99,14 +102,14 @@ func (e *Engine) runLending(ctx context.Context) {
 	defer e.EndLoans()
 	ticker := time.NewTicker(lendInterval)
 	defer ticker.Stop()
-	for ticking := true; ; {
-		switch active := e.Lend(); {
-		case active && !ticking:
-			ticker.Reset(lendInterval)
-			ticking = true
-		case !active:
+	for period := lendInterval; ; {
+		switch next := e.Lend(); {
+		case next == 0:
 			ticker.Stop()
-			ticking = false
+			period = 0
+		case next != period:
+			ticker.Reset(next)
+			period = next
 		}
 		select {
 		case <-ctx.Done():
@@ -117,12 +120,17 @@ func (e *Engine) runLending(ctx context.Context) {
 	}
 }
 
-// Lend brings every PolyPod's loans up to date, and reports whether any lends.
-func (e *Engine) Lend() (active bool) {
+// Lend brings every PolyPod's loans up to date. It returns how often that is
+// needed now, or 0 if none lends.
+func (e *Engine) Lend() (interval time.Duration) {
 	for _, p := range e.all() {
-		active = p.lend() || active
+		if active, quiet := p.lend(); active && !quiet {
+			interval = lendInterval
+		} else if active && interval == 0 {
+			interval = quietInterval
+		}
 	}
-	return active
+	return interval
 }
 
 // EndLoans takes every member back to its size.
@@ -157,7 +165,7 @@ func (p *pod) suspendLoans() (resume func()) {
 	}
 }
 
-func (p *pod) lend() (active bool) {
+func (p *pod) lend() (active, quiet bool) {
 	ls := &p.loans
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -165,7 +173,7 @@ func (p *pod) lend() (active bool) {
 	if review || ls.active && time.Since(ls.parent.at) >= minMeasurement && !p.staysQuiet() {
 		p.decideLoans(review)
 	}
-	return ls.active
+	return ls.active, ls.quiet
 }
 
 // staysQuiet is all that an idle PolyPod costs: one reading of its parent.
