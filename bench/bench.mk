@@ -1,9 +1,13 @@
-.PHONY: bench bench-sharing
+.PHONY: bench bench-controller bench-sharing
 
 # BENCH names the parts to run, as in BENCH="sampler heap". The default is all.
 bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
 	@go build -o $(TOOLS)/bench-cost ./bench/cost
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) $(TOOLS)/bench-cost $(BENCH)
+
+bench-controller: build $(KUBE)/fetched ## Measure the controller's requests and its scale, with simulated nodes (root)
+	@go build -o $(TOOLS)/bench-controller ./bench/controller
+	@KUBEBUILDER_ASSETS=$(KUBE)/bin $(TOOLS)/bench-controller $(BENCH)
 
 bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw docs/sharing.svg (root)
 	@go build -o $(TOOLS)/bench-sharing ./bench/sharing

@@ -140,6 +140,7 @@ func (c Config) manager(options ctrl.Options) (_ ctrl.Manager, _ *kube.PolyPods,
 	}
 	options.HealthProbeBindAddress = c.HealthAddress
 	options.Metrics = metrics.Options{BindAddress: cmp.Or(c.MetricsAddress, "0")}
+	options.Controller.SkipNameValidation = new(true) // a program may run a role more than once
 	options.Cache.DefaultTransform = kube.Trim
 	mgr, err := ctrl.NewManager(c.Kube, options)
 	if err != nil {

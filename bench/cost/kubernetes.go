@@ -29,7 +29,7 @@ func kubernetesResize(t lab.T) {
 	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
 	group := c.Nodes[0].Cgroup(fmt.Sprintf("/kubepods/pod%s/%s", pod.UID, id))
 
-	var toCgroup, toStatus times
+	var toCgroup, toStatus run.Times
 	for i := range int64(20) {
 		// Let the kubelet settle, and do not keep time with its loops.
 		time.Sleep(time.Second + time.Duration(i)*37*time.Millisecond)

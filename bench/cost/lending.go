@@ -34,21 +34,21 @@ func lending(t lab.T) {
 
 	green := slowStarter(node, lab.Member("lending", "green"))
 	alone := slowStarter(node, lab.PodSpec{Name: "alone", Resources: &runtimeapi.LinuxContainerResources{CpuPeriod: 100_000, CpuQuota: budget * 100}})
-	var borrowed, whole times
+	var borrowed, whole run.Times
 	for round := range 3 {
 		if round > 0 {
 			green.Kill()
 		}
-		whole = append(whole, timed(func() { lab.Check(t, alone.Start()) }))
+		whole = append(whole, run.Timed(func() { lab.Check(t, alone.Start()) }))
 		alone.Kill()
-		borrowed = append(borrowed, timed(func() { lab.Check(t, green.Start()) }))
+		borrowed = append(borrowed, run.Timed(func() { lab.Check(t, green.Start()) }))
 	}
 	run.Heading("a start that takes 5 s of CPU", "elapsed time", "against the whole budget", "target")
 	run.Row("with the whole budget of 550m as its limit", whole, "", "")
-	run.Row("with a size of 60m, and loans", borrowed, fmt.Sprintf("%.2f×", borrowed.over(whole)), verdict("at most 1.5×", borrowed.over(whole) <= 1.5))
+	run.Row("with a size of 60m, and loans", borrowed, fmt.Sprintf("%.2f×", borrowed.Over(whole)), run.Verdict("at most 1.5×", borrowed.Over(whole) <= 1.5))
 
 	green.Tell("/spin")
-	var back, together times
+	var back, together run.Times
 	for range 7 {
 		lab.Eventually(t, "green has borrowed blue's size", func() error {
 			if quota := lab.SizeOf(t, green.Cgroup).MilliCPU; quota < lenderSize {
@@ -68,8 +68,8 @@ func lending(t lab.T) {
 		together = append(together, wake(t, blue))
 	}
 	run.Heading("a lender wakes up, and has run at 90% of its size for 0.5 s", "elapsed time", "the slowest", "target")
-	row := func(name string, took times) {
-		run.Row(name, took, slices.Max(took).Round(time.Millisecond), verdict("within 2 s", slices.Max(took) <= 2*time.Second))
+	row := func(name string, took run.Times) {
+		run.Row(name, took, slices.Max(took).Round(time.Millisecond), run.Verdict("within 2 s", slices.Max(took) <= 2*time.Second))
 	}
 	row("while its CPU is borrowed", back)
 	row("together with a borrower, in an idle budget", together)
@@ -77,7 +77,7 @@ func lending(t lab.T) {
 
 // wake times a lender until it has its size, and leaves it idle again.
 func wake(t lab.T, lender *lab.Pod) time.Duration {
-	took := timed(func() {
+	took := run.Timed(func() {
 		lender.Tell("/spin")
 		awaitRate(t, lender.PID, lenderSize*9/10)
 	})
@@ -99,7 +99,7 @@ func awaitRate(t lab.T, pid int, milliCPU float64) {
 	var at []time.Time
 	var used []time.Duration
 	for i := range 100 {
-		at, used = append(at, time.Now()), append(used, cpuTime(t, pid))
+		at, used = append(at, time.Now()), append(used, run.CPUTime(t, pid))
 		if i >= 5 && 1000*float64(used[i]-used[i-5])/float64(at[i].Sub(at[i-5])) >= milliCPU {
 			return
 		}

@@ -6,10 +6,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/polypod/polypod/bench/internal/run"
 	"github.com/polypod/polypod/test/lab"
@@ -37,50 +33,4 @@ func main() {
 			run.Part(t, name, parts[name])
 		}
 	})
-}
-
-// cpuTime returns the processor time of all threads of a process; see
-// clock_getcpuclockid(3).
-func cpuTime(t lab.T, pid int) time.Duration { return clock(t, int32(^pid<<3|2)) }
-
-func clock(t lab.T, id int32) time.Duration {
-	var now unix.Timespec
-	lab.Check(t, unix.ClockGettime(id, &now))
-	return time.Duration(now.Nano())
-}
-
-func timed(work func()) time.Duration {
-	start := time.Now()
-	work()
-	return time.Since(start)
-}
-
-// times are repeated measurements of one thing.
-type times []time.Duration
-
-func (s times) quantile(q float64) time.Duration {
-	return slices.Sorted(slices.Values(s))[int(q*float64(len(s)-1)+0.5)]
-}
-
-func (s times) median() time.Duration { return s.quantile(0.5) }
-
-// over returns the ratio of two medians.
-func (s times) over(other times) float64 { return float64(s.median()) / float64(other.median()) }
-
-// String gives the median and the quartiles.
-func (s times) String() string {
-	format := "%.1f ms (%.1f–%.1f)"
-	if s.median() < 2*time.Millisecond {
-		format = "%.2f ms (%.2f–%.2f)"
-	} else if s.median() >= 100*time.Millisecond {
-		format = "%.0f ms (%.0f–%.0f)"
-	}
-	return fmt.Sprintf(format, 1000*s.median().Seconds(), 1000*s.quantile(0.25).Seconds(), 1000*s.quantile(0.75).Seconds())
-}
-
-func verdict(target string, met bool) string {
-	if met {
-		return target + ": met"
-	}
-	return target + ": **missed**"
 }

@@ -32,9 +32,9 @@ func startSampler(node *lab.Runtime, memory string) *lab.Agent {
 // scrape included, for each pass that it makes in some time.
 func passCost(t lab.T, agent *lab.Agent, period time.Duration) time.Duration {
 	const passes = "polypod_sampler_passes_total"
-	before, start := run.Metric(t, agent.Metrics(), passes), cpuTime(t, agent.PID())
+	before, start := run.Metric(t, agent.Metrics(), passes), run.CPUTime(t, agent.PID())
 	time.Sleep(period)
-	scrape, used := agent.Metrics(), cpuTime(t, agent.PID())-start
+	scrape, used := agent.Metrics(), run.CPUTime(t, agent.PID())-start
 	if run.Metric(t, scrape, `polypod_exact_shared_bytes{namespace="default",polypod="sampled"}`) == 0 {
 		t.Fatalf("the sampler finds nothing shared")
 	}
@@ -48,7 +48,7 @@ func bareRead(t lab.T, name string, pids ...int) time.Duration {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	buf := make([]byte, 64<<10)
-	start := clock(t, unix.CLOCK_THREAD_CPUTIME_ID)
+	start := run.Clock(t, unix.CLOCK_THREAD_CPUTIME_ID)
 	for _, pid := range pids {
 		fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, name), unix.O_RDONLY, 0)
 		for n := 1; err == nil && n > 0; {
@@ -57,7 +57,7 @@ func bareRead(t lab.T, name string, pids ...int) time.Duration {
 		lab.Check(t, err)
 		unix.Close(fd)
 	}
-	return clock(t, unix.CLOCK_THREAD_CPUTIME_ID) - start
+	return run.Clock(t, unix.CLOCK_THREAD_CPUTIME_ID) - start
 }
 
 func manyProcesses(t lab.T) {
@@ -86,7 +86,7 @@ func manyProcesses(t lab.T) {
 	}
 	agent.AwaitCondition("sampled", "Ready", true)
 
-	var pass, bare, smem times
+	var pass, bare, smem run.Times
 	for range rounds {
 		pass = append(pass, passCost(t, agent, 3*time.Second))
 		bare = append(bare, bareRead(t, "smaps", pids...))
@@ -96,8 +96,8 @@ func manyProcesses(t lab.T) {
 	}
 	run.Heading(fmt.Sprint(len(pids), " small processes"), "processor time", "a pass, against it", "target")
 	run.Row("a sampler pass", pass, "", "")
-	run.Row("a bare read of their smaps", bare, fmt.Sprintf("%.2f×", pass.over(bare)), verdict("at most 1×", pass.over(bare) <= 1))
-	run.Row("smem", smem, fmt.Sprintf("%.2f×", pass.over(smem)), verdict("at most 0.2×", pass.over(smem) <= 0.2))
+	run.Row("a bare read of their smaps", bare, fmt.Sprintf("%.2f×", pass.Over(bare)), run.Verdict("at most 1×", pass.Over(bare) <= 1))
+	run.Row("smem", smem, fmt.Sprintf("%.2f×", pass.Over(smem)), run.Verdict("at most 0.2×", pass.Over(smem) <= 0.2))
 }
 
 func largeHeap(t lab.T) {
@@ -108,7 +108,7 @@ func largeHeap(t lab.T) {
 	blue.Tell("/anon?mib=4096")
 	agent.AwaitCondition("sampled", "Ready", true)
 
-	var pass, rollup times
+	var pass, rollup run.Times
 	for range rounds {
 		pass = append(pass, passCost(t, agent, 3*time.Second))
 		for range 3 {
@@ -120,5 +120,5 @@ func largeHeap(t lab.T) {
 	}
 	run.Heading("a process with a 4 GiB heap", "processor time", "against a pass", "target")
 	run.Row("a sampler pass, over it and a small member", pass, "", "")
-	run.Row("a bare read of its smaps_rollup", rollup, fmt.Sprintf("%.1f×", rollup.over(pass)), verdict("at least 20×", rollup.over(pass) >= 20))
+	run.Row("a bare read of its smaps_rollup", rollup, fmt.Sprintf("%.1f×", rollup.Over(pass)), run.Verdict("at least 20×", rollup.Over(pass) >= 20))
 }

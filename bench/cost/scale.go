@@ -17,7 +17,7 @@ type footprint struct {
 	*lab.Agent
 	members             int
 	idle                time.Duration
-	scrapes, scrapeCPU  times
+	scrapes, scrapeCPU  run.Times
 	series              int
 	resident, anonymous int64 // kB
 }
@@ -42,11 +42,11 @@ func scale(t lab.T) {
 	all := []*footprint{small, large, lenders}
 
 	for _, f := range all {
-		f.idle = -cpuTime(t, f.PID())
+		f.idle = -run.CPUTime(t, f.PID())
 	}
 	time.Sleep(idlePeriod)
 	for _, f := range all {
-		f.idle += cpuTime(t, f.PID())
+		f.idle += run.CPUTime(t, f.PID())
 		if sampled := strings.Count(f.Metrics(), "\npolypod_exact_private_bytes{"); sampled != f.members {
 			t.Fatalf("%d of %d members have been sampled", sampled, f.members)
 		}
@@ -56,9 +56,9 @@ func scale(t lab.T) {
 		for _, f := range both {
 			time.Sleep(pause)
 			var scrape string
-			before := cpuTime(t, f.PID())
-			f.scrapes = append(f.scrapes, timed(func() { scrape = f.Metrics() }))
-			f.scrapeCPU = append(f.scrapeCPU, cpuTime(t, f.PID())-before)
+			before := run.CPUTime(t, f.PID())
+			f.scrapes = append(f.scrapes, run.Timed(func() { scrape = f.Metrics() }))
+			f.scrapeCPU = append(f.scrapeCPU, run.CPUTime(t, f.PID())-before)
 			f.series = strings.Count(scrape, "\n") - strings.Count(scrape, "\n#") - 1
 			status := strings.ReplaceAll(run.Read(t, fmt.Sprintf("/proc/%d/status", f.PID())), "\t", " ")
 			if resident := int64(run.Metric(t, status, "VmRSS:")); resident > f.resident {
@@ -70,11 +70,11 @@ func scale(t lab.T) {
 	mib := func(kB int64) string { return fmt.Sprintf("%.1f MiB", float64(kB)/1024) }
 	share := func(f *footprint) float64 { return 100 * float64(f.idle) / float64(idlePeriod) }
 	run.Heading("the agent", fmt.Sprint(small.members, " members"), fmt.Sprint(large.members, " members"), "target")
-	run.Row("resident, the most after any scrape", mib(small.resident), mib(large.resident), verdict("under 40 MiB", large.resident < 40<<10))
+	run.Row("resident, the most after any scrape", mib(small.resident), mib(large.resident), run.Verdict("under 40 MiB", large.resident < 40<<10))
 	run.Row("of that, anonymous", mib(small.anonymous), mib(large.anonymous), "")
-	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)), verdict("under 0.5%", share(large) < 0.5))
-	run.Row("idle, with `cpuLending: Idle`", "", fmt.Sprintf("%.2f%%", share(lenders)), verdict("under 0.5%", share(lenders) < 0.5))
-	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes, verdict("under 20 ms", large.scrapes.median() < 20*time.Millisecond))
+	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)), run.Verdict("under 0.5%", share(large) < 0.5))
+	run.Row("idle, with `cpuLending: Idle`", "", fmt.Sprintf("%.2f%%", share(lenders)), run.Verdict("under 0.5%", share(lenders) < 0.5))
+	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes, run.Verdict("under 20 ms", large.scrapes.Median() < 20*time.Millisecond))
 	run.Row("a scrape, the agent's processor time", small.scrapeCPU, large.scrapeCPU, "")
 	run.Row("series in a scrape", small.series, large.series, "")
 }

@@ -35,18 +35,18 @@ func step(t lab.T) {
 	}
 	agent.AwaitCondition("stepped", "Ready", true)
 
-	var stepped, bare times
+	var stepped, bare run.Times
 	ref, users := &pb.Ref{Name: "stepped"}, []int64{2, 2}
 	for i := range 100 {
 		ctx, id, from, to := lab.Context(t), fmt.Sprint(i), i%2, 1-i%2
 		users[from], users[to] = users[from]-1, users[to]+1
-		stepped = append(stepped, timed(func() {
+		stepped = append(stepped, run.Timed(func() {
 			_, err := agent.API.BeginStep(ctx, &pb.BeginStepRequest{Ref: ref, Id: id, From: versions[from], To: versions[to], Users: 1})
 			lab.Check(t, err)
 			_, err = agent.API.CommitStep(ctx, &pb.CommitStepRequest{Ref: ref, Id: id})
 			lab.Check(t, err)
 		}))
-		bare = append(bare, timed(func() {
+		bare = append(bare, run.Timed(func() {
 			for _, n := range []int{to, from} {
 				_, err := node.CRI.UpdateContainerResources(ctx, &runtimeapi.UpdateContainerResourcesRequest{
 					ContainerId: others[n].ContainerID, Linux: resources(size(users[n])),
@@ -62,5 +62,5 @@ func step(t lab.T) {
 	}
 	run.Heading("resizing two containers", "elapsed time", "a step, against it", "target")
 	run.Row("`BeginStep` and `CommitStep`", stepped, "", "")
-	run.Row("two bare CRI updates", bare, fmt.Sprintf("%.2f×", stepped.over(bare)), verdict("at most 1.5×", stepped.over(bare) <= 1.5))
+	run.Row("two bare CRI updates", bare, fmt.Sprintf("%.2f×", stepped.Over(bare)), run.Verdict("at most 1.5×", stepped.Over(bare) <= 1.5))
 }

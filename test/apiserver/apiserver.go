@@ -14,13 +14,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
@@ -53,6 +56,7 @@ func Require(t *testing.T) {
 // Start starts a server that has the CRD and deploy/polypod.yaml.
 func Start(t lab.T) *Server {
 	t.Helper()
+	ctrllog.SetLogger(logr.Discard())
 	env := &envtest.Environment{
 		BinaryAssetsDirectory: programs(), UseExistingCluster: new(false), CRDDirectoryPaths: []string{source("deploy/chart/crds")}, ErrorIfCRDPathMissing: true,
 		ControlPlaneStartTimeout: lab.Patience(), ControlPlaneStopTimeout: lab.Patience(), CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: lab.Patience()},
@@ -96,4 +100,22 @@ func Decode(t lab.T, manifests string) (objects []*unstructured.Unstructured) {
 			objects = append(objects, object)
 		}
 	}
+}
+
+// TempDir returns a directory that is removed when the test ends, with a path short
+// enough for a socket.
+func TempDir(t lab.T) string {
+	dir, err := os.MkdirTemp("", "polypod")
+	lab.Check(t, err)
+	t.Cleanup(func() { lab.Check(t, os.RemoveAll(dir)) })
+	return dir
+}
+
+// Metrics returns a scrape of the server.
+func (s *Server) Metrics(t lab.T) string {
+	clients, err := kubernetes.NewForConfig(s.Config)
+	lab.Check(t, err)
+	text, err := clients.RESTClient().Get().AbsPath("/metrics").DoRaw(context.Background())
+	lab.Check(t, err)
+	return string(text)
 }
