@@ -12,7 +12,7 @@ import (
 	"github.com/polypod/polypod/agent/internal/engine"
 	"github.com/polypod/polypod/agent/internal/sampler"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/validation"
 	"github.com/polypod/polypod/smaps"
 )
 
@@ -63,7 +63,7 @@ func (s *service) Recommend(_ context.Context, req *pb.RecommendRequest) (*pb.Re
 // reportBadInput turns a field error into INVALID_ARGUMENT with its detail.
 func reportBadInput(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	resp, err := handler(ctx, req)
-	bad, ok := errors.AsType[*model.FieldError](err)
+	bad, ok := errors.AsType[*validation.FieldError](err)
 	if !ok {
 		return resp, err
 	}

@@ -11,8 +11,10 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/specfile"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -34,10 +36,10 @@ func (a *app) applyCommand() *cobra.Command {
 			requests := make([]*pb.ApplyRequest, len(docs))
 			for i, doc := range docs {
 				ref, err := a.refOf(doc)
-				if err := cmp.Or(err, doc.Locate(model.CheckRunnable(doc.Spec)), model.CheckCounts("--initial-users", doc.Spec, initial)); err != nil {
+				if err := cmp.Or(err, doc.Locate(validation.CheckRunnable(doc.Spec)), validation.CheckCounts("--initial-users", doc.Spec, initial)); err != nil {
 					return err
 				}
-				if err := cmp.Or(checkAtRest(doc, "spec.versions[*].users", model.Desired(doc.Spec)), checkAtRest(doc, "--initial-users", initial)); err != nil {
+				if err := cmp.Or(checkAtRest(doc, "spec.versions[*].users", convert.DesiredCounts(doc.Spec)), checkAtRest(doc, "--initial-users", initial)); err != nil {
 					return err
 				}
 				requests[i] = &pb.ApplyRequest{Ref: g.on(ref), Spec: doc.Spec, InitialUsers: initial}
@@ -67,7 +69,7 @@ func (a *app) applyAll(ctx context.Context, docs []*specfile.Document, requests 
 		result := strings.ToLower(strings.TrimPrefix(resp.GetResult().String(), "APPLY_RESULT_"))
 		if resp.GetResult() == pb.ApplyResult_APPLY_RESULT_WAITING {
 			result = "waits for the open step to close"
-		} else if !maps.Equal(model.Desired(req.GetSpec()), model.Current(resp.GetPolypod().GetStatus())) {
+		} else if !maps.Equal(convert.DesiredCounts(req.GetSpec()), convert.CurrentCounts(resp.GetPolypod().GetStatus())) {
 			result += "; its users differ from the spec's until migrate or set-users moves them"
 		}
 		fmt.Fprintf(a.stdout, "polypod/%s %s\n", docs[i].Name, result)
@@ -76,10 +78,10 @@ func (a *app) applyAll(ctx context.Context, docs []*specfile.Document, requests 
 }
 
 // checkAtRest refuses, as the agent would, counts that the budget cannot hold.
-func checkAtRest(doc *specfile.Document, field string, counts model.Counts) error {
-	v, err := costmodel.AdmitChange(costmodel.PolyPod{}, model.Of(doc.Spec, counts))
+func checkAtRest(doc *specfile.Document, field string, counts convert.Counts) error {
+	v, err := costmodel.AdmitChange(costmodel.PolyPod{}, convert.ToCostModel(doc.Spec, counts))
 	if err != nil || v.Admitted {
 		return err
 	}
-	return exitError{exitRefused, fmt.Errorf("polypod/%s: %s: holding these users %s; lower users, perUser or base", doc.Name, field, model.Shortfall(v))}
+	return exitError{exitRefused, fmt.Errorf("polypod/%s: %s: holding these users %s; lower users, perUser or base", doc.Name, field, explain.Shortfall(v))}
 }

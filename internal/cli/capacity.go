@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -79,7 +79,7 @@ func (a *app) capacityCommand() *cobra.Command {
 		if err != nil || plan.Feasible() {
 			return exitError{exitRefused, fmt.Errorf("the other versions hold all of the %d users that a PolyPod may have", costmodel.MaxUsers)}
 		}
-		why, remedy := model.Obstacle(plan.Obstacle)
+		why, remedy := explain.Obstacle(plan.Obstacle)
 		return exitError{exitRefused, fmt.Errorf("not one user could move from %s to %s: %s; %s", d.from, d.to, why, remedy)}
 	}))
 }

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/polypod/polypod/api/client"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/specfile"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 	"github.com/polypod/polypod/internal/version"
 )
 
@@ -130,7 +130,7 @@ func exitCode(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code
 	}
-	_, inField := errors.AsType[*model.FieldError](err)
+	_, inField := errors.AsType[*validation.FieldError](err)
 	_, inFile := errors.AsType[*specfile.Error](err)
 	switch code := status.Code(err); {
 	case inField || inFile || code == codes.InvalidArgument || code == codes.AlreadyExists:

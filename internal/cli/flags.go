@@ -15,8 +15,8 @@ import (
 
 	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/specfile"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // count is a flag that, if given, must be a whole number of 1 or more. Unlike
@@ -120,10 +120,10 @@ func (a *app) readFile(name string) ([]*specfile.Document, error) {
 // refOf names a document's PolyPod. As in kubectl, -n must not contradict it.
 func (a *app) refOf(doc *specfile.Document) (*pb.Ref, error) {
 	if a.namespace != "" && doc.Namespace != "" && a.namespace != doc.Namespace {
-		return nil, doc.Locate(model.Invalid("metadata.namespace", "is %q, but -n says %q; drop one of them", doc.Namespace, a.namespace))
+		return nil, doc.Locate(validation.Invalid("metadata.namespace", "is %q, but -n says %q; drop one of them", doc.Namespace, a.namespace))
 	}
 	ref := &pb.Ref{Namespace: cmp.Or(doc.Namespace, a.namespace, "default"), Name: doc.Name}
-	return ref, doc.Locate(cmp.Or(model.CheckName("metadata.name", ref.GetName()), model.CheckName("metadata.namespace", ref.GetNamespace())))
+	return ref, doc.Locate(cmp.Or(validation.CheckName("metadata.name", ref.GetName()), validation.CheckName("metadata.namespace", ref.GetNamespace())))
 }
 
 // known lists the PolyPods for shell completion, which must be quick and quiet.

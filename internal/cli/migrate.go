@@ -16,7 +16,7 @@ import (
 	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -120,7 +120,7 @@ func (m *migration) report(ctx context.Context) error {
 		return err
 	}
 	return m.printDocuments([]*pb.PolyPod{resp.GetPolypod()}, true, func(t *table) {
-		counts := model.Current(resp.GetPolypod().GetStatus())
+		counts := convert.CurrentCounts(resp.GetPolypod().GetStatus())
 		t.line("moved %s in %s: %s has %d, %s has %d", units.Count(m.progress.moved, "user"), units.Count(m.progress.done, "step"),
 			m.from, counts[m.from], m.to, counts[m.to])
 		noteUnsettled(t, resp.GetPolypod())

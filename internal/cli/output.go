@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -144,7 +144,7 @@ func (t *table) line(format string, args ...any) { t.row(fmt.Sprintf(format, arg
 func (t *table) blank()                          { t.row() }
 func (t *table) flush() error                    { return t.w.Flush() }
 
-func size(r *pb.Resources) string { return units.Size(model.Resources(r)) }
+func size(r *pb.Resources) string { return units.Size(convert.Resources(r)) }
 
 // measured prints a figure that may be missing.
 func measured(bytes *int64) string {

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -71,7 +72,7 @@ func (a *app) printPlan(f *migrationFlags, s subject, plan costmodel.Plan) error
 	case a.format != "" && plan.Len() > maxListedSteps:
 		err = a.streamPlan(plan)
 	case a.format != "" || plan.Feasible():
-		err = a.print(model.Plan(plan, maxListedSteps), func(t *table) { describePlan(t, f.direction, plan) })
+		err = a.print(convert.Plan(plan, maxListedSteps), func(t *table) { describePlan(t, f.direction, plan) })
 	}
 	if err != nil || plan.Feasible() {
 		return err
@@ -82,7 +83,7 @@ func (a *app) printPlan(f *migrationFlags, s subject, plan costmodel.Plan) error
 // refusal says why a plan is not feasible, and what would make it so.
 func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
 	move := fmt.Sprintf("%s from %s to %s", units.Count(plan.Users, "user"), f.from, f.to)
-	why, remedy := model.Obstacle(plan.Obstacle)
+	why, remedy := explain.Obstacle(plan.Obstacle)
 	if fewer := plan.Obstacle.FewerUsers; fewer > 0 && (f.users > 0 || len(f.steps) > 0) {
 		// Those who would have stayed go first, and then the last to move.
 		if left := s.counts[f.from] - fewer; left < plan.Users {

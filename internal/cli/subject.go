@@ -10,24 +10,25 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/specfile"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // subject is the PolyPod that a planning command is about.
 type subject struct {
 	ref    *pb.Ref
 	spec   *pb.Spec
-	counts model.Counts
+	counts convert.Counts
 	// status is nil for a file.
 	status *pb.Status
 }
 
-func (s subject) model() costmodel.PolyPod { return model.Of(s.spec, s.counts) }
+func (s subject) model() costmodel.PolyPod { return convert.ToCostModel(s.spec, s.counts) }
 
 func (s subject) check(d direction) error {
-	err := cmp.Or(model.CheckVersion("--from", s.spec, d.from), model.CheckVersion("--to", s.spec, d.to))
+	err := cmp.Or(validation.CheckVersion("--from", s.spec, d.from), validation.CheckVersion("--to", s.spec, d.to))
 	if err == nil && d.from == d.to {
 		return badInput("--to: %q is the source too; name another version", d.to)
 	}
@@ -61,7 +62,7 @@ func (a *app) planning(cmd *cobra.Command, body func(subject) error) *cobra.Comm
 func (a *app) live(ctx context.Context, name string) (subject, error) {
 	resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: a.ref(name)})
 	p := resp.GetPolypod()
-	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), model.Current(p.GetStatus()), p.GetStatus()}, err
+	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), convert.CurrentCounts(p.GetStatus()), p.GetStatus()}, err
 }
 
 func (a *app) fromFile(file, name string) (subject, error) {
@@ -79,7 +80,7 @@ func (a *app) fromFile(file, name string) (subject, error) {
 	if len(docs) != 1 {
 		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", fileName(file), strings.Join(names, ", "))
 	}
-	if err := model.CheckMemoryUnits(docs[0].Spec); err != nil {
+	if err := validation.CheckMemoryUnits(docs[0].Spec); err != nil {
 		a.warn("%v", docs[0].Locate(err))
 	}
 	return subject{spec: docs[0].Spec, counts: docs[0].Counts}, nil
@@ -92,7 +93,7 @@ func (a *app) warnUnsettled(s subject) {
 		a.warn("step %s is open, moving %s; these figures are from before it", step.GetId(), describeStep(step))
 		return
 	}
-	held := model.Resources(s.status.GetAllocated())
+	held := convert.Resources(s.status.GetAllocated())
 	for _, v := range s.model().Versions {
 		held = held.Minus(v.Size(v.Users))
 	}

@@ -12,7 +12,7 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -85,7 +85,7 @@ func (s *selection) drawTop(ctx context.Context, t *table, args []string) error 
 }
 
 func drawBudget(t *table, p *pb.PolyPod, m *pb.Measurement) {
-	budget, state := model.Resources(p.GetSpec().GetBudget()), p.GetStatus()
+	budget, state := convert.Resources(p.GetSpec().GetBudget()), p.GetStatus()
 	t.line("%s/%s  %s  budget %s  slots %d", p.GetNamespace(), p.GetName(), health(p), units.Size(budget), state.GetSlots())
 	if step := state.GetStep(); step != nil {
 		t.line("moving %s for %s", describeStep(step), age(step.GetBeginTime()))
@@ -97,7 +97,7 @@ func drawBudget(t *table, p *pb.PolyPod, m *pb.Measurement) {
 			units.About(held.MemoryBytes), bar(held.MemoryBytes, budget.MemoryBytes, 16), measured(used))
 		free = free.Minus(held)
 	}
-	strays := model.Resources(state.GetAllocated())
+	strays := convert.Resources(state.GetAllocated())
 	for _, v := range state.GetVersions() {
 		var used *int64
 		for _, member := range m.GetMembers() {
@@ -109,8 +109,8 @@ func drawBudget(t *table, p *pb.PolyPod, m *pb.Measurement) {
 		if v.GetDeferred() {
 			name += " (deferred)"
 		}
-		row(name, v.GetUsers(), model.Resources(v.GetAllocated()), used)
-		strays = strays.Minus(model.Resources(v.GetAllocated()))
+		row(name, v.GetUsers(), convert.Resources(v.GetAllocated()), used)
+		strays = strays.Minus(convert.Resources(v.GetAllocated()))
 	}
 	if len(state.GetStrays()) > 0 {
 		row("(strays)", "-", strays, nil)

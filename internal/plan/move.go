@@ -6,7 +6,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -39,7 +39,7 @@ func (w *way) migrate(m costmodel.Migration, forward bool) (err error) {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	if !plan.Feasible() {
-		why, _ := model.Obstacle(plan.Obstacle) // its remedy is for this part of the way alone
+		why, _ := explain.Obstacle(plan.Obstacle) // its remedy is for this part of the way alone
 		return infeasible("in %s, %s", what, why)
 	}
 	w.counts[m.From] -= m.Users

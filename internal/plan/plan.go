@@ -13,9 +13,11 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // Action is one thing to do: Accept, Order or nothing.
@@ -46,10 +48,10 @@ func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 
 func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	agentSpec := document.AgentSpec(spec)
-	if err := model.CheckRunnable(agentSpec); err != nil {
+	if err := validation.CheckRunnable(agentSpec); err != nil {
 		return nil, err
 	}
-	return accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, model.Of(agentSpec, model.Desired(agentSpec)))
+	return accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, convert.ToCostModel(agentSpec, convert.DesiredCounts(agentSpec)))
 }
 
 // Next returns the first action on the way to spec, or none if it has been
@@ -57,7 +59,7 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 //
 // Whatever frees room comes before whatever takes it: empty versions go, users
 // are removed, the new spec is accepted, users move, and users are added.
-func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
 	action, err := next(spec, accepted, counts)
 	return action, withRemedies(err, spec, func(other v1alpha1.Spec) error {
 		_, err := next(other, accepted, counts)
@@ -65,11 +67,11 @@ func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) 
 	})
 }
 
-func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
 	if _, err := start(spec); err != nil {
 		return Action{}, err
 	}
-	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: model.Desired(document.AgentSpec(spec))}
+	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: convert.DesiredCounts(document.AgentSpec(spec))}
 	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
 		if err := stage(); err != nil {
 			return Action{}, err
@@ -82,14 +84,14 @@ func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) 
 type way struct {
 	spec            v1alpha1.Spec
 	accepted        *v1alpha1.Accepted
-	counts, desired model.Counts
+	counts, desired convert.Counts
 	first           Action
 }
 
 func (w *way) do(a Action) { w.first = cmp.Or(w.first, a) }
 
 func (w *way) model() costmodel.PolyPod {
-	return model.Of(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
+	return convert.ToCostModel(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
 }
 
 // Version returns the named version, or nil.
@@ -189,7 +191,7 @@ func (w *way) adopt(next *v1alpha1.Accepted) error {
 	// The agent also wants the desired counts to fit, beside the versions that are leaving.
 	spec := document.AcceptedSpec(w.spec.Budget, next)
 	return cmp.Or(admit("taking up the new versions and sizes", before, w.model()),
-		admit("holding these users beside the removed versions", costmodel.PolyPod{}, model.Of(spec, model.Desired(spec))))
+		admit("holding these users beside the removed versions", costmodel.PolyPod{}, convert.ToCostModel(spec, convert.DesiredCounts(spec))))
 }
 
 // add gives each version the users that it still lacks.
@@ -205,7 +207,7 @@ func (w *way) add() error {
 			if verdict, err := costmodel.AdmitReserve(w.model(), v.Name, n); err != nil {
 				return err
 			} else if !verdict.Admitted {
-				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, model.Shortfall(verdict))
+				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, explain.Shortfall(verdict))
 			}
 		}
 	}
@@ -224,10 +226,10 @@ func admit(what string, before, after costmodel.PolyPod) error {
 	if err != nil || v.Admitted {
 		return err
 	}
-	return infeasible("%s %s", what, model.Shortfall(v))
+	return infeasible("%s %s", what, explain.Shortfall(v))
 }
 
-func total(counts model.Counts) (n int64) {
+func total(counts convert.Counts) (n int64) {
 	for _, users := range counts {
 		n += users
 	}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 )
 
 func cpu(milli int64) v1alpha1.Resources {
@@ -34,12 +34,12 @@ func spec(versions string, edits ...func(*v1alpha1.Spec)) v1alpha1.Spec {
 }
 
 // follow takes every action from one spec to another, planning afresh each time.
-func follow(t *testing.T, from, to v1alpha1.Spec) (actions []string, counts model.Counts, err error) {
+func follow(t *testing.T, from, to v1alpha1.Spec) (actions []string, counts convert.Counts, err error) {
 	accepted, err := Start(from)
 	if err != nil {
 		t.Fatal(err)
 	}
-	counts = model.Desired(document.AgentSpec(from))
+	counts = convert.DesiredCounts(document.AgentSpec(from))
 	for range 100 {
 		switch next, err := Next(to, accepted, counts); {
 		case next.Accept != nil:
@@ -130,8 +130,8 @@ func TestNeverStopsHalfWay(t *testing.T) {
 		from, to := randomSpec(random, mode), randomSpec(random, mode)
 		actions, counts, err := follow(t, from, to)
 		outcomes[err == nil]++
-		want := model.Desired(document.AgentSpec(to))
-		for _, c := range []model.Counts{counts, want} {
+		want := convert.DesiredCounts(document.AgentSpec(to))
+		for _, c := range []convert.Counts{counts, want} {
 			maps.DeleteFunc(c, func(_ string, users int64) bool { return users == 0 })
 		}
 		if err != nil && len(actions) > 0 || err == nil && !maps.Equal(counts, want) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -88,7 +88,7 @@ func moreBudget(fits trial) []string {
 	}
 	cpu := bisect(mostMilliCPU, -1, func(n int64) bool { return with(n, mostMebibytes) })
 	memory := bisect(mostMebibytes, -1, func(n int64) bool { return with(cpu, n) })
-	return []string{"in a new PolyPod with " + model.More(costmodel.Resources{MilliCPU: cpu, MemoryBytes: memory << 20}) + " in its budget"}
+	return []string{"in a new PolyPod with " + explain.More(costmodel.Resources{MilliCPU: cpu, MemoryBytes: memory << 20}) + " in its budget"}
 }
 
 // bisect goes from a value that passes toward one that does not, and returns

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/convert/document"
 )
 
 // 19 users fit on v2, but could not get there from the 20 on v1.

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 )
 
 // FuzzRead checks that a file is either refused in one printable line, or
@@ -37,7 +37,7 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		for _, doc := range docs {
-			if err := model.Of(doc.Spec, doc.Counts).Validate(); err != nil {
+			if err := convert.ToCostModel(doc.Spec, doc.Counts).Validate(); err != nil {
 				t.Fatal(err)
 			}
 			status := &pb.Status{}
@@ -59,7 +59,7 @@ func FuzzRead(f *testing.F) {
 // withBases spells out an omitted base, as printing does.
 func withBases(spec *pb.Spec) *pb.Spec {
 	for _, v := range spec.GetVersions() {
-		v.Base = model.Proto(model.Resources(v.GetBase()))
+		v.Base = convert.ResourcesToProto(convert.Resources(v.GetBase()))
 	}
 	return spec
 }

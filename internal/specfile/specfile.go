@@ -22,9 +22,10 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // MaxBytes is the size of the largest file.
@@ -53,15 +54,15 @@ type Document struct {
 	Namespace, Name string
 	Spec            *pb.Spec
 	// Counts are those of its status if it has one, and otherwise of its spec.
-	Counts model.Counts
+	Counts convert.Counts
 
 	file  string
 	lines map[string]int // by field path
 }
 
-// Locate adds the place in the file to a *model.FieldError.
+// Locate adds the place in the file to a *validation.FieldError.
 func (d *Document) Locate(err error) error {
-	bad, ok := errors.AsType[*model.FieldError](err)
+	bad, ok := errors.AsType[*validation.FieldError](err)
 	if !ok {
 		return err
 	}
@@ -178,26 +179,26 @@ func (d *decoder) readPolyPod(n *yaml.Node) error {
 		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(p.Spec), Counts: document.Counts(&p),
 		file: d.file, lines: d.lines,
 	}
-	if err := model.CheckSpec(doc.Spec); err != nil {
+	if err := validation.CheckSpec(doc.Spec); err != nil {
 		return doc.Locate(err)
 	}
 	// An emptied version may have left the spec before it left the status.
-	desired := model.Desired(doc.Spec)
+	desired := convert.DesiredCounts(doc.Spec)
 	maps.DeleteFunc(doc.Counts, func(name string, users int64) bool {
 		_, inSpec := desired[name]
 		return users == 0 && !inSpec
 	})
 	for i, v := range p.Status.Versions {
 		if slices.ContainsFunc(p.Status.Versions[:i], func(o v1alpha1.VersionStatus) bool { return o.Name == v.Name }) {
-			return doc.Locate(model.Invalid(fmt.Sprintf("status.versions[%d].name", i), "%.80q is given twice; remove one", v.Name))
+			return doc.Locate(validation.Invalid(fmt.Sprintf("status.versions[%d].name", i), "%.80q is given twice; remove one", v.Name))
 		}
 	}
-	if err := model.CheckCounts("status.versions", doc.Spec, doc.Counts); err != nil {
+	if err := validation.CheckCounts("status.versions", doc.Spec, doc.Counts); err != nil {
 		return doc.Locate(err)
 	}
 	for _, earlier := range d.documents {
 		if earlier.Name == doc.Name && cmp.Or(earlier.Namespace, "default") == cmp.Or(doc.Namespace, "default") {
-			return doc.Locate(model.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""]))
+			return doc.Locate(validation.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""]))
 		}
 	}
 	d.documents = append(d.documents, doc)

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 )
 
 const shopYAML = `apiVersion: polypod.io/v1alpha1
@@ -107,7 +107,7 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 		docs, err := read(text)
 		if err != nil || len(docs) != 1 {
 			t.Errorf("%s: %d documents, %v", name, len(docs), err)
-		} else if d := docs[0]; d.Name != "shop" || !proto.Equal(d.Spec, shopSpec()) || !maps.Equal(d.Counts, model.Counts{"blue": 18, "green": 0}) {
+		} else if d := docs[0]; d.Name != "shop" || !proto.Equal(d.Spec, shopSpec()) || !maps.Equal(d.Counts, convert.Counts{"blue": 18, "green": 0}) {
 			t.Errorf("%s: read as %s, %v, %v", name, d.Name, d.Spec, d.Counts)
 		}
 	}
@@ -122,7 +122,7 @@ func kubectlOutput(t testing.TB) string {
 }
 
 func TestCustomResourceStartsFromItsStatus(t *testing.T) {
-	text, counts := kubectlOutput(t), model.Counts{"blue": 11, "green": 7}
+	text, counts := kubectlOutput(t), convert.Counts{"blue": 11, "green": 7}
 	docs, err := read(text)
 	if err != nil || !proto.Equal(docs[0].Spec, shopSpec()) || !maps.Equal(docs[0].Counts, counts) {
 		t.Fatalf("got %+v, %v", docs, err)

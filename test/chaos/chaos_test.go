@@ -15,7 +15,7 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/test/lab"
 )
 
@@ -63,7 +63,7 @@ type run struct {
 	tree    cgroup.Tree
 
 	// users are the counts by the steps that were acknowledged.
-	users model.Counts
+	users convert.Counts
 	// usual is how long the last call took that no blow met.
 	usual time.Duration
 	tally map[string]int
@@ -78,7 +78,7 @@ func runChaos(t *testing.T, lends bool) {
 		*seed = rand.Uint64()
 	}
 	t.Logf("seed %d", *seed)
-	r := &run{t: t, dice: rand.New(rand.NewPCG(*seed, 0)), users: model.Counts{"blue": tenants, "green": 0}, tally: map[string]int{}}
+	r := &run{t: t, dice: rand.New(rand.NewPCG(*seed, 0)), users: convert.Counts{"blue": tenants, "green": 0}, tally: map[string]int{}}
 	r.runtime = lab.StartRuntime(t, lab.RuntimeOptions{Validator: true})
 	r.agent = r.runtime.StartAgent()
 	spec := document
@@ -191,10 +191,10 @@ func (r *run) checkCPU() {
 func (r *run) checkUsers() {
 	text, err := lab.Get("http://" + r.shop.Router + "/tenants")
 	lab.Check(r.t, err)
-	routed := model.Counts{"blue": 0, "green": 0}
+	routed := convert.Counts{"blue": 0, "green": 0}
 	lab.Check(r.t, json.Unmarshal([]byte(text), &routed))
 	status := r.agent.Get("shop").GetStatus()
-	if counted := model.Current(status); !maps.Equal(counted, r.users) || !maps.Equal(routed, r.users) || status.GetStep() != nil {
+	if counted := convert.CurrentCounts(status); !maps.Equal(counted, r.users) || !maps.Equal(routed, r.users) || status.GetStep() != nil {
 		r.t.Fatalf("the client has %v, the router %v, and the agent %v with the step %v", r.users, routed, counted, status.GetStep())
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/test/lab"
 )
 
@@ -114,7 +114,7 @@ func (n *node) awaitSize(version string, want lab.Size) {
 func (n *node) wantUsers(blue, green int64) {
 	n.t.Helper()
 	status := n.Get(n.name).GetStatus()
-	if got := model.Current(status); got["blue"] != blue || got["green"] != green || status.GetStep() != nil {
+	if got := convert.CurrentCounts(status); got["blue"] != blue || got["green"] != green || status.GetStep() != nil {
 		n.t.Fatalf("users are %v and the step is %v; want %d and %d, and none", got, status.GetStep(), blue, green)
 	}
 	n.wantSize("blue", size(blue))

@@ -6,8 +6,10 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // admitStep judges a step against the record and all that is held, after making
@@ -26,7 +28,7 @@ func (p *pod) admitStep(ctx context.Context, step costmodel.Step) error {
 	v, err := costmodel.Admit(m, step)
 	switch {
 	case err != nil:
-		return model.Invalid("users", "%v", err)
+		return validation.Invalid("users", "%v", err)
 	case blocked != nil:
 		return blocked
 	case v.Admitted:
@@ -38,7 +40,7 @@ func (p *pod) admitStep(ctx context.Context, step costmodel.Step) error {
 	}
 
 	what := fmt.Sprintf("moving %s from %s to %s", units.Count(step.Users, "user"), step.From, step.To)
-	settled := model.Of(p.record.Spec.Spec, p.record.Users)
+	settled := convert.ToCostModel(p.record.Spec.Spec, p.record.Users)
 	later, _ := costmodel.Admit(settled, step)
 	if later.Admitted {
 		return refuseHeld(what, v, holders)
@@ -48,14 +50,14 @@ func (p *pod) admitStep(ctx context.Context, step costmodel.Step) error {
 		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_DEAD_END, v),
 			"%s fits, but after it %s could not get down to %s; %s", what, step.From, units.Count(step.Leave, "user"), remedy)
 	}
-	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v), "%s %s; %s", what, model.Shortfall(v), remedy)
+	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v), "%s %s; %s", what, explain.Shortfall(v), remedy)
 }
 
 // admitChange judges every change that is not a step, a new spec or new counts,
 // after making room for it if it can. Its refusals name field.
-func (p *pod) admitChange(ctx context.Context, field string, spec *pb.Spec, users model.Counts) error {
-	after := model.Of(spec, users)
-	if later, _ := costmodel.AdmitChange(model.Of(p.record.Spec.Spec, p.record.Users), after); later.Admitted {
+func (p *pod) admitChange(ctx context.Context, field string, spec *pb.Spec, users convert.Counts) error {
+	after := convert.ToCostModel(spec, users)
+	if later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after); later.Admitted {
 		p.makeRoom(ctx, func(l *ledger) costmodel.Verdict {
 			v, _ := costmodel.AdmitChange(p.changeModel(l, after), after) // one that is invalid is not admitted
 			return v
@@ -65,18 +67,18 @@ func (p *pod) admitChange(ctx context.Context, field string, spec *pb.Spec, user
 }
 
 // judgeChange is admitChange with the limits as they are.
-func (p *pod) judgeChange(field string, spec *pb.Spec, users model.Counts) error {
+func (p *pod) judgeChange(field string, spec *pb.Spec, users convert.Counts) error {
 	p.mu.Lock()
 	l := p.ledger()
-	after := model.Of(spec, users)
+	after := convert.ToCostModel(spec, users)
 	before, blocked, holders := p.changeModel(l, after), p.checkGrowth(l), p.describeHolders(l, "")
 	p.mu.Unlock()
 
 	v, err := costmodel.AdmitChange(before, after)
 	if err != nil {
-		return model.Invalid(field, "%v", err)
+		return validation.Invalid(field, "%v", err)
 	}
-	later, _ := costmodel.AdmitChange(model.Of(p.record.Spec.Spec, p.record.Users), after)
+	later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after)
 	switch {
 	case blocked != nil && l.outgrownBy(after):
 		return blocked
@@ -91,18 +93,18 @@ func (p *pod) judgeChange(field string, spec *pb.Spec, users model.Counts) error
 	if after.Resize == costmodel.Restart {
 		remedy = "under Restart the old and the new Pod both count, so " + remedy
 	}
-	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v), "%s: the change %s; %s", field, model.Shortfall(v), remedy)
+	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v), "%s: the change %s; %s", field, explain.Shortfall(v), remedy)
 }
 
 // admitCounts refuses counts that the budget cannot hold even at rest.
-func admitCounts(field string, spec *pb.Spec, users model.Counts) error {
-	v, err := costmodel.AdmitChange(costmodel.PolyPod{}, model.Of(spec, users))
+func admitCounts(field string, spec *pb.Spec, users convert.Counts) error {
+	v, err := costmodel.AdmitChange(costmodel.PolyPod{}, convert.ToCostModel(spec, users))
 	if err != nil {
-		return model.Invalid(field, "%v", err)
+		return validation.Invalid(field, "%v", err)
 	}
 	if !v.Admitted {
 		return refuse(figures(pb.RefusalReason_REFUSAL_REASON_BUDGET, v),
-			"%s: holding these users %s; lower users, perUser or base", field, model.Shortfall(v))
+			"%s: holding these users %s; lower users, perUser or base", field, explain.Shortfall(v))
 	}
 	return nil
 }

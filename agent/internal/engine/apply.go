@@ -14,19 +14,21 @@ import (
 	"github.com/polypod/polypod/agent/internal/store"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 const usersField = "spec.versions[*].users"
 
 // Apply creates a PolyPod or changes its spec.
 func (e *Engine) Apply(ctx context.Context, req *pb.ApplyRequest) (*pb.ApplyResponse, error) {
-	if err := model.CheckRunnable(req.GetSpec()); err != nil {
+	if err := validation.CheckRunnable(req.GetSpec()); err != nil {
 		return nil, err
 	}
 	if len(req.GetOwner()) > 128 {
-		return nil, model.Invalid("owner", "is longer than 128 bytes")
+		return nil, validation.Invalid("owner", "is longer than 128 bytes")
 	}
 	spec := proto.CloneOf(req.GetSpec())
 	if spec.GetResize() == pb.Resize_RESIZE_UNSPECIFIED {
@@ -56,12 +58,12 @@ func (e *Engine) Apply(ctx context.Context, req *pb.ApplyRequest) (*pb.ApplyResp
 }
 
 func (p *pod) create(ctx context.Context, req *pb.ApplyRequest, spec *pb.Spec) error {
-	users := model.Desired(spec)
+	users := convert.DesiredCounts(spec)
 	if err := admitCounts(usersField, spec, users); err != nil {
 		return err
 	}
 	if initial := req.GetInitialUsers(); len(initial) > 0 {
-		if err := model.CheckCounts("initial_users", spec, initial); err != nil {
+		if err := validation.CheckCounts("initial_users", spec, initial); err != nil {
 			return err
 		}
 		users = carryOver(spec, initial)
@@ -88,19 +90,19 @@ func (p *pod) create(ctx context.Context, req *pb.ApplyRequest, spec *pb.Spec) e
 		return err
 	}
 	p.counters, p.oom, p.requestErr = Counters{}, oomLog{}, nil
-	p.log.Info("created", "budget", units.Size(model.Resources(spec.GetBudget())))
+	p.log.Info("created", "budget", units.Size(convert.Resources(spec.GetBudget())))
 	p.converge(ctx)
 	return nil
 }
 
 func (p *pod) configure(ctx context.Context, spec *pb.Spec) (pb.ApplyResult, error) {
 	r := p.record
-	if was := model.Resources(r.Spec.GetBudget()); was != model.Resources(spec.GetBudget()) {
-		return 0, model.Invalid("spec.budget",
+	if was := convert.Resources(r.Spec.GetBudget()); was != convert.Resources(spec.GetBudget()) {
+		return 0, validation.Invalid("spec.budget",
 			"is immutable; keep it at {cpu: %s, memory: %s}, or delete the PolyPod and create it again at its current counts, with --initial-users %s",
 			units.CPU(was.MilliCPU), units.Bytes(was.MemoryBytes), listCounts(r))
 	}
-	if err := admitCounts(usersField, spec, model.Desired(spec)); err != nil {
+	if err := admitCounts(usersField, spec, convert.DesiredCounts(spec)); err != nil {
 		return 0, err
 	}
 
@@ -158,7 +160,7 @@ func (p *pod) adopt(ctx context.Context, spec *pb.Spec) error {
 	next.Spec, next.Requested, next.Users = store.Spec{Spec: spec}, store.Spec{}, carryOver(spec, p.record.Users)
 	// New sizes take the place of any room for garbage.
 	maps.DeleteFunc(next.Garbage, func(_ string, g store.Garbage) bool {
-		return model.Sizing(versionSpec(spec, g.Version)) != model.Sizing(versionSpec(p.record.Spec.Spec, g.Version))
+		return convert.Sizing(versionSpec(spec, g.Version)) != convert.Sizing(versionSpec(p.record.Spec.Spec, g.Version))
 	})
 	if err := p.admitChange(ctx, "spec", spec, next.Users); err != nil {
 		return err
@@ -182,8 +184,8 @@ func (p *pod) adoptRequested(ctx context.Context) bool {
 }
 
 // carryOver returns users for exactly the versions of spec. A new one has none.
-func carryOver(spec *pb.Spec, users model.Counts) model.Counts {
-	counts := model.Counts{}
+func carryOver(spec *pb.Spec, users convert.Counts) convert.Counts {
+	counts := convert.Counts{}
 	for _, v := range spec.GetVersions() {
 		counts[v.GetName()] = users[v.GetName()]
 	}
@@ -196,7 +198,7 @@ func (e *Engine) SetUsers(ctx context.Context, req *pb.SetUsersRequest) (*pb.Set
 		r, version := p.record, req.GetVersion()
 		next := r.Next()
 		next.Users[version] = req.GetUsers()
-		err := cmp.Or(model.CheckVersion("version", r.Spec.Spec, version), model.CheckCounts("users", r.Spec.Spec, next.Users),
+		err := cmp.Or(validation.CheckVersion("version", r.Spec.Spec, version), validation.CheckCounts("users", r.Spec.Spec, next.Users),
 			p.checkRevision(req.GetRef()), p.checkNoStep())
 		if err != nil || req.GetUsers() == r.Users[version] {
 			return err
@@ -226,7 +228,7 @@ func (e *Engine) SetUsers(ctx context.Context, req *pb.SetUsersRequest) (*pb.Set
 
 // admitUsers judges a version's new count. No room is made for one that the
 // reserve would refuse.
-func (p *pod) admitUsers(ctx context.Context, version string, users model.Counts) error {
+func (p *pod) admitUsers(ctx context.Context, version string, users convert.Counts) error {
 	spec := p.record.Spec.Spec
 	if err := p.admitReserve(version, users); err != nil {
 		return cmp.Or(p.judgeChange("users", spec, users), err)
@@ -235,18 +237,18 @@ func (p *pod) admitUsers(ctx context.Context, version string, users model.Counts
 }
 
 // admitReserve refuses added users that would take the room of spec.reserveStep.
-func (p *pod) admitReserve(version string, users model.Counts) error {
+func (p *pod) admitReserve(version string, users convert.Counts) error {
 	n := p.record.Spec.GetReserveStep()
 	if n == 0 || users[version] <= p.record.Users[version] {
 		return nil
 	}
-	v, err := costmodel.AdmitReserve(model.Of(p.record.Spec.Spec, users), version, n)
+	v, err := costmodel.AdmitReserve(convert.ToCostModel(p.record.Spec.Spec, users), version, n)
 	if err != nil || v.Admitted {
 		return err
 	}
 	return refuse(figures(pb.RefusalReason_REFUSAL_REASON_RESERVE, v),
 		"users: with %d on %s, the step of %d that spec.reserveStep keeps room for %s; ask for fewer, or lower reserveStep",
-		users[version], version, n, model.Shortfall(v))
+		users[version], version, n, explain.Shortfall(v))
 }
 
 // Delete forgets a PolyPod and aborts its open step. Its members keep their

@@ -11,7 +11,7 @@ import (
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -83,7 +83,7 @@ func (p *pod) shrink(ctx context.Context, c *container, memory int64) error {
 	have, want, _ := p.sizes(c)
 	cpu := min(have.MilliCPU, want.MilliCPU)
 	if c.kept != 0 { // the last one failed, and may yet land: start from the old limit
-		budget := limitsFor(model.Resources(p.record.Spec.GetBudget()))
+		budget := limitsFor(convert.Resources(p.record.Spec.GetBudget()))
 		old := max(have.MemoryBytes, min(c.kept, budget.MemoryBytes))
 		if err := p.update(ctx, c, costmodel.Resources{MilliCPU: cpu, MemoryBytes: old}); err != nil {
 			return err

@@ -24,7 +24,7 @@ import (
 	"github.com/polypod/polypod/agent/internal/store"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/cri"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 )
 
 // MaxPolyPods is how many PolyPods one agent holds.
@@ -84,7 +84,7 @@ type Config struct {
 }
 
 // Engine implements the calls of the Agent service that concern the budget.
-// It returns bad input as *model.FieldError and all else as a gRPC status.
+// It returns bad input as *validation.FieldError and all else as a gRPC status.
 type Engine struct {
 	cfg     Config
 	started time.Time
@@ -115,7 +115,7 @@ func New(cfg Config) (*Engine, error) {
 	e.runtimeErr.Store(&errNotObserved)
 	for _, r := range records {
 		p := e.newPod(key{r.Namespace, r.Name})
-		if err := model.Of(r.Spec.Spec, r.Users).Validate(); err != nil {
+		if err := convert.ToCostModel(r.Spec.Spec, r.Users).Validate(); err != nil {
 			return nil, fmt.Errorf("saved PolyPod %s: %w", p.key, err)
 		}
 		p.record, e.pods[p.key] = r, p

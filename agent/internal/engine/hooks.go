@@ -8,7 +8,7 @@ import (
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/cri"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -107,7 +107,7 @@ func (p *pod) place(c cri.Container) (*cri.Placement, error) {
 	c.CgroupsPath, c.Size = cgroupsPath, cri.Size(size)
 	p.containers[c.ID] = newContainer(c, p.clock.Add(1))
 	p.log.Info("placed", "pod", c.PodName, "version", c.Version, "limits", units.Size(size))
-	largest := model.Sizing(versionSpec(p.record.Spec.Spec, c.Version)).Largest(l.available)
+	largest := convert.Sizing(versionSpec(p.record.Spec.Spec, c.Version)).Largest(l.available)
 	placement := &cri.Placement{CgroupsPath: cgroupsPath, Size: c.Size, Largest: cri.Size(largest)}
 	if p.anchor != nil {
 		// A member's token request would make it the OOM killer's first choice.

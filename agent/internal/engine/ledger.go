@@ -8,8 +8,8 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/labels"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -56,7 +56,7 @@ func (a *account) charge() costmodel.Resources {
 
 func (p *pod) ledger() *ledger {
 	spec := p.record.Spec.Spec
-	l := &ledger{budget: model.Resources(spec.GetBudget())}
+	l := &ledger{budget: convert.Resources(spec.GetBudget())}
 	l.available = l.budget.Minus(costmodel.Resources{MemoryBytes: spec.GetSharedMemoryBytes()})
 	for _, v := range spec.GetVersions() {
 		l.accounts = append(l.accounts, account{name: v.GetName(), desired: desired(p.record, v), vacant: true})
@@ -201,7 +201,7 @@ func (l *ledger) checkRoom(more costmodel.Resources) error {
 
 // model returns the cost model, with all that is held or reserved.
 func (p *pod) model(l *ledger) costmodel.PolyPod {
-	m := model.Of(p.record.Spec.Spec, p.record.Users)
+	m := convert.ToCostModel(p.record.Spec.Spec, p.record.Users)
 	m.Retired = l.strayHeld
 	for i := range l.accounts {
 		m.Versions[i].Held, m.Versions[i].Garbage = l.accounts[i].charge().Min(mostHeld), l.accounts[i].garbage

@@ -10,8 +10,8 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/labels"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -73,7 +73,7 @@ func (p *pod) admitParent(spec *pb.Spec) error {
 	if !p.standalone() && !anchored {
 		return nil
 	}
-	budget := model.Resources(spec.GetBudget())
+	budget := convert.Resources(spec.GetBudget())
 	err := p.checkParent(p.tree, budget)
 	if err == nil {
 		// Members of a deleted PolyPod of this name may still be there.
@@ -100,7 +100,7 @@ func (p *pod) buildTree(ctx context.Context) {
 		return
 	}
 	spec := p.record.Spec.Spec
-	budget := model.Resources(spec.GetBudget())
+	budget := convert.Resources(spec.GetBudget())
 	err := p.checkParent(p.tree, budget)
 	if err == nil && p.standalone() {
 		err = p.limitParent(ctx, limitsFor(budget))

@@ -17,7 +17,8 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // pod is one PolyPod.
@@ -83,7 +84,7 @@ func (p *pod) exists() bool { return p.record != nil && !p.record.Deleted }
 
 func keyOf(ref *pb.Ref) (key, error) {
 	k := key{cmp.Or(ref.GetNamespace(), "default"), ref.GetName()}
-	return k, cmp.Or(model.CheckName("metadata.namespace", k.namespace), model.CheckName("metadata.name", k.name))
+	return k, cmp.Or(validation.CheckName("metadata.namespace", k.namespace), validation.CheckName("metadata.name", k.name))
 }
 
 // call runs work in the turn of the PolyPod that ref names, and returns the
@@ -183,7 +184,7 @@ func desired(r *store.Record, v *pb.VersionSpec) costmodel.Resources {
 	if r.Step != nil && r.Step.To == v.GetName() {
 		users += r.Step.Users
 	}
-	return model.Sizing(v).Size(users)
+	return convert.Sizing(v).Size(users)
 }
 
 // versionSpec returns the named version, or nil.

@@ -8,7 +8,8 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // The calls in this file read snapshots, and so never wait for a turn.
@@ -85,9 +86,9 @@ func (e *Engine) Plan(_ context.Context, req *pb.PlanRequest) (*pb.PlanResponse,
 		From: req.GetFrom(), To: req.GetTo(), Users: req.GetUsers(), StepSize: req.GetStepSize(), Steps: req.GetSteps(),
 	})
 	if err != nil {
-		return nil, model.Invalid("users", "%v", err)
+		return nil, validation.Invalid("users", "%v", err)
 	}
-	resp := model.Plan(plan, maxPlannedSteps)
+	resp := convert.Plan(plan, maxPlannedSteps)
 	resp.Polypod = s.PolyPod
 	return resp, nil
 }
@@ -98,21 +99,21 @@ func (e *Engine) ListSteps(_ context.Context, req *pb.ListStepsRequest) (*pb.Lis
 	if err != nil {
 		return nil, err
 	}
-	spec, users, m := s.PolyPod.GetSpec(), model.Current(s.PolyPod.GetStatus()), s.model
+	spec, users, m := s.PolyPod.GetSpec(), convert.CurrentCounts(s.PolyPod.GetStatus()), s.model
 	if req.GetLimit() < 0 || req.GetLimit() > maxOptions {
-		return nil, model.Invalid("limit", "%d is out of range; give 1 to %d, or 0 for %d", req.GetLimit(), maxOptions, defaultOptions)
+		return nil, validation.Invalid("limit", "%d is out of range; give 1 to %d, or 0 for %d", req.GetLimit(), maxOptions, defaultOptions)
 	}
 	for _, end := range [][2]string{{"from", req.GetFrom()}, {"to", req.GetTo()}} {
-		if err := model.CheckVersion(end[0], spec, end[1]); err != nil && end[1] != "" {
+		if err := validation.CheckVersion(end[0], spec, end[1]); err != nil && end[1] != "" {
 			return nil, err
 		}
 	}
 	if len(req.GetUsers()) > 0 {
 		maps.Copy(users, req.GetUsers())
-		if err := model.CheckCounts("users", spec, users); err != nil {
+		if err := validation.CheckCounts("users", spec, users); err != nil {
 			return nil, err
 		}
-		m = model.Of(spec, users)
+		m = convert.ToCostModel(spec, users)
 	} else if s.blocked {
 		return &pb.ListStepsResponse{}, nil
 	}
@@ -127,7 +128,7 @@ func (e *Engine) ListSteps(_ context.Context, req *pb.ListStepsRequest) (*pb.Lis
 		after[o.Step.From] -= o.Step.Users
 		after[o.Step.To] += o.Step.Users
 		resp.Steps = append(resp.Steps, &pb.StepOption{
-			From: o.Step.From, To: o.Step.To, Step: model.PlannedStep(o.Step.Users, o.Verdict), Users: after, Cost: o.Verdict.Cost(),
+			From: o.Step.From, To: o.Step.To, Step: convert.PlannedStep(o.Step.Users, o.Verdict), Users: after, Cost: o.Verdict.Cost(),
 		})
 	}
 	return resp, nil

@@ -7,7 +7,7 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -42,7 +42,7 @@ func refuseHeld(what string, v costmodel.Verdict, holders []string) error {
 	detail := figures(pb.RefusalReason_REFUSAL_REASON_HELD, v)
 	if v.Binds != costmodel.Memory || len(holders) == 0 {
 		return refuse(detail, "%s %s; it will fit once the deferred shrinks, and the Pods that are being replaced or removed, have given back what they hold",
-			what, model.Shortfall(v))
+			what, explain.Shortfall(v))
 	}
 	return refuse(detail, "%s waits for %s more memory (formula 4): %s. It will fit once these deferred shrinks are done; "+
 		"if the application never frees its memory, restart it", what, units.Mebibytes(1-v.Headroom().MemoryBytes), strings.Join(holders, "; "))
@@ -61,7 +61,7 @@ func stepRemedy(settled costmodel.PolyPod, step costmodel.Step, now, later costm
 		return fmt.Sprintf("a step of %d will pass once the members have given back what they hold beyond their sizes", later.LargestStep)
 	}
 
-	remedy := "no sequence of steps gets there, but it would in a new PolyPod with " + model.More(plan.Obstacle.MoreBudget) + " in its budget"
+	remedy := "no sequence of steps gets there, but it would in a new PolyPod with " + explain.More(plan.Obstacle.MoreBudget) + " in its budget"
 	// Under Restart, even taking users away needs room.
 	fewer := settled
 	fewer.Versions = slices.Clone(settled.Versions)

@@ -12,7 +12,7 @@ import (
 	"github.com/polypod/polypod/agent/internal/store"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 )
 
 // Outcome is how a call to begin a step ended, in the end.
@@ -141,7 +141,7 @@ func (p *pod) describe(l *ledger) *pb.PolyPod {
 	allocated := l.strayHeld
 	for _, a := range l.accounts {
 		v := &pb.VersionStatus{
-			Name: a.name, Users: r.Users[a.name], Desired: model.Proto(a.desired), Allocated: model.Proto(a.charge()), OomKills: p.oom.kills[a.name],
+			Name: a.name, Users: r.Users[a.name], Desired: convert.ResourcesToProto(a.desired), Allocated: convert.ResourcesToProto(a.charge()), OomKills: p.oom.kills[a.name],
 		}
 		for _, c := range a.instances {
 			instance := p.describeInstance(c)
@@ -153,7 +153,7 @@ func (p *pod) describe(l *ledger) *pb.PolyPod {
 	for _, c := range l.strays {
 		status.Strays = append(status.Strays, p.describeInstance(c))
 	}
-	status.Allocated = model.Proto(allocated)
+	status.Allocated = convert.ResourcesToProto(allocated)
 	return &pb.PolyPod{
 		Namespace: r.Namespace, Name: r.Name, Uid: r.UID, Revision: r.Revision, Owner: r.Owner, CreateTime: timestamppb.New(r.Created),
 		Spec: r.Spec.Spec, RequestedSpec: r.Requested.Spec, Status: status,
@@ -163,7 +163,7 @@ func (p *pod) describe(l *ledger) *pb.PolyPod {
 func (p *pod) describeInstance(c *container) *pb.Instance {
 	return &pb.Instance{
 		PodName: c.PodName, PodUid: c.PodUID, ContainerId: c.ID, Version: c.Version, Cgroup: c.cgroup,
-		Placed: p.tree.Holds(c.cgroup), Running: c.Running, Limits: model.Proto(zeroIfUnlimited(c.limits)),
+		Placed: p.tree.Holds(c.cgroup), Running: c.Running, Limits: convert.ResourcesToProto(zeroIfUnlimited(c.limits)),
 	}
 }
 

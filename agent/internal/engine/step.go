@@ -13,8 +13,8 @@ import (
 	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 var stepID = regexp.MustCompile(`^[A-Za-z0-9._:-]{1,128}$`)
@@ -45,7 +45,7 @@ func (e *Engine) BeginStep(ctx context.Context, req *pb.BeginStepRequest) (*pb.B
 // findStep returns the open or closed step with an id, or nil.
 func (p *pod) findStep(ref *pb.Ref, id string) (*store.Step, error) {
 	if !stepID.MatchString(id) {
-		return nil, model.Invalid("id", "%.80q is not a valid step id; use 1 to 128 letters, digits and \".-_:\"", id)
+		return nil, validation.Invalid("id", "%.80q is not a valid step id; use 1 to 128 letters, digits and \".-_:\"", id)
 	}
 	if open := p.record.Step; open != nil && open.ID == id {
 		return open, nil
@@ -74,9 +74,9 @@ func (p *pod) checkNoStep() error {
 
 // checkPair checks the two versions of a migration.
 func checkPair(spec *pb.Spec, from, to string) error {
-	err := cmp.Or(model.CheckVersion("from", spec, from), model.CheckVersion("to", spec, to))
+	err := cmp.Or(validation.CheckVersion("from", spec, from), validation.CheckVersion("to", spec, to))
 	if err == nil && from == to {
-		return model.Invalid("to", "%q is the source too; name another version", to)
+		return validation.Invalid("to", "%q is the source too; name another version", to)
 	}
 	return err
 }
@@ -85,7 +85,7 @@ func checkPair(spec *pb.Spec, from, to string) error {
 // before it has grown the destination, the next reconcile finishes the call.
 func (p *pod) begin(ctx context.Context, req *pb.BeginStepRequest) (*store.Step, error) {
 	err := cmp.Or(checkPair(p.record.Spec.Spec, req.GetFrom(), req.GetTo()),
-		model.CheckUsers("users", req.GetUsers()), model.CheckUsers("leave", req.GetLeave()),
+		validation.CheckUsers("users", req.GetUsers()), validation.CheckUsers("leave", req.GetLeave()),
 		p.checkRevision(req.GetRef()), p.checkNoStep())
 	if err != nil {
 		return nil, err

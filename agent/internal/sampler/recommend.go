@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 const (
@@ -79,8 +79,8 @@ type scale struct {
 }
 
 var (
-	memoryScale = scale{model.MinMemoryBytes, 1 << 20, 4 << 10, units.About}
-	cpuScale    = scale{model.MinMilliCPU, 10, 1, units.CPU}
+	memoryScale = scale{validation.MinMemoryBytes, 1 << 20, 4 << 10, units.About}
+	cpuScale    = scale{validation.MinMilliCPU, 10, 1, units.CPU}
 )
 
 // propose returns a base and a cost per user, or nil for both, from peaks in order of their users.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
-	"github.com/polypod/polypod/internal/document"
 	"github.com/polypod/polypod/internal/units"
 )
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/convert/document"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/document"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/labels"
-	"github.com/polypod/polypod/internal/model"
 	"github.com/polypod/polypod/internal/sizeenv"
 )
 
@@ -65,7 +65,7 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 // from any that are given. The agent would add them too, but only those in a
 // Pod's spec, and ahead of its own, can be used there as $(NAME).
 func largestSize(p *v1alpha1.PolyPod, v *v1alpha1.Version, given []corev1.EnvVar) (env []corev1.EnvVar) {
-	alone := model.Of(document.AgentSpec(v1alpha1.Spec{Budget: p.Spec.Budget, SharedMemory: p.Spec.SharedMemory, Versions: []v1alpha1.Version{*v}}), nil)
+	alone := convert.ToCostModel(document.AgentSpec(v1alpha1.Spec{Budget: p.Spec.Budget, SharedMemory: p.Spec.SharedMemory, Versions: []v1alpha1.Version{*v}}), nil)
 	largest := alone.Versions[0].Largest(alone.Available())
 	for _, variable := range sizeenv.Variables(largest.MilliCPU, largest.MemoryBytes) {
 		if !slices.ContainsFunc(given, func(e corev1.EnvVar) bool { return e.Name == variable.Name }) {

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 func TestAcceptedVersionMayCostNothingPerUser(t *testing.T) {
@@ -17,7 +17,7 @@ func TestAcceptedVersionMayCostNothingPerUser(t *testing.T) {
 	if err != nil || json.Unmarshal(data, &saved) != nil {
 		t.Fatalf("%s, %v", data, err)
 	}
-	if err := model.CheckRunnable(AcceptedSpec(base, &saved)); err != nil {
+	if err := validation.CheckRunnable(AcceptedSpec(base, &saved)); err != nil {
 		t.Error(err)
 	}
 }

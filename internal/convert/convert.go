@@ -1,7 +1,7 @@
-// Package model joins the API to the cost model: it validates specs and
-// translates between the two, so that the agent and the offline commands give
-// the same answers.
-package model
+// Package convert translates between the agent's API and the cost model, so
+// that the agent and the offline commands give the same answers. It imports
+// nothing of Kubernetes; package document has that half.
+package convert
 
 import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
@@ -11,8 +11,8 @@ import (
 // Counts is the number of users on each version.
 type Counts map[string]int64
 
-// Desired returns the counts that a spec asks for.
-func Desired(spec *pb.Spec) Counts {
+// DesiredCounts returns the counts that a spec asks for.
+func DesiredCounts(spec *pb.Spec) Counts {
 	counts := Counts{}
 	for _, v := range spec.GetVersions() {
 		counts[v.GetName()] = v.GetUsers()
@@ -20,8 +20,8 @@ func Desired(spec *pb.Spec) Counts {
 	return counts
 }
 
-// Current returns the counts in a status.
-func Current(status *pb.Status) Counts {
+// CurrentCounts returns the counts in a status.
+func CurrentCounts(status *pb.Status) Counts {
 	counts := Counts{}
 	for _, v := range status.GetVersions() {
 		counts[v.GetName()] = v.GetUsers()
@@ -29,8 +29,8 @@ func Current(status *pb.Status) Counts {
 	return counts
 }
 
-// Of returns the cost model of a spec at the given counts.
-func Of(spec *pb.Spec, counts Counts) costmodel.PolyPod {
+// ToCostModel returns the cost model of a spec at the given counts.
+func ToCostModel(spec *pb.Spec, counts Counts) costmodel.PolyPod {
 	p := costmodel.PolyPod{Budget: Resources(spec.GetBudget()), SharedMemory: spec.GetSharedMemoryBytes()}
 	if spec.GetResize() == pb.Resize_RESIZE_RESTART {
 		p.Resize = costmodel.Restart
@@ -53,14 +53,14 @@ func Resources(r *pb.Resources) costmodel.Resources {
 	return costmodel.Resources{MilliCPU: r.GetMilliCpu(), MemoryBytes: r.GetMemoryBytes()}
 }
 
-// Proto converts to the API.
-func Proto(r costmodel.Resources) *pb.Resources {
+// ResourcesToProto converts to the API.
+func ResourcesToProto(r costmodel.Resources) *pb.Resources {
 	return &pb.Resources{MilliCpu: r.MilliCPU, MemoryBytes: r.MemoryBytes}
 }
 
 // PlannedStep converts one step of a plan to the API.
 func PlannedStep(users int64, v costmodel.Verdict) *pb.PlannedStep {
-	return &pb.PlannedStep{Users: users, Peak: Proto(v.Peak), Headroom: Proto(v.Headroom()), Binds: v.Binds.String()}
+	return &pb.PlannedStep{Users: users, Peak: ResourcesToProto(v.Peak), Headroom: ResourcesToProto(v.Headroom()), Binds: v.Binds.String()}
 }
 
 // Plan converts a plan to the API, spelling out at most maxSteps of its steps.
@@ -77,7 +77,7 @@ func Plan(plan costmodel.Plan, maxSteps int) *pb.PlanResponse {
 	}
 	if o := plan.Obstacle; o != nil {
 		out.Obstacle = &pb.Obstacle{
-			Step: PlannedStep(o.Users, o.Verdict), Moved: o.Moved, FewerUsers: o.FewerUsers, MoreBudget: Proto(o.MoreBudget),
+			Step: PlannedStep(o.Users, o.Verdict), Moved: o.Moved, FewerUsers: o.FewerUsers, MoreBudget: ResourcesToProto(o.MoreBudget),
 		}
 	}
 	return out

@@ -1,4 +1,4 @@
-package model
+package validation
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/costmodel"
 )
 
 // shop is the spec of examples/shop.yaml.
@@ -18,16 +17,6 @@ func shop() *pb.Spec {
 		})
 	}
 	return spec
-}
-
-// These are the figures under "Slots" in docs/sizing.md.
-func TestSlotsOfTheExample(t *testing.T) {
-	for _, tc := range []struct{ users, reserve, slots, largest int64 }{{18, 0, 0, 1}, {13, 0, 5, 6}, {13, 4, 2, 6}} {
-		rooms, err := costmodel.Rooms(Of(shop(), Counts{"blue": tc.users}), tc.reserve)
-		if want := (costmodel.Room{Partner: "green", Slots: tc.slots, LargestStep: tc.largest}); err != nil || rooms[0] != want || rooms[1].Slots != tc.slots {
-			t.Errorf("%+v: %+v, %v", tc, rooms, err)
-		}
-	}
 }
 
 // A gRPC caller can send what no file could hold.

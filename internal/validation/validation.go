@@ -1,4 +1,6 @@
-package model
+// Package validation checks specs and requests, for the CLI, the agent and the
+// controller alike.
+package validation
 
 import (
 	"cmp"
@@ -11,6 +13,7 @@ import (
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -74,7 +77,7 @@ func CheckUsers(field string, users int64) error {
 }
 
 // CheckCounts checks counts that stand in for a valid spec's own.
-func CheckCounts(field string, spec *pb.Spec, counts Counts) error {
+func CheckCounts(field string, spec *pb.Spec, counts convert.Counts) error {
 	var total int64
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		if err := CheckVersion(field, spec, name); err != nil {
@@ -88,7 +91,7 @@ func CheckCounts(field string, spec *pb.Spec, counts Counts) error {
 	if total > costmodel.MaxUsers {
 		return Invalid(field, "%d users in all exceed the limit of %d; let one user stand for a larger unit", total, costmodel.MaxUsers)
 	}
-	if err := Of(spec, counts).Validate(); err != nil {
+	if err := convert.ToCostModel(spec, counts).Validate(); err != nil {
 		return Invalid(field, "%v; lower perUser or users", err)
 	}
 	return nil
@@ -99,7 +102,7 @@ func CheckSpec(spec *pb.Spec) error {
 	if err := checkAmounts("spec.budget", spec.GetBudget()); err != nil {
 		return err
 	}
-	budget, shared := Resources(spec.GetBudget()), spec.GetSharedMemoryBytes()
+	budget, shared := convert.Resources(spec.GetBudget()), spec.GetSharedMemoryBytes()
 	switch n := len(spec.GetVersions()); {
 	case budget == costmodel.Resources{}:
 		return Invalid("spec.budget", "is missing; give one, such as {cpu: 1750m, memory: 1Gi}")
@@ -123,7 +126,7 @@ func CheckSpec(spec *pb.Spec) error {
 			return err
 		}
 	}
-	return CheckCounts("spec.versions", spec, Desired(spec))
+	return CheckCounts("spec.versions", spec, convert.DesiredCounts(spec))
 }
 
 func checkVersionSpec(spec *pb.Spec, i int) error {
@@ -143,9 +146,9 @@ func checkVersionSpec(spec *pb.Spec, i int) error {
 	if v.GetPerUser() == nil {
 		return Invalid(field+".perUser", "is missing; give what one user needs, such as {cpu: 90m, memory: 24Mi}")
 	}
-	cost := Resources(v.GetBase()).Plus(Resources(v.GetPerUser()))
+	cost := convert.Resources(v.GetBase()).Plus(convert.Resources(v.GetPerUser()))
 	for _, r := range []costmodel.Resource{costmodel.CPU, costmodel.Memory} {
-		if cost.Of(r) > 0 && Resources(spec.GetBudget()).Of(r) == 0 {
+		if cost.Of(r) > 0 && convert.Resources(spec.GetBudget()).Of(r) == 0 {
 			return Invalid("spec.budget."+r.String(), "is missing or 0, but version %q needs %s; give an amount", v.GetName(), r)
 		}
 	}
@@ -154,7 +157,7 @@ func checkVersionSpec(spec *pb.Spec, i int) error {
 
 func checkAmounts(field string, amounts *pb.Resources) error {
 	for _, r := range []costmodel.Resource{costmodel.CPU, costmodel.Memory} {
-		if n := Resources(amounts).Of(r); n < 0 || n > costmodel.MaxAmount {
+		if n := convert.Resources(amounts).Of(r); n < 0 || n > costmodel.MaxAmount {
 			return Invalid(field+"."+r.String(), "%s is out of range; give 0 to %s", units.Amount(r, n), units.Amount(r, costmodel.MaxAmount))
 		}
 	}

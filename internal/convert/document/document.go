@@ -11,7 +11,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 )
 
 // AgentSpec returns the part of a spec that the agent acts on. It does not
@@ -52,11 +52,11 @@ func scaled(q resource.Quantity, scale resource.Scale) int64 {
 
 // Counts returns the users that a document has now: those of its status if it
 // has one, and otherwise those of its spec.
-func Counts(p *v1alpha1.PolyPod) model.Counts {
+func Counts(p *v1alpha1.PolyPod) convert.Counts {
 	if len(p.Status.Versions) == 0 {
-		return model.Desired(AgentSpec(p.Spec))
+		return convert.DesiredCounts(AgentSpec(p.Spec))
 	}
-	counts := model.Counts{}
+	counts := convert.Counts{}
 	for _, v := range p.Status.Versions {
 		counts[v.Name] = v.Users
 	}

@@ -1,4 +1,5 @@
-package model
+// Package explain puts the cost model's verdicts into words.
+package explain
 
 import (
 	"fmt"
