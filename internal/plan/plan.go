@@ -51,7 +51,7 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	if err := validation.CheckRunnable(agentSpec); err != nil {
 		return nil, err
 	}
-	return accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, convert.ToCostModel(agentSpec, convert.DesiredCounts(agentSpec)))
+	return document.Accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, convert.ToCostModel(agentSpec, convert.DesiredCounts(agentSpec)))
 }
 
 // Next returns the first action on the way to spec, or none if it has been
@@ -159,16 +159,9 @@ func (w *way) accept() error {
 		}
 	}
 	before := w.accepted
-	err := w.adopt(accept(w.spec, versions))
+	err := w.adopt(document.Accept(w.spec, versions))
 	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
 	return err
-}
-
-func accept(spec v1alpha1.Spec, versions []v1alpha1.Version) *v1alpha1.Accepted {
-	return &v1alpha1.Accepted{
-		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep,
-		CPULending: spec.CPULending, Versions: versions,
-	}
 }
 
 // Same reports whether two accepted specs differ in their revisions at most.

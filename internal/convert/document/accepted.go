@@ -7,6 +7,15 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
 
+// Accept returns the part of spec that the node is to run, with versions in
+// place of its own. It has no revision yet.
+func Accept(spec v1alpha1.Spec, versions []v1alpha1.Version) *v1alpha1.Accepted {
+	return &v1alpha1.Accepted{
+		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep,
+		CPULending: spec.CPULending, Versions: versions,
+	}
+}
+
 // AcceptedSpec is AgentSpec for what the controller has accepted.
 func AcceptedSpec(budget v1alpha1.Resources, a *v1alpha1.Accepted) *pb.Spec {
 	spec := AgentSpec(v1alpha1.Spec{

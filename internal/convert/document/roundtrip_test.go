@@ -1,0 +1,59 @@
+package document
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
+)
+
+// clusterRoleSpec is the part of a spec that only the cluster role acts on, and
+// that it reads from the spec itself.
+var clusterRoleSpec = []string{"Anchor", "Handover", "Steps", "Paused", "ProgressDeadlineSeconds", "PreStopSeconds"}
+
+// controllerStatus is the part of a status that does not come from the agent.
+var controllerStatus = []string{
+	"Report", "ObservedGeneration", "Users", "Anchor", "Node", "Accepted", "Order", "Refusal", "Conditions.ObservedGeneration",
+}
+
+func specFromAgent(spec *pb.Spec) *v1alpha1.Spec { return new(FromAgent(&pb.PolyPod{Spec: spec}).Spec) }
+
+func TestSpecReachesTheAgentAndComesBack(t *testing.T) {
+	notForAgent := append(slices.Clone(clusterRoleSpec), "Versions.Template")
+	toAgent := func(s *v1alpha1.Spec) *pb.Spec { return AgentSpec(*s) }
+	wantCarried(t, toAgent, notForAgent, nil)
+	wantCarried(t, specFromAgent, nil, notForAgent)
+	wantRoundTrip(t, func(s *v1alpha1.Spec) *v1alpha1.Spec { return specFromAgent(toAgent(s)) }, notForAgent...)
+	wantRoundTrip(t, func(s *pb.Spec) *pb.Spec { return toAgent(specFromAgent(s)) })
+}
+
+func TestAcceptedHoldsAllThatTheAgentNeeds(t *testing.T) {
+	accept := func(s *v1alpha1.Spec) *v1alpha1.Accepted { return Accept(*s, s.Versions) }
+	// The budget is immutable, so it needs no copy.
+	wantCarried(t, accept, append(slices.Clone(clusterRoleSpec), "Budget"), []string{"Revision"})
+	wantRoundTrip(t, func(a *v1alpha1.Accepted) *v1alpha1.Accepted {
+		return accept(specFromAgent(AcceptedSpec(v1alpha1.Resources{}, a)))
+	}, "Revision", "Versions.Template")
+	wantRoundTrip(t, func(s *pb.Spec) *pb.Spec {
+		spec := specFromAgent(s)
+		return AcceptedSpec(spec.Budget, accept(spec))
+	})
+}
+
+func TestSpecReachesTheCostModel(t *testing.T) {
+	wantCarried(t, func(s *pb.Spec) costmodel.PolyPod { return convert.ToCostModel(s, convert.DesiredCounts(s)) },
+		[]string{"ReserveStep", "SharedFiles", "CpuLending"},
+		// Only the agent knows what is held beyond the sizes.
+		[]string{"Retired", "Versions.Held", "Versions.Garbage"})
+}
+
+func TestStatusShowsWhatTheAgentReports(t *testing.T) {
+	wantCarried(t, Status, []string{
+		"Namespace", "Name", "Uid", "Owner", "CreateTime", "Spec", "RequestedSpec",
+		"Status.Step.Leave", "Status.Step.State", "Status.Step.CloseTime", "Status.Versions.OomKills",
+		"Status.Versions.Instances.Version", "Status.Versions.Instances.Cgroup", "Status.Strays.Version", "Status.Strays.Cgroup",
+	}, controllerStatus)
+}
