@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -60,16 +59,17 @@ func (s *service) Recommend(_ context.Context, req *pb.RecommendRequest) (*pb.Re
 	return s.samples.Recommend(snapshot.PolyPod), nil
 }
 
-// reportBadInput turns a field error into INVALID_ARGUMENT with its detail.
+// reportBadInput turns field errors into INVALID_ARGUMENT, with a violation for each.
 func reportBadInput(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	resp, err := handler(ctx, req)
-	bad, ok := errors.AsType[*validation.FieldError](err)
-	if !ok {
+	detail := &errdetails.BadRequest{}
+	for _, bad := range validation.FieldErrors(err) {
+		detail.FieldViolations = append(detail.FieldViolations, &errdetails.BadRequest_FieldViolation{Field: bad.Field, Description: bad.Problem})
+	}
+	if len(detail.GetFieldViolations()) == 0 {
 		return resp, err
 	}
-	s, err := status.New(codes.InvalidArgument, bad.Error()).WithDetails(&errdetails.BadRequest{
-		FieldViolations: []*errdetails.BadRequest_FieldViolation{{Field: bad.Field, Description: bad.Problem}},
-	})
+	s, err := status.New(codes.InvalidArgument, validation.Join(err).Error()).WithDetails(detail)
 	if err != nil {
 		return nil, err
 	}

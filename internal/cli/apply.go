@@ -28,7 +28,7 @@ func (a *app) applyCommand() *cobra.Command {
 			"A new PolyPod starts with the users in its spec. After that, applying moves nobody: use migrate or set-users.",
 		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			docs, err := a.readFile(file)
+			docs, err := a.readFile(file, specfile.ReadRunnable)
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func (a *app) applyCommand() *cobra.Command {
 			requests := make([]*pb.ApplyRequest, len(docs))
 			for i, doc := range docs {
 				ref, err := a.refOf(doc)
-				if err := cmp.Or(err, doc.Locate(validation.CheckRunnable(doc.Spec)), validation.CheckCounts("--initial-users", doc.Spec, initial)); err != nil {
+				if err := cmp.Or(err, validation.CheckCounts("--initial-users", doc.Spec, initial)); err != nil {
 					return err
 				}
 				if err := cmp.Or(checkAtRest(doc, "spec.versions[*].users", convert.DesiredCounts(doc.Spec)), checkAtRest(doc, "--initial-users", initial)); err != nil {

@@ -62,8 +62,24 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitBadInput
 	}
-	fmt.Fprintln(stderr, units.Text(a.explain(err)))
+	for _, one := range split(err) {
+		fmt.Fprintln(stderr, units.Text(a.explain(one)))
+	}
 	return exitCode(err)
+}
+
+// split returns each fault in the input that err reports, or else err.
+func split(err error) (faults []error) {
+	for _, fault := range specfile.Errors(err) {
+		faults = append(faults, fault)
+	}
+	for _, fault := range validation.FieldErrors(err) {
+		faults = append(faults, fault)
+	}
+	if len(faults) == 0 {
+		return []error{err}
+	}
+	return faults
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -130,8 +146,7 @@ func exitCode(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code
 	}
-	_, inField := errors.AsType[*validation.FieldError](err)
-	_, inFile := errors.AsType[*specfile.Error](err)
+	inField, inFile := len(validation.FieldErrors(err)) > 0, len(specfile.Errors(err)) > 0
 	switch code := status.Code(err); {
 	case inField || inFile || code == codes.InvalidArgument || code == codes.AlreadyExists:
 		return exitBadInput

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -66,6 +67,14 @@ func TestApplyChecksTheWholeFileBeforeAnyCall(t *testing.T) {
 	apply(shop(), "--initial-users", "blue=10,green=10").want(3, "--initial-users", "1820m")
 	apply(shop()+"---\n"+shop()).want(2, "is also the PolyPod on line 3")
 	apply(shop(), "-n", "other").want(2, "metadata.namespace", "-n says")
+}
+
+func TestApplyPrintsEveryErrorOnItsOwnLine(t *testing.T) {
+	r := polypod(t, shop("name: shop", "name: Shop", "1Gi", "1GB", "cpu: 10m", "cpu: 9m"), "apply", "-f", "-").want(2)
+	places := regexp.MustCompile(`(?m)^error: standard input:(\d+: \S+): .*$`).ReplaceAllString(r.stderr, "$1")
+	if want := "5: metadata.name\n7: spec.budget.memory\n12: spec.versions[0].base.cpu\n16: spec.versions[1].base.cpu\n"; places != want {
+		t.Errorf("got:\n%swant:\n%s", r.stderr, want)
+	}
 }
 
 func TestMemoryWithoutItsUnit(t *testing.T) {

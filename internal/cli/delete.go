@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/specfile"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -74,7 +75,7 @@ func (a *app) refsOf(names []string, file string) (refs []*pb.Ref, err error) {
 	if file == "" {
 		return refs, nil
 	}
-	docs, err := a.readFile(file)
+	docs, err := a.readFile(file, specfile.Read)
 	for _, doc := range docs {
 		ref, err := a.refOf(doc)
 		if err != nil {

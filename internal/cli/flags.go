@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -105,16 +106,17 @@ func fileName(name string) string {
 	return name
 }
 
-func (a *app) readFile(name string) ([]*specfile.Document, error) {
+// readFile reads the value of -f with specfile.Read or specfile.ReadRunnable.
+func (a *app) readFile(name string, read func(string, io.Reader) ([]*specfile.Document, error)) ([]*specfile.Document, error) {
 	if name == "-" {
-		return specfile.Read(fileName(name), a.stdin)
+		return read(fileName(name), a.stdin)
 	}
 	f, err := os.Open(name)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, badInput("%s: %v", name, pathErr.Err)
 	}
 	defer f.Close()
-	return specfile.Read(name, f)
+	return read(name, f)
 }
 
 // refOf names a document's PolyPod. As in kubectl, -n must not contradict it.
@@ -123,7 +125,7 @@ func (a *app) refOf(doc *specfile.Document) (*pb.Ref, error) {
 		return nil, doc.Locate(validation.Invalid("metadata.namespace", "is %q, but -n says %q; drop one of them", doc.Namespace, a.namespace))
 	}
 	ref := &pb.Ref{Namespace: cmp.Or(doc.Namespace, a.namespace, "default"), Name: doc.Name}
-	return ref, doc.Locate(cmp.Or(validation.CheckName("metadata.name", ref.GetName()), validation.CheckName("metadata.namespace", ref.GetNamespace())))
+	return ref, doc.Locate(validation.Join(validation.CheckName("metadata.name", ref.GetName()), validation.CheckName("metadata.namespace", ref.GetNamespace())))
 }
 
 // known lists the PolyPods for shell completion, which must be quick and quiet.

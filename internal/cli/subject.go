@@ -28,7 +28,7 @@ type subject struct {
 func (s subject) model() costmodel.PolyPod { return convert.ToCostModel(s.spec, s.counts) }
 
 func (s subject) check(d direction) error {
-	err := cmp.Or(validation.CheckVersion("--from", s.spec, d.from), validation.CheckVersion("--to", s.spec, d.to))
+	err := validation.Join(validation.CheckVersion("--from", s.spec, d.from), validation.CheckVersion("--to", s.spec, d.to))
 	if err == nil && d.from == d.to {
 		return badInput("--to: %q is the source too; name another version", d.to)
 	}
@@ -66,7 +66,7 @@ func (a *app) live(ctx context.Context, name string) (subject, error) {
 }
 
 func (a *app) fromFile(file, name string) (subject, error) {
-	docs, err := a.readFile(file)
+	docs, err := a.readFile(file, specfile.Read)
 	if err != nil {
 		return subject{}, err
 	}
@@ -80,8 +80,8 @@ func (a *app) fromFile(file, name string) (subject, error) {
 	if len(docs) != 1 {
 		return subject{}, badInput("%s has %s; choose one by giving its name, and -n if need be", fileName(file), strings.Join(names, ", "))
 	}
-	if err := validation.CheckMemoryUnits(docs[0].Spec); err != nil {
-		a.warn("%v", docs[0].Locate(err))
+	for _, slip := range specfile.Errors(docs[0].Locate(validation.CheckMemoryUnits(docs[0].Spec))) {
+		a.warn("%v", slip)
 	}
 	return subject{spec: docs[0].Spec, counts: docs[0].Counts}, nil
 }

@@ -142,3 +142,15 @@ func TestNeverStopsHalfWay(t *testing.T) {
 		t.Errorf("too few of one outcome: %v", outcomes)
 	}
 }
+
+func TestEveryErrorInASpecIsReported(t *testing.T) {
+	size := v1alpha1.Resources{CPU: resource.MustParse("1"), Memory: resource.MustParse("1Gi")}
+	bad := v1alpha1.Spec{Budget: size, SharedMemory: size.Memory, ReserveStep: -1, Versions: []v1alpha1.Version{{Name: "blue", PerUser: size}}}
+	_, startErr := Start(bad)
+	_, nextErr := Next(bad, &v1alpha1.Accepted{}, nil)
+	for _, field := range []string{"spec.sharedMemory: ", "spec.reserveStep: ", "spec.versions[0].base: "} {
+		if !strings.Contains(fmt.Sprint(startErr), field) || !strings.Contains(fmt.Sprint(nextErr), field) {
+			t.Errorf("%q is missing from %q or %q", field, startErr, nextErr)
+		}
+	}
+}

@@ -19,21 +19,52 @@ import (
 // maxVisits bounds the work that aliases can make of a small file.
 const maxVisits = 2_000_000
 
+// maxFaults is where reading stops: such a file is most likely of another kind.
+const maxFaults = 100
+
 // decoder reads one file.
 type decoder struct {
 	file      string
+	runnable  bool
 	documents []*Document
-	lines     map[string]int
+	faults    errorList
 	visits    int
+	// stopped is set once the rest of the file is to be passed over.
+	stopped bool
+
+	// These are by field path, in the document that is being read.
+	lines      map[string]int
+	unreadable []string
+}
+
+// record notes the faults in err. One that aliases repeat is noted once.
+func (d *decoder) record(err error) {
+	for _, e := range Errors(err) {
+		if d.stopped || slices.ContainsFunc(d.faults, func(o *Error) bool { return e.at != nil && o.at == e.at && o.Problem == e.Problem }) {
+			continue
+		}
+		if len(d.faults) == maxFaults {
+			e, d.stopped = &Error{File: d.file, Line: e.Line, Problem: "has too many errors to check any further"}, true
+		}
+		d.faults = append(d.faults, e)
+	}
+}
+
+// isUnreadable reports whether any part of a top-level field failed to decode.
+func (d *decoder) isUnreadable(field string) bool {
+	return slices.ContainsFunc(d.unreadable, func(path string) bool { return strings.HasPrefix(path, field) })
 }
 
 func (d *decoder) fail(at *yaml.Node, field, format string, args ...any) error {
-	return &Error{File: d.file, Line: at.Line, Field: field, Problem: fmt.Sprintf(format, args...)}
+	return &Error{File: d.file, Line: at.Line, Field: field, Problem: fmt.Sprintf(format, args...), at: at}
 }
 
 func (d *decoder) spend(n *yaml.Node) error {
 	if d.visits += 1 + len(n.Content); d.visits > maxVisits {
-		return d.fail(n, "", "its aliases expand too far; write the values out")
+		err := d.fail(n, "", "its aliases expand too far; write the values out")
+		d.record(err)
+		d.stopped = true
+		return err
 	}
 	return nil
 }
@@ -92,12 +123,20 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 	return all, nil
 }
 
-// decode fills out from n. The types of package v1alpha1 are the schema.
-func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) error {
+// decode fills out from n, and records its faults. The types of package
+// v1alpha1 are the schema.
+func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) {
 	d.lines[path] = n.Line
-	if !needed.MatchString(path) {
-		return nil
+	if d.stopped || !needed.MatchString(path) {
+		return
 	}
+	if err := d.decodeValue(n, out, path); err != nil {
+		d.record(err)
+		d.unreadable = append(d.unreadable, path)
+	}
+}
+
+func (d *decoder) decodeValue(n *yaml.Node, out reflect.Value, path string) error {
 	if n = resolve(n); isNull(n) {
 		// An unset variable in a template must not make a version free.
 		if strings.HasSuffix(path, ".cpu") || strings.HasSuffix(path, ".memory") {
@@ -153,9 +192,7 @@ func (d *decoder) decodeList(n *yaml.Node, out reflect.Value, path string) error
 	}
 	out.Set(reflect.MakeSlice(out.Type(), len(n.Content), len(n.Content)))
 	for i, item := range n.Content {
-		if err := d.decode(item, out.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
-			return err
-		}
+		d.decode(item, out.Index(i), fmt.Sprintf("%s[%d]", path, i))
 	}
 	return nil
 }
@@ -166,24 +203,34 @@ func (d *decoder) decodeFields(n *yaml.Node, out reflect.Value, path string) err
 		return err
 	}
 	fields := fieldsOf(out)
+	hasUnknown := false
 	for i, e := range entries {
 		name := e.key.Value
 		field, known := fields[name]
 		switch {
+		case d.stopped:
+			return nil
 		case known:
-			if err := d.decode(e.value, field, join(path, name)); err != nil {
-				return err
-			}
+			d.decode(e.value, field, join(path, name))
 		case strings.HasPrefix(path, "status") && !misspelt(name, path, fields, entries): // a newer release may add to it
-		case path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".")): // a home for anchors
+		case path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, ".")): // free for YAML anchors
 		case i > 0 && isNull(e.value) && name != "" && '0' <= name[0] && name[0] <= '9':
 			// In {cpu: 1,75} the comma ends the value, and 75 becomes a key.
 			before := entries[i-1]
-			return d.fail(e.key, join(path, before.key.Value), "%v", commaError(resolve(before.value).Value+","+name))
+			d.record(d.fail(e.key, join(path, before.key.Value), "%v", commaError(resolve(before.value).Value+","+name)))
+			d.unreadable = append(d.unreadable, join(path, before.key.Value))
 		case strings.Contains(name, ":") && isNull(e.value): // {cpu:90m} is one key
-			return d.fail(e.key, path, "%.40q needs a space after its colon", name)
+			d.record(d.fail(e.key, path, "%.40q needs a space after its colon", name))
+			hasUnknown = true
 		default:
-			return d.fail(e.key, join(path, fmt.Sprintf("%.40s", name)), "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields))))
+			d.record(d.fail(e.key, join(path, fmt.Sprintf("%.40s", name)), "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields)))))
+			hasUnknown = true
+		}
+	}
+	for name := range fields {
+		// An unknown field may have been meant for any that is absent.
+		if field := join(path, name); hasUnknown && d.lines[field] == 0 {
+			d.unreadable = append(d.unreadable, field)
 		}
 	}
 	return nil

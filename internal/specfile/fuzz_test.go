@@ -1,7 +1,6 @@
 package specfile
 
 import (
-	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -32,7 +31,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		docs, err := read(text)
 		if err != nil {
-			if _, ok := errors.AsType[*Error](err); !ok || strings.ContainsFunc(err.Error(), unicode.IsControl) {
+			if len(Errors(err)) == 0 || strings.ContainsFunc(err.Error(), unicode.IsControl) {
 				t.Fatalf("the error is %T: %[1]q", err)
 			}
 		}

@@ -24,30 +24,11 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
-	"github.com/polypod/polypod/internal/units"
 	"github.com/polypod/polypod/internal/validation"
 )
 
 // MaxBytes is the size of the largest file.
 const MaxBytes = 1 << 20
-
-// Error is a fault in a file. Line is 0 and Field empty where they do not apply.
-type Error struct {
-	File           string
-	Line           int
-	Field, Problem string
-}
-
-func (e *Error) Error() string {
-	text := e.File
-	if e.Line > 0 {
-		text += fmt.Sprintf(":%d", e.Line)
-	}
-	if e.Field != "" {
-		text += ": " + e.Field
-	}
-	return units.Text(text + ": " + e.Problem)
-}
 
 // Document is a PolyPod whose spec is valid.
 type Document struct {
@@ -60,41 +41,38 @@ type Document struct {
 	lines map[string]int // by field path
 }
 
-// Locate adds the place in the file to a *validation.FieldError.
-func (d *Document) Locate(err error) error {
-	bad, ok := errors.AsType[*validation.FieldError](err)
-	if !ok {
-		return err
-	}
-	field := bad.Field
-	for d.lines[field] == 0 && field != "" { // a missing field is at its parent
-		field = field[:max(0, strings.LastIndexAny(field, ".["))]
-	}
-	return &Error{File: d.file, Line: d.lines[field], Field: bad.Field, Problem: bad.Problem}
+// Read returns the PolyPods in a file, of which there must be one at least.
+// Messages call the file name. The error has every fault, unless one of them
+// keeps the rest of the file from being read.
+func Read(name string, r io.Reader) ([]*Document, error) {
+	return (&decoder{file: name}).read(r)
 }
 
-// Read returns the PolyPods in a file, of which there must be one at least.
-// Messages call the file name.
-func Read(name string, r io.Reader) ([]*Document, error) {
+// ReadRunnable is Read for PolyPods that an agent is to run.
+func ReadRunnable(name string, r io.Reader) ([]*Document, error) {
+	return (&decoder{file: name, runnable: true}).read(r)
+}
+
+func (d *decoder) read(r io.Reader) ([]*Document, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
-		return nil, &Error{File: name, Problem: err.Error()}
+		return nil, &Error{File: d.file, Problem: err.Error()}
 	}
 	if len(data) > MaxBytes {
-		return nil, &Error{File: name, Problem: "is larger than 1 MiB; keep the PolyPod in a file of its own"}
+		return nil, &Error{File: d.file, Problem: "is larger than 1 MiB; keep the PolyPod in a file of its own"}
 	}
-	d := &decoder{file: name}
 	roots, err := d.parse(data)
 	if err != nil {
 		return nil, err
 	}
 	for _, root := range roots {
-		if err := d.collect(root, 0); err != nil {
-			return nil, err
-		}
+		d.record(d.collect(root, 0))
+	}
+	if err := d.faults.inOrder(); err != nil {
+		return nil, err
 	}
 	if len(d.documents) == 0 {
-		return nil, &Error{File: name, Problem: fmt.Sprintf("has no PolyPod; a document needs apiVersion: %s and kind: %s", v1alpha1.GroupVersion, v1alpha1.Kind)}
+		return nil, &Error{File: d.file, Problem: fmt.Sprintf("has no PolyPod; a document needs apiVersion: %s and kind: %s", v1alpha1.GroupVersion, v1alpha1.Kind)}
 	}
 	return d.documents, nil
 }
@@ -123,7 +101,7 @@ func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 
 // collect reads the PolyPods in a document or a list of them.
 func (d *decoder) collect(n *yaml.Node, depth int) error {
-	if n = resolve(n); depth > 2 {
+	if n = resolve(n); depth > 2 || d.stopped {
 		return nil
 	}
 	if err := d.spend(n); err != nil {
@@ -131,9 +109,7 @@ func (d *decoder) collect(n *yaml.Node, depth int) error {
 	}
 	if n.Kind == yaml.SequenceNode {
 		for _, item := range n.Content {
-			if err := d.collect(item, depth+1); err != nil {
-				return err
-			}
+			d.record(d.collect(item, depth+1))
 		}
 	}
 	if n.Kind != yaml.MappingNode {
@@ -158,7 +134,8 @@ func (d *decoder) collect(n *yaml.Node, depth int) error {
 	case apiVersion != v1alpha1.GroupVersion.String():
 		return d.wrongType(top["apiVersion"], "apiVersion", v1alpha1.GroupVersion.String())
 	}
-	return d.readPolyPod(n)
+	d.readPolyPod(n)
+	return nil
 }
 
 func (d *decoder) wrongType(n *yaml.Node, field, want string) error {
@@ -168,41 +145,65 @@ func (d *decoder) wrongType(n *yaml.Node, field, want string) error {
 	return d.fail(n, field, "%.40q is not known; write %s", n.Value, want)
 }
 
-func (d *decoder) readPolyPod(n *yaml.Node) error {
+func (d *decoder) readPolyPod(n *yaml.Node) {
 	var p v1alpha1.PolyPod
-	d.lines = map[string]int{"": n.Line}
-	if err := d.decode(n, reflect.ValueOf(&p).Elem(), ""); err != nil {
-		return err
+	d.lines, d.unreadable = map[string]int{"": n.Line}, nil
+	d.decode(n, reflect.ValueOf(&p).Elem(), "")
+	if d.stopped {
+		return
 	}
+	written := len(p.Spec.Versions)
 	p.Spec.Versions = append(p.Spec.Versions, leaving(&p)...)
+	if d.isUnreadable("status") { // so are the versions that come from it
+		p.Spec.Versions = p.Spec.Versions[:written]
+	}
 	doc := &Document{
 		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(p.Spec), Counts: document.Counts(&p),
 		file: d.file, lines: d.lines,
 	}
-	if err := validation.CheckSpec(doc.Spec); err != nil {
-		return doc.Locate(err)
+	check := validation.CheckSpec
+	if d.runnable {
+		check = validation.CheckRunnable
 	}
+	err := check(doc.Spec, d.unreadable...)
+	if err == nil && !d.isUnreadable("spec") && !d.isUnreadable("status") {
+		err = checkStatus(doc, p.Status)
+	}
+	if !d.isUnreadable("metadata") {
+		err = validation.Join(err, d.checkNames(doc))
+		d.documents = append(d.documents, doc)
+	}
+	d.record(doc.Locate(err))
+}
+
+// checkStatus checks the counts of a document whose spec is valid.
+func checkStatus(doc *Document, status v1alpha1.Status) error {
 	// An emptied version may have left the spec before it left the status.
 	desired := convert.DesiredCounts(doc.Spec)
 	maps.DeleteFunc(doc.Counts, func(name string, users int64) bool {
 		_, inSpec := desired[name]
 		return users == 0 && !inSpec
 	})
-	for i, v := range p.Status.Versions {
-		if slices.ContainsFunc(p.Status.Versions[:i], func(o v1alpha1.VersionStatus) bool { return o.Name == v.Name }) {
-			return doc.Locate(validation.Invalid(fmt.Sprintf("status.versions[%d].name", i), "%.80q is given twice; remove one", v.Name))
+	results := []error{validation.CheckCounts("status.versions", doc.Spec, doc.Counts)}
+	for i, v := range status.Versions {
+		if slices.ContainsFunc(status.Versions[:i], func(o v1alpha1.VersionStatus) bool { return o.Name == v.Name }) {
+			results = append(results, validation.Invalid(fmt.Sprintf("status.versions[%d].name", i), "%.80q is given twice; remove one", v.Name))
 		}
 	}
-	if err := validation.CheckCounts("status.versions", doc.Spec, doc.Counts); err != nil {
-		return doc.Locate(err)
-	}
+	return validation.Join(results...)
+}
+
+func (d *decoder) checkNames(doc *Document) error {
+	namespace := cmp.Or(doc.Namespace, "default")
 	for _, earlier := range d.documents {
-		if earlier.Name == doc.Name && cmp.Or(earlier.Namespace, "default") == cmp.Or(doc.Namespace, "default") {
-			return doc.Locate(validation.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""]))
+		if earlier.Name == doc.Name && cmp.Or(earlier.Namespace, "default") == namespace {
+			return validation.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""])
 		}
 	}
-	d.documents = append(d.documents, doc)
-	return nil
+	if !d.runnable {
+		return nil
+	}
+	return validation.Join(validation.CheckName("metadata.name", doc.Name), validation.CheckName("metadata.namespace", namespace))
 }
 
 // leaving returns the versions that have left a custom resource's spec, but

@@ -3,10 +3,10 @@ package specfile
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -239,9 +239,39 @@ var faults = []struct{ text, place, fix string }{
 func TestFaultsHaveAPlaceAndAFix(t *testing.T) {
 	for _, fault := range faults {
 		_, err := read(fault.text)
-		if e, ok := errors.AsType[*Error](err); !ok || !strings.HasPrefix(e.Error(), fault.place) || !strings.Contains(e.Problem, fault.fix) {
+		all := Errors(err) // an edit may spoil both versions, but nothing else may follow from it
+		if len(all) == 0 || !strings.HasPrefix(all[0].Error(), fault.place) || slices.ContainsFunc(all, func(e *Error) bool { return !strings.Contains(e.Problem, fault.fix) }) {
 			t.Errorf("got %v; want %q and %q", err, fault.place, fault.fix)
 		}
+	}
+}
+
+func TestEveryFaultIsReportedWithItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		shop("1Gi", "1GB", "resize", "resise", "18", "-1", "green", "gr een"): "7 spec.budget.memory, 9 spec.resise, 14 spec.versions[0].users, 15 spec.versions[1].name",
+		shop("18", "1.5") + "---\n" + shop("shop", "other", "64Mi", "2Gi"):    "14 spec.versions[0].users, 27 spec.sharedMemory",
+		strings.Replace(spellings["anchors"], "90m", "90x", 1):                "3 spec.versions[0].perUser.cpu",
+		shop("spec:", "spek:"): "4 spek",
+	} {
+		_, err := read(text)
+		var got []string
+		for _, e := range Errors(err) {
+			got = append(got, fmt.Sprint(e.Line, " ", e.Field))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("got %v; want %s", err, want)
+		}
+	}
+}
+
+func TestReadingStopsAtTooManyFaults(t *testing.T) {
+	text := shopYAML
+	for i := range 3 * maxFaults {
+		text += fmt.Sprintf("key%d: 1\n", i)
+	}
+	_, err := read(text)
+	if all := Errors(err); len(all) != maxFaults+1 || !strings.Contains(all[maxFaults].Problem, "too many errors") {
+		t.Errorf("%d faults: %v", len(all), err)
 	}
 }
 

@@ -1,7 +1,8 @@
 package validation
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,18 +35,58 @@ func TestCheckRunnableNamesTheField(t *testing.T) {
 		"spec.reserveStep":                func(s *pb.Spec) { s.ReserveStep = -1 },
 		"spec.versions":                   func(s *pb.Spec) { s.Versions = nil },
 		"spec.versions[0].name":           func(s *pb.Spec) { s.Versions[0].Name = "../blue" },
-		"spec.versions[1].name":           func(s *pb.Spec) { s.Versions[1] = nil },
-		"spec.versions[1].base.cpu":       func(s *pb.Spec) { s.Versions[1].Base = nil },
+		"spec.versions[1]":                func(s *pb.Spec) { s.Versions[1] = nil },
+		"spec.versions[1].base":           func(s *pb.Spec) { s.Versions[1].Base = nil },
+		"spec.versions[1].base.cpu":       func(s *pb.Spec) { s.Versions[1].Base.MilliCpu = -1 },
 		"spec.versions[1].base.memory":    func(s *pb.Spec) { s.Versions[1].Base.MemoryBytes = 1 << 20 },
 		"spec.versions[1].perUser.cpu":    func(s *pb.Spec) { s.Versions[1].PerUser.MilliCpu = -1 },
 		"spec.versions[1].perUser.memory": func(s *pb.Spec) { s.Versions[1].PerUser.MemoryBytes = 24 },
 	} {
 		spec := shop()
 		spoil(spec)
-		err := CheckRunnable(spec)
-		if e, ok := errors.AsType[*FieldError](err); !ok || e.Field != field {
+		if err := CheckRunnable(spec); !slices.Equal(fields(err), []string{field}) {
 			t.Errorf("%s: %v", field, err)
 		}
+	}
+}
+
+func fields(err error) (names []string) {
+	for _, e := range FieldErrors(err) {
+		names = append(names, e.Field)
+	}
+	return names
+}
+
+func TestEveryFaultIsReportedOnce(t *testing.T) {
+	spec := shop()
+	spec.Budget.MemoryBytes = 512 // which puts sharedMemory above it
+	spec.SharedFiles = []string{"lib", "/lib", "/["}
+	spec.Versions[0].Base.MemoryBytes = 16 // which is also below the least base
+	spec.Versions[0].Users, spec.Versions[1].Users = 600_000, 600_000
+	spec.Versions[1].Base.MilliCpu = 9
+	want := []string{
+		"spec.sharedFiles[0]", "spec.sharedFiles[2]", "spec.budget.memory", "spec.versions[0].base.memory", "spec.versions[1].base.cpu", "spec.versions",
+	}
+	err := fmt.Errorf("wrapped: %w", CheckRunnable(spec))
+	if !slices.Equal(fields(err), want) || !strings.Contains(err.Error(), "/usr/lib/*.so. spec.budget.memory: 512 bytes is less than a page; did you mean 512Mi? spec.") {
+		t.Errorf("%q: %v", fields(err), err)
+	}
+}
+
+func TestNothingIsConcludedFromAnUnreadableField(t *testing.T) {
+	spec := shop()
+	spec.Budget.MemoryBytes, spec.Versions[0].PerUser, spec.ReserveStep = 0, nil, -1
+	if err := CheckRunnable(spec, "spec.budget.memory", "spec.versions[0].perUser.cpu"); !slices.Equal(fields(err), []string{"spec.reserveStep"}) {
+		t.Error(err)
+	}
+}
+
+func TestTextFitsACondition(t *testing.T) {
+	spec := shop()
+	spec.Versions = slices.Repeat([]*pb.VersionSpec{{Name: strings.Repeat("?", 1000), Users: -1}}, 64)
+	err := CheckRunnable(spec)
+	if text := err.Error(); len(fields(err)) != 4*64 || len(text) > 32768 || !strings.HasSuffix(text, "And 206 more") {
+		t.Errorf("%d errors in %d bytes: %s", len(fields(err)), len(text), text)
 	}
 }
 

@@ -24,11 +24,13 @@ const usersField = "spec.versions[*].users"
 
 // Apply creates a PolyPod or changes its spec.
 func (e *Engine) Apply(ctx context.Context, req *pb.ApplyRequest) (*pb.ApplyResponse, error) {
-	if err := validation.CheckRunnable(req.GetSpec()); err != nil {
-		return nil, err
-	}
+	_, refErr := keyOf(req.GetRef())
+	var ownerErr error
 	if len(req.GetOwner()) > 128 {
-		return nil, validation.Invalid("owner", "is longer than 128 bytes")
+		ownerErr = validation.Invalid("owner", "is longer than 128 bytes")
+	}
+	if err := validation.Join(refErr, validation.CheckRunnable(req.GetSpec()), ownerErr); err != nil {
+		return nil, err
 	}
 	spec := proto.CloneOf(req.GetSpec())
 	if spec.GetResize() == pb.Resize_RESIZE_UNSPECIFIED {

@@ -84,7 +84,7 @@ type Config struct {
 }
 
 // Engine implements the calls of the Agent service that concern the budget.
-// It returns bad input as *validation.FieldError and all else as a gRPC status.
+// It returns bad input as the errors of package validation, and all else as a gRPC status.
 type Engine struct {
 	cfg     Config
 	started time.Time

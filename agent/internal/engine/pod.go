@@ -84,7 +84,7 @@ func (p *pod) exists() bool { return p.record != nil && !p.record.Deleted }
 
 func keyOf(ref *pb.Ref) (key, error) {
 	k := key{cmp.Or(ref.GetNamespace(), "default"), ref.GetName()}
-	return k, cmp.Or(validation.CheckName("metadata.namespace", k.namespace), validation.CheckName("metadata.name", k.name))
+	return k, validation.Join(validation.CheckName("metadata.namespace", k.namespace), validation.CheckName("metadata.name", k.name))
 }
 
 // call runs work in the turn of the PolyPod that ref names, and returns the

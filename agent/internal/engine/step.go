@@ -74,7 +74,7 @@ func (p *pod) checkNoStep() error {
 
 // checkPair checks the two versions of a migration.
 func checkPair(spec *pb.Spec, from, to string) error {
-	err := cmp.Or(validation.CheckVersion("from", spec, from), validation.CheckVersion("to", spec, to))
+	err := validation.Join(validation.CheckVersion("from", spec, from), validation.CheckVersion("to", spec, to))
 	if err == nil && from == to {
 		return validation.Invalid("to", "%q is the source too; name another version", to)
 	}
@@ -84,10 +84,9 @@ func checkPair(spec *pb.Spec, from, to string) error {
 // begin needs one write. The step is open from then on: should the agent die
 // before it has grown the destination, the next reconcile finishes the call.
 func (p *pod) begin(ctx context.Context, req *pb.BeginStepRequest) (*store.Step, error) {
-	err := cmp.Or(checkPair(p.record.Spec.Spec, req.GetFrom(), req.GetTo()),
-		validation.CheckUsers("users", req.GetUsers()), validation.CheckUsers("leave", req.GetLeave()),
-		p.checkRevision(req.GetRef()), p.checkNoStep())
-	if err != nil {
+	err := validation.Join(checkPair(p.record.Spec.Spec, req.GetFrom(), req.GetTo()),
+		validation.CheckUsers("users", req.GetUsers()), validation.CheckUsers("leave", req.GetLeave()))
+	if err = cmp.Or(err, p.checkRevision(req.GetRef()), p.checkNoStep()); err != nil {
 		return nil, err
 	}
 	if err := p.refresh(ctx); err != nil {
