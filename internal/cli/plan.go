@@ -22,6 +22,8 @@ type migrationFlags struct {
 	direction
 	users, stepSize count
 	steps           counts
+	// fixedBy names what has fixed the sizes of the steps, if anything has.
+	fixedBy string
 }
 
 func (a *app) addMigrationFlags(cmd *cobra.Command, f *migrationFlags) {
@@ -36,11 +38,23 @@ func (f *migrationFlags) plan(s subject) (costmodel.Plan, error) {
 	if err := s.check(f.direction); err != nil {
 		return costmodel.Plan{}, err
 	}
-	plan, err := costmodel.NewPlan(s.model(), costmodel.Migration{
-		From: f.from, To: f.to, Users: int64(f.users), StepSize: int64(f.stepSize), Steps: f.steps,
-	})
-	if err != nil && len(f.steps) > 0 {
-		return plan, badInput("--steps: %v", err)
+	m := costmodel.Migration{From: f.from, To: f.to, Users: int64(f.users), StepSize: int64(f.stepSize), Steps: f.steps}
+	switch {
+	case f.stepSize > 0:
+		f.fixedBy = "--step-size"
+	case len(f.steps) > 0:
+		f.fixedBy = "--steps"
+	default:
+		var err error
+		if m.Steps, err = s.listedSteps(m); err != nil {
+			return costmodel.Plan{}, err
+		} else if len(m.Steps) > 0 {
+			f.fixedBy = "spec.steps"
+		}
+	}
+	plan, err := costmodel.NewPlan(s.model(), m)
+	if err != nil && len(m.Steps) > 0 {
+		return plan, badInput("%s: %v", f.fixedBy, err)
 	} else if err != nil {
 		return plan, badInput("--users: %v", err)
 	}
@@ -52,6 +66,8 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan (-f FILE | NAME) --from A --to B",
 		Short: "Find the fewest steps that move the users, or check given ones",
+		Long: "Find the fewest steps that move the users, or check given ones.\n\n" +
+			"Without --steps or --step-size, a file's spec.steps are taken as the controller takes them: in reverse from a newer version to an older.",
 		Example: "  polypod plan -f shop.yaml --from blue --to green\n" +
 			"  polypod plan -f shop.yaml --from blue --to green --steps 5,4,3 -o json",
 	}
@@ -83,17 +99,18 @@ func (a *app) printPlan(f *migrationFlags, s subject, plan costmodel.Plan) error
 // refusal says why a plan is not feasible, and what would make it so.
 func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
 	move := fmt.Sprintf("%s from %s to %s", units.Count(plan.Users, "user"), f.from, f.to)
-	why, remedy := explain.Obstacle(plan.Obstacle)
-	if fewer := plan.Obstacle.FewerUsers; fewer > 0 && (f.users > 0 || len(f.steps) > 0) {
+	obstacle := *plan.Obstacle
+	if f.fixedBy == "spec.steps" {
+		obstacle.FewerUsers = 0 // a lower count need not be a sum of the listed steps
+	}
+	why, remedy := explain.Obstacle(&obstacle)
+	if fewer := obstacle.FewerUsers; fewer > 0 && (f.users > 0 || len(f.steps) > 0) {
 		// Those who would have stayed go first, and then the last to move.
 		if left := s.counts[f.from] - fewer; left < plan.Users {
 			remedy += fmt.Sprintf(", moving the first %d", left)
 		}
 	}
-	flag := "--steps"
-	if f.stepSize > 0 {
-		flag = "--step-size"
-	} else if len(f.steps) == 0 {
+	if f.fixedBy == "" {
 		return exitError{exitRefused, fmt.Errorf("no plan moves %s: %s; %s", move, why, remedy)}
 	}
 	free, err := costmodel.NewPlan(s.model(), costmodel.Migration{From: f.from, To: f.to, Users: plan.Users})
@@ -102,7 +119,7 @@ func (f *migrationFlags) refusal(s subject, plan costmodel.Plan) error {
 	}
 	other := "No other steps fit either."
 	if free.Feasible() {
-		other = fmt.Sprintf("Without %s there is a plan: %s.", flag, describeRuns(free.Runs))
+		other = fmt.Sprintf("Without %s there is a plan: %s.", f.fixedBy, describeRuns(free.Runs))
 	}
 	return exitError{exitRefused, fmt.Errorf("the given steps do not fit, moving %s: %s; %s. %s", move, why, remedy, other)}
 }

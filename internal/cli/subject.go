@@ -23,6 +23,8 @@ type subject struct {
 	counts convert.Counts
 	// status is nil for a file.
 	status *pb.Status
+	// doc is nil for a live PolyPod.
+	doc *specfile.Document
 }
 
 func (s subject) model() costmodel.PolyPod { return convert.ToCostModel(s.spec, s.counts) }
@@ -62,7 +64,7 @@ func (a *app) planning(cmd *cobra.Command, body func(subject) error) *cobra.Comm
 func (a *app) live(ctx context.Context, name string) (subject, error) {
 	resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: a.ref(name)})
 	p := resp.GetPolypod()
-	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), convert.CurrentCounts(p.GetStatus()), p.GetStatus()}, err
+	return subject{&pb.Ref{Namespace: p.GetNamespace(), Name: name, Uid: p.GetUid()}, p.GetSpec(), convert.CurrentCounts(p.GetStatus()), p.GetStatus(), nil}, err
 }
 
 func (a *app) fromFile(file, name string) (subject, error) {
@@ -83,7 +85,7 @@ func (a *app) fromFile(file, name string) (subject, error) {
 	for _, slip := range specfile.Errors(docs[0].Locate(validation.CheckMemoryUnits(docs[0].Spec))) {
 		a.warn("%v", slip)
 	}
-	return subject{spec: docs[0].Spec, counts: docs[0].Counts}, nil
+	return subject{spec: docs[0].Spec, counts: docs[0].Counts, doc: docs[0]}, nil
 }
 
 // warnUnsettled tells where a live PolyPod differs from the one at rest that

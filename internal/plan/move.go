@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -46,6 +48,21 @@ func (w *way) migrate(m costmodel.Migration, forward bool) (err error) {
 	w.counts[m.To] += m.Users
 	w.do(Action{Order: &v1alpha1.Order{From: m.From, To: m.To, Users: plan.Runs[0].Users, Leave: w.counts[m.From]}})
 	return nil
+}
+
+// ListedSteps returns the steps that Next takes for a migration if spec.steps
+// fixes them, and otherwise nil. accepted may be nil.
+func ListedSteps(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts, m costmodel.Migration) ([]int64, error) {
+	if len(spec.Steps) == 0 {
+		return nil, nil
+	}
+	w := &way{spec: spec, accepted: cmp.Or(accepted, &v1alpha1.Accepted{}), counts: counts}
+	w.accepted = w.withoutRetired()
+	versions := w.withOutgoing()
+	position := func(name string) int {
+		return slices.IndexFunc(versions, func(v v1alpha1.Version) bool { return v.Name == name })
+	}
+	return w.listedSteps(m, position(m.From) < position(m.To))
 }
 
 // listedSteps returns the part of spec.steps that a migration takes. The users

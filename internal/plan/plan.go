@@ -120,14 +120,19 @@ func (w *way) checkTemplates() error {
 
 // retire drops the versions that have left the spec and have no users.
 func (w *way) retire() error {
-	next := w.accepted.DeepCopy()
-	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
-		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
-	})
+	next := w.withoutRetired()
 	if len(next.Versions) == 0 { // the last one goes when its successor is accepted
 		return nil
 	}
 	return w.adopt(next)
+}
+
+func (w *way) withoutRetired() *v1alpha1.Accepted {
+	next := w.accepted.DeepCopy()
+	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
+		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
+	})
+	return next
 }
 
 // remove takes away the users that no version wants, from the oldest first.
@@ -146,6 +151,14 @@ func (w *way) remove() error {
 
 // accept takes up the spec, but leaves outgoing versions as they are.
 func (w *way) accept() error {
+	before := w.accepted
+	err := w.adopt(document.Accept(w.spec, w.withOutgoing()))
+	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
+	return err
+}
+
+// withOutgoing returns the spec's versions and the outgoing ones, oldest first.
+func (w *way) withOutgoing() []v1alpha1.Version {
 	versions := slices.Clone(w.spec.Versions)
 	for i, v := range w.accepted.Versions {
 		if !w.outgoing(v) {
@@ -158,10 +171,7 @@ func (w *way) accept() error {
 			versions = slices.Insert(versions, min(i, len(versions)), v)
 		}
 	}
-	before := w.accepted
-	err := w.adopt(document.Accept(w.spec, versions))
-	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
-	return err
+	return versions
 }
 
 // Same reports whether two accepted specs differ in their revisions at most.

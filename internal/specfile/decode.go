@@ -35,6 +35,8 @@ type decoder struct {
 	// These are by field path, in the document that is being read.
 	lines      map[string]int
 	unreadable []string
+	// steps is that document's spec.steps, if it has any.
+	steps *yaml.Node
 }
 
 // record notes the faults in err. One that aliases repeat is noted once.
@@ -127,6 +129,9 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 // v1alpha1 are the schema.
 func (d *decoder) decode(n *yaml.Node, out reflect.Value, path string) {
 	d.lines[path] = n.Line
+	if path == stepsField {
+		d.steps = resolve(n)
+	}
 	if d.stopped || !needed.MatchString(path) {
 		return
 	}

@@ -36,9 +36,12 @@ type Document struct {
 	Spec            *pb.Spec
 	// Counts are those of its status if it has one, and otherwise of its spec.
 	Counts convert.Counts
+	// Written has those fields of the document that Spec and Counts come from.
+	Written v1alpha1.PolyPod
 
 	file  string
 	lines map[string]int // by field path
+	steps *yaml.Node
 }
 
 // Read returns the PolyPods in a file, of which there must be one at least.
@@ -147,19 +150,18 @@ func (d *decoder) wrongType(n *yaml.Node, field, want string) error {
 
 func (d *decoder) readPolyPod(n *yaml.Node) {
 	var p v1alpha1.PolyPod
-	d.lines, d.unreadable = map[string]int{"": n.Line}, nil
+	d.lines, d.unreadable, d.steps = map[string]int{"": n.Line}, nil, nil
 	d.decode(n, reflect.ValueOf(&p).Elem(), "")
 	if d.stopped {
 		return
 	}
-	written := len(p.Spec.Versions)
-	p.Spec.Versions = append(p.Spec.Versions, leaving(&p)...)
-	if d.isUnreadable("status") { // so are the versions that come from it
-		p.Spec.Versions = p.Spec.Versions[:written]
+	spec := p.Spec
+	if !d.isUnreadable("status") {
+		spec.Versions = slices.Concat(spec.Versions, leaving(&p))
 	}
 	doc := &Document{
-		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(p.Spec), Counts: document.Counts(&p),
-		file: d.file, lines: d.lines,
+		Namespace: p.Namespace, Name: p.Name, Spec: document.AgentSpec(spec), Counts: document.Counts(&p), Written: p,
+		file: d.file, lines: d.lines, steps: d.steps,
 	}
 	check := validation.CheckSpec
 	if d.runnable {
