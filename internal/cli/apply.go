@@ -51,10 +51,16 @@ func (a *app) applyCommand() *cobra.Command {
 	must(cmd.MarkFlagRequired("filename"))
 	cmd.Flags().StringToInt64Var(&initial, "initial-users", nil, "start a new PolyPod at these counts, as in blue=18,green=0")
 	g.addFlags(cmd)
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }
 
 func (a *app) applyAll(ctx context.Context, docs []*specfile.Document, requests []*pb.ApplyRequest) error {
+	for _, req := range requests {
+		if err := a.checkOwner(ctx, req.GetRef(), editSpec); err != nil {
+			return fmt.Errorf("polypod/%s: %w", req.GetRef().GetName(), err)
+		}
+	}
 	var applied []*pb.PolyPod
 	for i, req := range requests {
 		resp, err := a.agent.Apply(ctx, req)

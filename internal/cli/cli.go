@@ -35,6 +35,7 @@ type app struct {
 
 	socket, namespace string
 	format            format
+	force             bool
 	agent             *client.Client
 	// ran is set once the command line has been accepted.
 	ran bool

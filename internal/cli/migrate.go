@@ -75,6 +75,11 @@ func (a *app) migrateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if !dryRun {
+			if err := a.checkOwner(ctx, s.ref, editUsers); err != nil {
+				return err
+			}
+		}
 		plan, err := m.plan(s)
 		if err != nil {
 			return err
@@ -90,6 +95,7 @@ func (a *app) migrateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&m.replace, "replace", "", "the command that replaces a Pod, with resize: Restart")
 	cmd.Flags().DurationVar(&m.timeout, "timeout", 5*time.Minute, "how long to wait for the agent, a Pod or a deferred shrink, each time")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan and change nothing")
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }
 

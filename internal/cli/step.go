@@ -27,10 +27,10 @@ func (a *app) stepCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.beginCommand(), a.listStepsCommand(),
-		a.closeCommand("commit", "Settle the counts and shrink the source", func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
+		a.closeCommand("commit", "Settle the counts and shrink the source", approveStep, func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
 			return a.agent.CommitStep(ctx, &pb.CommitStepRequest{Ref: ref, Id: id})
 		}),
-		a.closeCommand("abort", "Shrink the destination back", func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
+		a.closeCommand("abort", "Shrink the destination back", refuseStep, func(ctx context.Context, ref *pb.Ref, id string) (stepResponse, error) {
 			return a.agent.AbortStep(ctx, &pb.AbortStepRequest{Ref: ref, Id: id})
 		}))
 	return cmd
@@ -56,6 +56,9 @@ func (a *app) beginCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeName,
 		RunE: a.run(func(ctx context.Context, args []string) error {
+			if err := a.checkOwner(ctx, a.ref(args[0]), editUsers); err != nil {
+				return err
+			}
 			resp, err := a.agent.BeginStep(ctx, &pb.BeginStepRequest{
 				Ref: g.on(a.ref(args[0])), Id: cmp.Or(id, newStepID()), From: d.from, To: d.to, Users: int64(users), Leave: leave,
 			})
@@ -70,10 +73,11 @@ func (a *app) beginCommand() *cobra.Command {
 	cmd.Flags().Int64Var(&leave, "leave", 0, "how many users the source should have when the whole migration ends")
 	cmd.Flags().StringVar(&id, "id", "", "the step's id, which makes a retry safe (default: a new one)")
 	g.addFlags(cmd)
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }
 
-func (a *app) closeCommand(verb, short string, call func(context.Context, *pb.Ref, string) (stepResponse, error)) *cobra.Command {
+func (a *app) closeCommand(verb, short, instead string, call func(context.Context, *pb.Ref, string) (stepResponse, error)) *cobra.Command {
 	var g guard
 	var id string
 	cmd := &cobra.Command{
@@ -83,6 +87,9 @@ func (a *app) closeCommand(verb, short string, call func(context.Context, *pb.Re
 		ValidArgsFunction: a.completeName,
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			ref := g.on(a.ref(args[0]))
+			if err := a.checkOwner(ctx, ref, instead); err != nil {
+				return err
+			}
 			if id == "" {
 				resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: ref})
 				if err != nil {
@@ -101,6 +108,7 @@ func (a *app) closeCommand(verb, short string, call func(context.Context, *pb.Re
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the step's id (default: the open step)")
 	g.addFlags(cmd)
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }
 
@@ -198,6 +206,9 @@ func (a *app) setUsersCommand() *cobra.Command {
 			if err != nil {
 				return badInput("users: %q is not a count; give a whole number of 0 or more", args[2])
 			}
+			if err := a.checkOwner(ctx, a.ref(args[0]), editUsers); err != nil {
+				return err
+			}
 			resp, err := a.agent.SetUsers(ctx, &pb.SetUsersRequest{Ref: g.on(a.ref(args[0])), Version: args[1], Users: users})
 			if err != nil {
 				return err
@@ -216,5 +227,6 @@ func (a *app) setUsersCommand() *cobra.Command {
 		return err
 	})
 	g.addFlags(cmd)
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }

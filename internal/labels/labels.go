@@ -15,3 +15,7 @@ const (
 	// Plugin is the agent's name as an NRI plugin.
 	Plugin = "polypod"
 )
+
+// ControllerOwnerPrefix begins the owner of each PolyPod that the controller
+// gives an agent.
+const ControllerOwnerPrefix = "controller/"

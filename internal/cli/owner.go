@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/labels"
+)
+
+// What to do in place of a command that the controller would undo. Each takes
+// a PolyPod's namespace and name.
+const (
+	editUsers   = `change spec.versions[*].users with "kubectl edit polypod -n %s %s"`
+	editSpec    = `change its spec with "kubectl edit polypod -n %s %s"`
+	approveStep = `if the step's users have moved, run "polypod approve -n %s %s"`
+	refuseStep  = `if none of the step's users has moved, run "polypod approve -n %s %s --refuse"`
+)
+
+func (a *app) addForce(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.force, "force", false, "change a PolyPod even if the controller manages it")
+}
+
+// checkOwner refuses a change to a PolyPod that the controller manages, which
+// would undo it or move the users a second time. The agent cannot check this,
+// as the controller makes the same calls.
+func (a *app) checkOwner(ctx context.Context, ref *pb.Ref, instead string) error {
+	if a.force {
+		return nil
+	}
+	resp, err := a.agent.Get(ctx, &pb.GetRequest{Ref: &pb.Ref{Namespace: ref.GetNamespace(), Name: ref.GetName()}})
+	if status.Code(err) == codes.NotFound {
+		return nil
+	} else if err != nil || !strings.HasPrefix(resp.GetPolypod().GetOwner(), labels.ControllerOwnerPrefix) {
+		return err
+	}
+	return exitError{exitRefused, fmt.Errorf("the controller manages this PolyPod, and would undo the change; %s, or add --force",
+		fmt.Sprintf(instead, cmp.Or(ref.GetNamespace(), "default"), ref.GetName()))}
+}
