@@ -22,6 +22,8 @@ import (
 type Client struct {
 	conn    *grpc.ClientConn
 	runtime runtimeapi.RuntimeServiceClient
+	// inspectTimeout keeps one container that hangs from using up a listing's time.
+	inspectTimeout time.Duration
 
 	mu sync.Mutex
 	// inspected caches the details of running containers, by id.
@@ -43,7 +45,7 @@ func NewClient(socket string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn, runtime: runtimeapi.NewRuntimeServiceClient(conn), inspected: map[string]details{}}, nil
+	return &Client{conn: conn, runtime: runtimeapi.NewRuntimeServiceClient(conn), inspectTimeout: 10 * time.Second, inspected: map[string]details{}}, nil
 }
 
 // Close releases the connection.
@@ -51,12 +53,16 @@ func (c *Client) Close() error { return c.conn.Close() }
 
 // List returns the containers that have not exited, of the PolyPods with the
 // given name in any namespace, or of all PolyPods if it is empty.
+//
+// If some of them cannot be inspected, it returns the others together with a
+// *PartialListError.
 func (c *Client) List(ctx context.Context, polypod string) ([]Container, error) {
 	pods, listed, err := c.list(ctx, polypod)
 	if err != nil {
 		return nil, fmt.Errorf("list containers: %w", err)
 	}
 	var found []Container
+	var failed []InspectFailure
 	live := map[string]bool{}
 	for _, item := range listed {
 		pod := pods[item.GetPodSandboxId()]
@@ -73,13 +79,17 @@ func (c *Client) List(ctx context.Context, polypod string) ([]Container, error) 
 		if status.Code(err) == codes.NotFound {
 			continue
 		} else if err != nil {
-			return nil, err
+			failed = append(failed, InspectFailure{container, err})
+			continue
 		}
 		container.PID, container.CgroupsPath, container.Size, container.OOMScore = d.pid, d.cgroupsPath, d.size, d.oomScore
 		found, live[container.ID] = append(found, container), true
 	}
 	if polypod == "" {
 		c.forgetAllBut(live)
+	}
+	if len(failed) > 0 {
+		return found, &PartialListError{failed}
 	}
 	return found, nil
 }

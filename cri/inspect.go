@@ -3,12 +3,34 @@ package cri
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
+
+// PartialListError says that a listing lacks containers which do exist.
+type PartialListError struct{ Failures []InspectFailure }
+
+// InspectFailure is a container that could not be inspected. Its PID,
+// CgroupsPath, Size and OOMScore are unknown.
+type InspectFailure struct {
+	Container Container
+	Err       error
+}
+
+func (e *PartialListError) Error() string { return errors.Join(e.Unwrap()...).Error() }
+
+// Unwrap returns the error of each failure.
+func (e *PartialListError) Unwrap() []error {
+	errs := make([]error, len(e.Failures))
+	for i, failure := range e.Failures {
+		errs[i] = failure.Err
+	}
+	return errs
+}
 
 // details is what only a container's verbose status tells.
 type details struct {
@@ -27,6 +49,8 @@ func (c *Client) inspect(ctx context.Context, id string) (details, error) {
 	if ok {
 		return d, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, c.inspectTimeout)
+	defer cancel()
 	resp, err := c.runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id, Verbose: true})
 	if err == nil {
 		d, err = parseDetails(resp.GetInfo()["info"])

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ type proxy struct {
 	cri    runtimeapi.RuntimeServiceClient
 	socket string
 	next   atomic.Pointer[hold]
+	// uninspectable holds the ids of containers whose status is an error.
+	uninspectable sync.Map
 
 	mu sync.Mutex
 	// updates counts the resizes by container.
@@ -103,5 +106,8 @@ func (p *proxy) ListContainers(ctx context.Context, req *runtimeapi.ListContaine
 }
 
 func (p *proxy) ContainerStatus(ctx context.Context, req *runtimeapi.ContainerStatusRequest) (*runtimeapi.ContainerStatusResponse, error) {
+	if _, ok := p.uninspectable.Load(req.GetContainerId()); ok {
+		return nil, errors.New("the shim is broken")
+	}
 	return p.cri.ContainerStatus(ctx, req)
 }

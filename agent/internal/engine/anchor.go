@@ -64,13 +64,14 @@ func (p *pod) releaseAnchors() {
 
 // releaseOrphans does the same for anchors whose PolyPod the engine does not
 // hold. Their deletion would otherwise take their whole grace period.
-func (e *Engine) releaseOrphans(containers []cri.Container) {
-	for _, anchor := range containers {
-		if !anchor.Anchor || !anchor.Running || e.lookup(key{anchor.Namespace, anchor.PolyPod}) != nil {
+func (e *Engine) releaseOrphans(l *listing) {
+	for _, anchor := range l.containers {
+		k := key{anchor.Namespace, anchor.PolyPod}
+		if !anchor.Anchor || !anchor.Running || e.lookup(k) != nil || l.incomplete[k] != nil {
 			continue
 		}
 		tree := cgroup.Tree{Parent: path.Dir(cgroup.Locate(anchor.CgroupsPath))}
-		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return tree.Holds(cgroup.Locate(c.CgroupsPath)) }) {
+		if !slices.ContainsFunc(l.containers, func(c cri.Container) bool { return tree.Holds(cgroup.Locate(c.CgroupsPath)) }) {
 			e.releaseAnchor(anchor)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -22,12 +23,22 @@ const creationTimeout = 3 * time.Minute
 type listing struct {
 	at         int64
 	containers []cri.Container
-	err        error
+	// err is set if there is no listing at all.
+	err error
+	// incomplete has the PolyPods with a container that is missing from
+	// containers, because it could not be inspected.
+	incomplete map[key]error
 }
 
 func (e *Engine) list(ctx context.Context, polypod string) *listing {
 	l := &listing{at: e.clock.Add(1)}
 	l.containers, l.err = e.cfg.Runtime.List(ctx, polypod)
+	if partial, ok := errors.AsType[*cri.PartialListError](l.err); ok {
+		l.err, l.incomplete = nil, map[key]error{}
+		for _, failure := range partial.Failures {
+			l.incomplete[key{failure.Container.Namespace, failure.Container.PolyPod}] = failure.Err
+		}
+	}
 	return l
 }
 
@@ -37,8 +48,8 @@ func (p *pod) observe(ctx context.Context, l *listing) error {
 	if l == nil {
 		l = p.list(ctx, p.key.name)
 	}
-	if p.listErr = l.err; l.err != nil {
-		return unavailable(l.err)
+	if p.listErr = cmp.Or(l.err, l.incomplete[p.key]); p.listErr != nil {
+		return unavailable(p.listErr)
 	}
 	running := p.merge(l)
 	for _, c := range running {

@@ -72,7 +72,7 @@ func (e *Engine) reconcileAll(ctx context.Context, wg *sync.WaitGroup) {
 	for _, p := range e.all() {
 		p.spawn(ctx, wg, l)
 	}
-	e.releaseOrphans(l.containers)
+	e.releaseOrphans(l)
 }
 
 func (p *pod) markDirty() {
