@@ -40,29 +40,56 @@ type PolyPodList struct {
 	Items []PolyPod `json:"items"`
 }
 
-// Spec is what a PolyPod should be.
+// The CEL rules refuse what the controller could never run, and keep to this:
+//
+//   - A rule that spans fields passes a value that has not changed, so that an
+//     object stored without the rule can still be edited, and its status written.
+//     It says "a in [b]", as the estimated cost of "a == b" has no bound.
+//   - Rules for versions are on Spec.Versions, as Version is in the status too.
+//   - Rules run even on a value that fails its pattern, so none may parse a
+//     quantity with a long exponent, which takes gigabytes.
+//   - Kubernetes 1.32 takes an int-or-string to be 3 MB long, so quantity() and
+//     string() cost too much for 64 versions. The least base is therefore checked
+//     for plain numbers and the usual units, and the controller checks the rest.
+
+// Spec is the desired state of a PolyPod.
+//
+// +kubebuilder:validation:XValidation:rule=`oldSelf.hasValue() && self.?sharedMemory in [oldSelf.value().?sharedMemory] || !has(self.sharedMemory) || !has(self.budget.memory) || type(self.sharedMemory) == string && (self.sharedMemory.matches('[eE].?[0-9]{3}') || !isQuantity(self.sharedMemory)) || type(self.budget.memory) == string && (self.budget.memory.matches('[eE].?[0-9]{3}') || !isQuantity(self.budget.memory)) || !quantity(string(self.sharedMemory)).isLessThan(quantity('0')) && quantity(string(self.sharedMemory)).isLessThan(quantity(string(self.budget.memory)))`,message="must be 0 or more, and less than spec.budget.memory",fieldPath=".sharedMemory",optionalOldSelf=true
 type Spec struct {
-	// Budget is what all versions share, during a release too. It is immutable.
+	// Budget is the CPU and memory limit of all versions together, during a
+	// release too. It is immutable.
 	// +kubebuilder:validation:XValidation:rule="has(self.cpu) && has(self.memory)",message="give both cpu and memory"
-	// +kubebuilder:validation:XValidation:rule="quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu))) == 0 && quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory))) == 0",message="the budget is immutable; for another, create a new PolyPod"
+	// +kubebuilder:validation:XValidation:rule=`!has(self.cpu) || type(self.cpu) == string && (self.cpu.matches('[eE].?[0-9]{3}') || !isQuantity(self.cpu)) || quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu))) == 0`,message="the budget is immutable; for another, create a new PolyPod",fieldPath=".cpu"
+	// +kubebuilder:validation:XValidation:rule=`!has(self.memory) || type(self.memory) == string && (self.memory.matches('[eE].?[0-9]{3}') || !isQuantity(self.memory)) || quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory))) == 0`,message="the budget is immutable; for another, create a new PolyPod",fieldPath=".memory"
+	// +kubebuilder:validation:XValidation:rule=`oldSelf.hasValue() && self.?cpu in [oldSelf.value().?cpu] || !has(self.cpu) || type(self.cpu) == string && (self.cpu.matches('[eE].?[0-9]{3}') || !isQuantity(self.cpu)) || quantity(string(self.cpu)).isGreaterThan(quantity('0')) && !quantity(string(self.cpu)).isGreaterThan(quantity('100k'))`,message="must be more than 0, and 100000 cores at most; for millicores, add the suffix m",fieldPath=".cpu",optionalOldSelf=true
+	// +kubebuilder:validation:XValidation:rule=`oldSelf.hasValue() && self.?memory in [oldSelf.value().?memory] || !has(self.memory) || type(self.memory) == string && (self.memory.matches('[eE].?[0-9]{3}') || !isQuantity(self.memory)) || quantity(string(self.memory)).isGreaterThan(quantity('0')) && !quantity(string(self.memory)).isGreaterThan(quantity('32Pi'))`,message="must be more than 0, and 32Pi at most",fieldPath=".memory",optionalOldSelf=true
 	Budget Resources `json:"budget"`
-	// SharedMemory is the part of the budget set aside for common libraries.
+	// SharedMemory is the part of budget.memory that is reserved for the page
+	// cache of libraries that the versions have in common. It must be less than
+	// budget.memory.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	SharedMemory resource.Quantity `json:"sharedMemory,omitzero"`
-	// SharedFiles are globs, absolute within the image, of files to charge to
-	// the shared cgroup besides the entry point's libraries.
+	// SharedFiles are globs of further files whose page cache counts against
+	// sharedMemory, besides the entry point's libraries. Each is an absolute path
+	// in the image, with no "." or ".." and no trailing slash, such as /usr/lib/*.so.
 	// +optional
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +kubebuilder:validation:items:Pattern=`^(/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))+$`
+	// +kubebuilder:validation:XValidation:rule=`oldSelf.hasValue() && self == oldSelf.value() || self.all(glob, glob.matches(r'(?s)^([^\\\[]|\\.|\[\^?(([^\\\]-]|\\.)(-([^\\\]-]|\\.))?)+\])*$'))`,message="a glob has a malformed character class, or ends in a backslash",optionalOldSelf=true
 	SharedFiles []string `json:"sharedFiles,omitempty"`
-	// Resize is how a version changes size. The default is InPlace.
+	// Resize is how a version's CPU and memory limits change: InPlace resizes the
+	// running container, and Restart replaces its Pod. The default is InPlace.
 	// +optional
 	Resize Resize `json:"resize,omitempty"`
-	// ReserveStep refuses added users that would leave no room for a step of
-	// this many.
+	// ReserveStep keeps headroom for a release: users are added only while a step
+	// that moves this many users would still fit in the budget.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
 	ReserveStep int64 `json:"reserveStep,omitempty"`
 	// CPULending says whether a version may use the CPU that the others leave
 	// idle. Its own size is guaranteed either way. The default is Never.
@@ -71,36 +98,49 @@ type Spec struct {
 	// Versions are the application's versions, oldest first.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule=`oldSelf.hasValue() && self.?base.?cpu in [oldSelf.value().?base.?cpu] || has(self.base.cpu) && (type(self.base.cpu) == int || self.base.cpu.charAt(size(self.base.cpu) - 1) in ['0','1','2','3','4','5','6','7','8','9'] ? double(self.base.cpu) > 0.009 : !(self.base.cpu in ['0m','1m','2m','3m','4m','5m','6m','7m','8m','9m']))`,message="must be 10m or more; give what the version needs to start and idle",fieldPath=".base.cpu",optionalOldSelf=true
+	// +kubebuilder:validation:items:XValidation:rule=`oldSelf.hasValue() && self.?base.?memory in [oldSelf.value().?base.?memory] || has(self.base.memory) && (type(self.base.memory) == int || self.base.memory.charAt(size(self.base.memory) - 1) in ['0','1','2','3','4','5','6','7','8','9'] ? double(self.base.memory) > 4194303.0 : !(self.base.memory in ['0Mi','1Mi','2Mi','3Mi','0M','1M','2M','3M','4M']))`,message="must be 4Mi or more; give what the version needs to start and idle",fieldPath=".base.memory",optionalOldSelf=true
+	// +kubebuilder:validation:items:XValidation:rule=`oldSelf.hasValue() && self.?perUser.?cpu in [oldSelf.value().?perUser.?cpu] || !has(self.perUser.cpu) || type(self.perUser.cpu) != int || self.perUser.cpu >= 0`,message="must be 0 or more",fieldPath=".perUser.cpu",optionalOldSelf=true
+	// +kubebuilder:validation:items:XValidation:rule=`oldSelf.hasValue() && self.?perUser.?memory in [oldSelf.value().?perUser.?memory] || !has(self.perUser.memory) || type(self.perUser.memory) != int || self.perUser.memory >= 0`,message="must be 0 or more",fieldPath=".perUser.memory",optionalOldSelf=true
 	// +listType=map
 	// +listMapKey=name
 	Versions []Version `json:"versions"`
 
 	// Only the controller reads the fields from here on.
 
-	// Anchor says where the PolyPod may run. A change takes effect when its
-	// anchor is next created.
+	// Anchor has the scheduling constraints of the anchor Pod, which reserves the
+	// budget on a node. All versions run on that node. A change takes effect when
+	// the anchor is next created.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule=`!has(self.topologySpreadConstraints) || self.topologySpreadConstraints.all(c, c.maxSkew >= -2147483648 && c.maxSkew <= 2147483647 && (!has(c.minDomains) || c.minDomains >= -2147483648 && c.minDomains <= 2147483647))`,message="maxSkew and minDomains must fit in 32 bits",fieldPath=".topologySpreadConstraints"
+	// +kubebuilder:validation:XValidation:rule=`!has(self.affinity) || !has(self.affinity.nodeAffinity) || !has(self.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= -2147483648 && term.weight <= 2147483647)`,message="a weight does not fit in 32 bits; give 1 to 100",fieldPath=".affinity.nodeAffinity"
+	// +kubebuilder:validation:XValidation:rule=`!has(self.affinity) || !has(self.affinity.podAffinity) || !has(self.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= -2147483648 && term.weight <= 2147483647)`,message="a weight does not fit in 32 bits; give 1 to 100",fieldPath=".affinity.podAffinity"
+	// +kubebuilder:validation:XValidation:rule=`!has(self.affinity) || !has(self.affinity.podAntiAffinity) || !has(self.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= -2147483648 && term.weight <= 2147483647)`,message="a weight does not fit in 32 bits; give 1 to 100",fieldPath=".affinity.podAntiAffinity"
 	Anchor Anchor `json:"anchor,omitzero"`
-	// Handover says who moves the users in each step.
+	// Handover is how each step's users are moved from one version to another: by
+	// a webhook, or by hand.
 	// +optional
 	Handover Handover `json:"handover,omitzero"`
-	// Steps are the sizes of the steps, in the order in which users go from an
-	// older version to a newer. The default is the fewest steps.
+	// Steps lists how many users each step of a release moves from an older
+	// version to a newer. A rollback takes them in reverse. The default is the
+	// fewest steps that fit in the budget.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10000
 	// +kubebuilder:validation:items:Minimum=1
 	// +kubebuilder:validation:items:Maximum=1000000
 	Steps []int64 `json:"steps,omitempty"`
-	// Paused keeps the counts as they are, once the open step has ended.
+	// Paused stops a release after the step in progress. No version's user count
+	// changes until it is unset.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
-	// ProgressDeadlineSeconds is how long a step may wait in one phase, or a Pod
-	// not be Ready, before the PolyPod is Stalled. Nothing is undone then. The
-	// default is 300.
+	// ProgressDeadlineSeconds is how long a step may stay in one phase, or a Pod
+	// stay unready, before the Stalled condition is set. Nothing is rolled back.
+	// The default is 300.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	ProgressDeadlineSeconds int32 `json:"progressDeadlineSeconds,omitempty"`
-	// PreStopSeconds is how long a member goes on serving after its deletion,
+	// PreStopSeconds is how long a version's Pod keeps serving after it is deleted,
 	// so that its endpoints drain. The default is 15.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
@@ -134,37 +174,42 @@ const (
 
 // Version is one version of the application.
 type Version struct {
+	// Name identifies the version. Its Service is named after the PolyPod and this.
 	// +kubebuilder:validation:MaxLength=61
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
-	// Base is what the version needs to start and idle.
+	// Base is the CPU and memory that the version needs to start and idle. To
+	// run, it must have at least 10m and 4Mi.
 	// +required
 	Base Resources `json:"base,omitzero"`
-	// PerUser is what each user adds.
+	// PerUser is the CPU and memory that each user adds. The version's limits are
+	// base + perUser * users.
 	PerUser Resources `json:"perUser"`
-	// Users is the desired count. The current one is in the status.
+	// Users is the desired number of users. The current one is in status.versions.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	Users int64 `json:"users"`
 	// Template is the version's Pod template, which only the controller reads.
-	// The one in force does not change while the version has users.
+	// It is immutable while the version has users; to change it, add a version.
 	// +required
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Template *runtime.RawExtension `json:"template,omitempty"`
 }
 
-// The patterns on quantities bound their exponents, as parsing a huge one takes
-// gigabytes.
+// The patterns on quantities come on top of the one for Quantity itself. They
+// bound the exponent, and MaxLength keeps a long value from the CEL rules.
 
 // Resources is an amount of CPU and memory.
 type Resources struct {
 	// +optional
 	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	CPU resource.Quantity `json:"cpu,omitzero"`
 	// +optional
 	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
 	Memory resource.Quantity `json:"memory,omitzero"`
 }

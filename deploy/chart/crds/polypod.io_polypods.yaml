@@ -63,12 +63,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec is what a PolyPod should be.
+            description: Spec is the desired state of a PolyPod.
             properties:
               anchor:
                 description: |-
-                  Anchor says where the PolyPod may run. A change takes effect when its
-                  anchor is next created.
+                  Anchor has the scheduling constraints of the anchor Pod, which reserves the
+                  budget on a node. All versions run on that node. A change takes effect when
+                  the anchor is next created.
                 properties:
                   affinity:
                     description: Affinity is a group of affinity scheduling rules.
@@ -1214,9 +1215,34 @@ spec:
                       type: object
                     type: array
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .topologySpreadConstraints
+                  message: maxSkew and minDomains must fit in 32 bits
+                  rule: '!has(self.topologySpreadConstraints) || self.topologySpreadConstraints.all(c,
+                    c.maxSkew >= -2147483648 && c.maxSkew <= 2147483647 && (!has(c.minDomains)
+                    || c.minDomains >= -2147483648 && c.minDomains <= 2147483647))'
+                - fieldPath: .affinity.nodeAffinity
+                  message: a weight does not fit in 32 bits; give 1 to 100
+                  rule: '!has(self.affinity) || !has(self.affinity.nodeAffinity) ||
+                    !has(self.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                    || self.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                    term.weight >= -2147483648 && term.weight <= 2147483647)'
+                - fieldPath: .affinity.podAffinity
+                  message: a weight does not fit in 32 bits; give 1 to 100
+                  rule: '!has(self.affinity) || !has(self.affinity.podAffinity) ||
+                    !has(self.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                    || self.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                    term.weight >= -2147483648 && term.weight <= 2147483647)'
+                - fieldPath: .affinity.podAntiAffinity
+                  message: a weight does not fit in 32 bits; give 1 to 100
+                  rule: '!has(self.affinity) || !has(self.affinity.podAntiAffinity)
+                    || !has(self.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                    || self.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                    term.weight >= -2147483648 && term.weight <= 2147483647)'
               budget:
-                description: Budget is what all versions share, during a release too.
-                  It is immutable.
+                description: |-
+                  Budget is the CPU and memory limit of all versions together, during a
+                  release too. It is immutable.
                 properties:
                   cpu:
                     allOf:
@@ -1225,6 +1251,7 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
+                    maxLength: 40
                     x-kubernetes-int-or-string: true
                   memory:
                     allOf:
@@ -1233,15 +1260,37 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
+                    maxLength: 40
                     x-kubernetes-int-or-string: true
                 type: object
                 x-kubernetes-validations:
                 - message: give both cpu and memory
                   rule: has(self.cpu) && has(self.memory)
-                - message: the budget is immutable; for another, create a new PolyPod
-                  rule: quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu)))
-                    == 0 && quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory)))
-                    == 0
+                - fieldPath: .cpu
+                  message: the budget is immutable; for another, create a new PolyPod
+                  rule: '!has(self.cpu) || type(self.cpu) == string && (self.cpu.matches(''[eE].?[0-9]{3}'')
+                    || !isQuantity(self.cpu)) || quantity(string(self.cpu)).compareTo(quantity(string(oldSelf.cpu)))
+                    == 0'
+                - fieldPath: .memory
+                  message: the budget is immutable; for another, create a new PolyPod
+                  rule: '!has(self.memory) || type(self.memory) == string && (self.memory.matches(''[eE].?[0-9]{3}'')
+                    || !isQuantity(self.memory)) || quantity(string(self.memory)).compareTo(quantity(string(oldSelf.memory)))
+                    == 0'
+                - fieldPath: .cpu
+                  message: must be more than 0, and 100000 cores at most; for millicores,
+                    add the suffix m
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && self.?cpu in [oldSelf.value().?cpu]
+                    || !has(self.cpu) || type(self.cpu) == string && (self.cpu.matches('[eE].?[0-9]{3}')
+                    || !isQuantity(self.cpu)) || quantity(string(self.cpu)).isGreaterThan(quantity('0'))
+                    && !quantity(string(self.cpu)).isGreaterThan(quantity('100k'))
+                - fieldPath: .memory
+                  message: must be more than 0, and 32Pi at most
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && self.?memory in [oldSelf.value().?memory]
+                    || !has(self.memory) || type(self.memory) == string && (self.memory.matches('[eE].?[0-9]{3}')
+                    || !isQuantity(self.memory)) || quantity(string(self.memory)).isGreaterThan(quantity('0'))
+                    && !quantity(string(self.memory)).isGreaterThan(quantity('32Pi'))
               cpuLending:
                 description: |-
                   CPULending says whether a version may use the CPU that the others leave
@@ -1251,7 +1300,9 @@ spec:
                 - Idle
                 type: string
               handover:
-                description: Handover says who moves the users in each step.
+                description: |-
+                  Handover is how each step's users are moved from one version to another: by
+                  a webhook, or by hand.
                 properties:
                   manual:
                     description: Manual makes each step wait for "polypod approve".
@@ -1280,12 +1331,13 @@ spec:
                 - message: give either webhook or manual
                   rule: '!(has(self.webhook) && has(self.manual) && self.manual)'
               paused:
-                description: Paused keeps the counts as they are, once the open step
-                  has ended.
+                description: |-
+                  Paused stops a release after the step in progress. No version's user count
+                  changes until it is unset.
                 type: boolean
               preStopSeconds:
                 description: |-
-                  PreStopSeconds is how long a member goes on serving after its deletion,
+                  PreStopSeconds is how long a version's Pod keeps serving after it is deleted,
                   so that its endpoints drain. The default is 15.
                 format: int64
                 maximum: 3600
@@ -1293,34 +1345,45 @@ spec:
                 type: integer
               progressDeadlineSeconds:
                 description: |-
-                  ProgressDeadlineSeconds is how long a step may wait in one phase, or a Pod
-                  not be Ready, before the PolyPod is Stalled. Nothing is undone then. The
-                  default is 300.
+                  ProgressDeadlineSeconds is how long a step may stay in one phase, or a Pod
+                  stay unready, before the Stalled condition is set. Nothing is rolled back.
+                  The default is 300.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               reserveStep:
                 description: |-
-                  ReserveStep refuses added users that would leave no room for a step of
-                  this many.
+                  ReserveStep keeps headroom for a release: users are added only while a step
+                  that moves this many users would still fit in the budget.
                 format: int64
+                maximum: 1000000
                 minimum: 0
                 type: integer
               resize:
-                description: Resize is how a version changes size. The default is
-                  InPlace.
+                description: |-
+                  Resize is how a version's CPU and memory limits change: InPlace resizes the
+                  running container, and Restart replaces its Pod. The default is InPlace.
                 enum:
                 - InPlace
                 - Restart
                 type: string
               sharedFiles:
                 description: |-
-                  SharedFiles are globs, absolute within the image, of files to charge to
-                  the shared cgroup besides the entry point's libraries.
+                  SharedFiles are globs of further files whose page cache counts against
+                  sharedMemory, besides the entry point's libraries. Each is an absolute path
+                  in the image, with no "." or ".." and no trailing slash, such as /usr/lib/*.so.
                 items:
+                  maxLength: 1024
+                  pattern: ^(/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))+$
                   type: string
                 maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: a glob has a malformed character class, or ends in a backslash
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && self == oldSelf.value() || self.all(glob,
+                    glob.matches(r'(?s)^([^\\\[]|\\.|\[\^?(([^\\\]-]|\\.)(-([^\\\]-]|\\.))?)+\])*$'))
               sharedMemory:
                 allOf:
                 - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
@@ -1328,13 +1391,17 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: SharedMemory is the part of the budget set aside for
-                  common libraries.
+                description: |-
+                  SharedMemory is the part of budget.memory that is reserved for the page
+                  cache of libraries that the versions have in common. It must be less than
+                  budget.memory.
+                maxLength: 40
                 x-kubernetes-int-or-string: true
               steps:
                 description: |-
-                  Steps are the sizes of the steps, in the order in which users go from an
-                  older version to a newer. The default is the fewest steps.
+                  Steps lists how many users each step of a release moves from an older
+                  version to a newer. A rollback takes them in reverse. The default is the
+                  fewest steps that fit in the budget.
                 items:
                   format: int64
                   maximum: 1000000
@@ -1348,7 +1415,9 @@ spec:
                   description: Version is one version of the application.
                   properties:
                     base:
-                      description: Base is what the version needs to start and idle.
+                      description: |-
+                        Base is the CPU and memory that the version needs to start and idle. To
+                        run, it must have at least 10m and 4Mi.
                       properties:
                         cpu:
                           allOf:
@@ -1357,6 +1426,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                         memory:
                           allOf:
@@ -1365,14 +1435,19 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                       type: object
                     name:
+                      description: Name identifies the version. Its Service is named
+                        after the PolyPod and this.
                       maxLength: 61
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     perUser:
-                      description: PerUser is what each user adds.
+                      description: |-
+                        PerUser is the CPU and memory that each user adds. The version's limits are
+                        base + perUser * users.
                       properties:
                         cpu:
                           allOf:
@@ -1381,6 +1456,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                         memory:
                           allOf:
@@ -1389,17 +1465,18 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                       type: object
                     template:
                       description: |-
                         Template is the version's Pod template, which only the controller reads.
-                        The one in force does not change while the version has users.
+                        It is immutable while the version has users; to change it, add a version.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     users:
-                      description: Users is the desired count. The current one is
-                        in the status.
+                      description: Users is the desired number of users. The current
+                        one is in status.versions.
                       format: int64
                       maximum: 1000000
                       minimum: 0
@@ -1410,6 +1487,36 @@ spec:
                   - perUser
                   - template
                   type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .base.cpu
+                    message: must be 10m or more; give what the version needs to start
+                      and idle
+                    optionalOldSelf: true
+                    rule: 'oldSelf.hasValue() && self.?base.?cpu in [oldSelf.value().?base.?cpu]
+                      || has(self.base.cpu) && (type(self.base.cpu) == int || self.base.cpu.charAt(size(self.base.cpu)
+                      - 1) in [''0'',''1'',''2'',''3'',''4'',''5'',''6'',''7'',''8'',''9'']
+                      ? double(self.base.cpu) > 0.009 : !(self.base.cpu in [''0m'',''1m'',''2m'',''3m'',''4m'',''5m'',''6m'',''7m'',''8m'',''9m'']))'
+                  - fieldPath: .base.memory
+                    message: must be 4Mi or more; give what the version needs to start
+                      and idle
+                    optionalOldSelf: true
+                    rule: 'oldSelf.hasValue() && self.?base.?memory in [oldSelf.value().?base.?memory]
+                      || has(self.base.memory) && (type(self.base.memory) == int ||
+                      self.base.memory.charAt(size(self.base.memory) - 1) in [''0'',''1'',''2'',''3'',''4'',''5'',''6'',''7'',''8'',''9'']
+                      ? double(self.base.memory) > 4194303.0 : !(self.base.memory
+                      in [''0Mi'',''1Mi'',''2Mi'',''3Mi'',''0M'',''1M'',''2M'',''3M'',''4M'']))'
+                  - fieldPath: .perUser.cpu
+                    message: must be 0 or more
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() && self.?perUser.?cpu in [oldSelf.value().?perUser.?cpu]
+                      || !has(self.perUser.cpu) || type(self.perUser.cpu) != int ||
+                      self.perUser.cpu >= 0
+                  - fieldPath: .perUser.memory
+                    message: must be 0 or more
+                    optionalOldSelf: true
+                    rule: oldSelf.hasValue() && self.?perUser.?memory in [oldSelf.value().?perUser.?memory]
+                      || !has(self.perUser.memory) || type(self.perUser.memory) !=
+                      int || self.perUser.memory >= 0
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -1420,6 +1527,16 @@ spec:
             - budget
             - versions
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .sharedMemory
+              message: must be 0 or more, and less than spec.budget.memory
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() && self.?sharedMemory in [oldSelf.value().?sharedMemory]
+                || !has(self.sharedMemory) || !has(self.budget.memory) || type(self.sharedMemory)
+                == string && (self.sharedMemory.matches('[eE].?[0-9]{3}') || !isQuantity(self.sharedMemory))
+                || type(self.budget.memory) == string && (self.budget.memory.matches('[eE].?[0-9]{3}')
+                || !isQuantity(self.budget.memory)) || !quantity(string(self.sharedMemory)).isLessThan(quantity('0'))
+                && quantity(string(self.sharedMemory)).isLessThan(quantity(string(self.budget.memory)))
           status:
             description: |-
               Status is what a PolyPod is now. In the custom resource, the fields up to
@@ -1464,8 +1581,9 @@ spec:
                       description: Version is one version of the application.
                       properties:
                         base:
-                          description: Base is what the version needs to start and
-                            idle.
+                          description: |-
+                            Base is the CPU and memory that the version needs to start and idle. To
+                            run, it must have at least 10m and 4Mi.
                           properties:
                             cpu:
                               allOf:
@@ -1474,6 +1592,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
+                              maxLength: 40
                               x-kubernetes-int-or-string: true
                             memory:
                               allOf:
@@ -1482,14 +1601,19 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
+                              maxLength: 40
                               x-kubernetes-int-or-string: true
                           type: object
                         name:
+                          description: Name identifies the version. Its Service is
+                            named after the PolyPod and this.
                           maxLength: 61
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         perUser:
-                          description: PerUser is what each user adds.
+                          description: |-
+                            PerUser is the CPU and memory that each user adds. The version's limits are
+                            base + perUser * users.
                           properties:
                             cpu:
                               allOf:
@@ -1498,6 +1622,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
+                              maxLength: 40
                               x-kubernetes-int-or-string: true
                             memory:
                               allOf:
@@ -1506,17 +1631,18 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
+                              maxLength: 40
                               x-kubernetes-int-or-string: true
                           type: object
                         template:
                           description: |-
                             Template is the version's Pod template, which only the controller reads.
-                            The one in force does not change while the version has users.
+                            It is immutable while the version has users; to change it, add a version.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         users:
-                          description: Users is the desired count. The current one
-                            is in the status.
+                          description: Users is the desired number of users. The current
+                            one is in status.versions.
                           format: int64
                           maximum: 1000000
                           minimum: 0
@@ -1542,6 +1668,7 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
+                    maxLength: 40
                     x-kubernetes-int-or-string: true
                   memory:
                     allOf:
@@ -1550,6 +1677,7 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
+                    maxLength: 40
                     x-kubernetes-int-or-string: true
                 type: object
               anchor:
@@ -1818,6 +1946,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                         memory:
                           allOf:
@@ -1826,6 +1955,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                       type: object
                     outdated:
@@ -1866,6 +1996,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                         memory:
                           allOf:
@@ -1874,6 +2005,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                       type: object
                     deferred:
@@ -1891,6 +2023,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                         memory:
                           allOf:
@@ -1899,6 +2032,7 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
+                          maxLength: 40
                           x-kubernetes-int-or-string: true
                       type: object
                     instances:
@@ -1920,6 +2054,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maxLength: 40
                                 x-kubernetes-int-or-string: true
                               memory:
                                 allOf:
@@ -1928,6 +2063,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maxLength: 40
                                 x-kubernetes-int-or-string: true
                             type: object
                           outdated:
