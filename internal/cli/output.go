@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -51,13 +50,13 @@ func (a *app) print(value any, text func(*table)) error {
 	case "json":
 		data, err := json.MarshalIndent(value, "", "  ")
 		if err == nil {
-			_, err = fmt.Fprintln(a.stdout, escapeUnprintable(data))
+			_, err = fmt.Fprintln(a.stdout, units.EscapeJSON(data))
 		}
 		return err
 	case "yaml":
 		data, err := json.Marshal(value)
 		if err == nil {
-			data, err = yaml.JSONToYAML([]byte(escapeUnprintable(data)))
+			data, err = yaml.JSONToYAML([]byte(units.EscapeJSON(data)))
 		}
 		if err == nil {
 			_, err = a.stdout.Write(data)
@@ -67,20 +66,6 @@ func (a *app) print(value any, text func(*table)) error {
 	t := newTable(a.stdout)
 	text(t)
 	return t.flush()
-}
-
-// escapeUnprintable escapes what JSON leaves raw in a string, though a terminal
-// may act on it and YAML forbids it: DEL and the C1 controls.
-func escapeUnprintable(data []byte) string {
-	var out strings.Builder
-	for _, r := range string(data) {
-		if r >= 0x7f && unicode.IsControl(r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }
 
 // plain returns a message as protojson would print it, but with 64-bit

@@ -1,6 +1,7 @@
 package specfile
 
 import (
+	"encoding/json"
 	"maps"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/units"
 )
 
 // FuzzRead checks that a file is either refused in one printable line, or
@@ -27,6 +29,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(kubectlOutput(f))
 	f.Add(shop("resize", `"\e[2J\nerror: \u009b"`))
+	f.Add(shop("resize: InPlace", `sharedFiles: ["/a\x7f\u009b\ufffe"]`))
 
 	f.Fuzz(func(t *testing.T, text string) {
 		docs, err := read(text)
@@ -43,9 +46,13 @@ func FuzzRead(f *testing.F) {
 			for name, users := range doc.Counts {
 				status.Versions = append(status.Versions, &pb.VersionStatus{Name: name, Users: users})
 			}
-			printed, err := yaml.Marshal(document.FromAgent(&pb.PolyPod{Name: "p", Spec: doc.Spec, Status: status}))
+			data, err := json.Marshal(document.FromAgent(&pb.PolyPod{Name: "p", Spec: doc.Spec, Status: status}))
 			if err != nil {
-				t.Skip("YAML cannot hold it:", err)
+				t.Fatal(err)
+			}
+			printed, err := yaml.JSONToYAML([]byte(units.EscapeJSON(data))) // as the CLI does
+			if err != nil {
+				t.Fatalf("%s cannot be printed as YAML: %v", data, err)
 			}
 			again, err := read(string(printed))
 			if err != nil || !proto.Equal(withBases(doc.Spec), again[0].Spec) || len(doc.Counts) > 0 && !maps.Equal(doc.Counts, again[0].Counts) {

@@ -63,3 +63,17 @@ func Text(s string) string {
 	quoted := strconv.Quote(s)
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
+
+// EscapeJSON escapes what JSON leaves raw in a string, though a terminal
+// may act on it and YAML forbids it: DEL, the C1 controls, U+FFFE and U+FFFF.
+func EscapeJSON(data []byte) string {
+	var out strings.Builder
+	for _, r := range string(data) {
+		if r >= 0x7f && unicode.IsControl(r) || r == 0xfffe || r == 0xffff {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
