@@ -3,12 +3,39 @@ package main
 import (
 	"bytes"
 	"testing"
+
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
 
-func TestThePapersTableAddsUpAsItSays(t *testing.T) {
-	twoNodes, oneNode := paper.costs()
-	if one, two := paper.OnePod.total(), paper.TwoPods.total(); one != (usage{1096, 1436}) || two != (usage{2124, 384}) || twoNodes != 5064 || oneNode != 2892 {
-		t.Errorf("totals of %v and %v, which cost %d and %d", one, two, twoNodes, oneNode)
+// member returns a measurement in which the nth of the program's files has n kB
+// shared and 10n kB private.
+func member() *pb.MemberMeasurement {
+	m := &pb.MemberMeasurement{SharedBytes: new(int64(300)), PrivateBytes: new(int64(50))}
+	for i, path := range []string{"/a.out", "/lib/libm.so.6", "/lib/libc-2.31.so", "/lib/libgslcblas.so.0.0.0", "/lib/libgsl.so.27", "/lib64/ld-linux-x86-64.so.2", "[heap]"} {
+		kB := int64(i+1) << 10
+		file := &pb.FileMeasurement{Path: path, Smaps: &pb.Smaps{SharedBytes: new(kB), PrivateBytes: new(10 * kB)}}
+		m.Files = append(m.Files, file)
+	}
+	return m
+}
+
+func TestMeasurementIsSummedAsInThePaper(t *testing.T) {
+	view := smapsView(t, member())
+	if view["libc"] != (usage{3, 30}) || view["ld"] != (usage{6, 60}) || view.total() != (usage{21, 210}) {
+		t.Errorf("the view, which must leave out the heap, is %v", view)
+	}
+	// Apart, each Pod pays for all it maps. Together, shared pages count once.
+	if twoNodes, oneNode := (table1{OnePod: column{"a.out": {1, 100}}, TwoPods: view}).costs(); twoNodes != 202 || oneNode != 441 {
+		t.Errorf("it costs %d on two nodes and %d on one", twoNodes, oneNode)
+	}
+}
+
+func TestExactViewTakesTheSavingOffWhatMembersTakeApart(t *testing.T) {
+	got := exactView(&pb.Measurement{
+		Members: []*pb.MemberMeasurement{member(), member()}, SharedBytes: new(int64(310)), SavedBytes: new(int64(290)), SharedChargedBytes: new(int64(200)),
+	})
+	if want := (exact{Members: 2, ApartBytes: 700, TogetherBytes: 410, SharedBytes: 310, ChargedBytes: 200}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

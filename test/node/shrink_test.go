@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/polypod/polypod/cgroup"
@@ -13,13 +14,32 @@ func squeezed(t *testing.T) *node {
 	return start(t, "512Mi", "1Gi", "500m, memory: 32Mi}, perUser: {cpu: 100m, memory: 32Mi}, users: 4", "500m, memory: 128Mi}, perUser: {cpu: 100m, memory: 128Mi}, users: 1")
 }
 
+// memoryHigh reads a member's throttle, which only cgroup v2 has.
+func (n *node) memoryHigh(version string) int64 {
+	n.t.Helper()
+	high, err := lab.ReadNumber(lab.CgroupFile(n.pods[version].Cgroup, "", "memory.high"), "")
+	lab.Check(n.t, err)
+	return high
+}
+
+// wantNoThrottle checks that nothing holds a member below the memory that the
+// status says it has: no memory.high on v2, and no lower hard limit on either.
 func (n *node) wantNoThrottle() {
 	n.t.Helper()
-	for version, pod := range n.pods {
-		if high, err := lab.ReadNumber(lab.CgroupFile(pod.Cgroup, "", "memory.high"), ""); lab.V2() && high != lab.Unlimited {
-			n.t.Errorf("%s is left with memory.high = %d, %v", version, high, err)
+	for version := range n.pods {
+		if lab.V2() && n.memoryHigh(version) != lab.Unlimited {
+			n.t.Errorf("%s is left with memory.high = %d", version, n.memoryHigh(version))
 		}
 	}
+	n.Await("the members have the memory that the status reports", func() error {
+		for _, v := range n.Get(n.name).GetStatus().GetVersions() {
+			limit := lab.SizeOf(n.t, n.pods[v.GetName()].Cgroup).MemoryBytes
+			if len(v.GetInstances()) != 1 || limit != v.GetInstances()[0].GetLimits().GetMemoryBytes() || limit < v.GetDesired().GetMemoryBytes() {
+				return fmt.Errorf("the limit is %d, and the status is %v", limit, v)
+			}
+		}
+		return nil
+	})
 }
 
 func TestShrinkBelowUsageIsDeferred(t *testing.T) {

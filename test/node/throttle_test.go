@@ -11,12 +11,13 @@ import (
 	"github.com/polypod/polypod/test/lab"
 )
 
-func TestAbortOrCrashLeavesNoThrottle(t *testing.T) {
+func TestAbortOrCrashSettlesSizesAndLeavesNoThrottle(t *testing.T) {
 	n, proxy := newProxiedNode(t)
 	n.Apply(n.spec())
 	n.run("blue", "green")
 	n.begin("one", "blue", "green", 2)
 	n.CLI("step", "abort", n.name)
+	n.wantUsers(4, 0)
 	n.wantNoThrottle()
 
 	n.begin("two", "blue", "green", 2)
@@ -25,8 +26,11 @@ func TestAbortOrCrashLeavesNoThrottle(t *testing.T) {
 	if finish() == nil {
 		t.Error("the commit was acknowledged by an agent that was dead")
 	}
-	if high, err := lab.ReadNumber(lab.CgroupFile(n.pods["blue"].Cgroup, "", "memory.high"), ""); lab.V2() && high > size(2).MemoryBytes {
-		t.Errorf("in the middle of the shrink memory.high is %d, %v", high, err)
+	// v1 has no throttle, and the kernel itself refuses a limit below usage.
+	if lab.V2() {
+		if high := n.memoryHigh("blue"); high == 0 || high > size(2).MemoryBytes {
+			t.Errorf("in the middle of the shrink memory.high is %d", high)
+		}
 	}
 	n.pods["blue"].Tell("/anon?mib=16")
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-var runMutants = flag.Bool("mutants", false, "build broken engines, and check that the simulation catches each")
+var runMutants = flag.Bool("mutants", false, "build every broken engine, and not only the first")
 
 // Each mutant is the engine with one piece of its source replaced.
 var mutants = []struct{ name, file, old, new, promise string }{
@@ -38,19 +38,28 @@ var mutants = []struct{ name, file, old, new, promise string }{
 	{"loan kept when the agent stops", "loans.go", "\t\tp.suspendLoans()\n", "\t\t_ = p\n", "loans"},
 }
 
-func TestMutantsAreCaught(t *testing.T) {
+func TestMutantsMatchTheSource(t *testing.T) {
 	for _, m := range mutants {
+		source, err := os.ReadFile(filepath.Join("..", m.file))
+		check(t, err)
+		if n := strings.Count(string(source), m.old); n != 1 {
+			t.Errorf("%s has %q %d times; bring the mutant %q up to date", m.file, m.old, n, m.name)
+		}
+	}
+}
+
+// Each mutant takes a build, so without -mutants only the first is tried.
+func TestMutantsAreCaught(t *testing.T) {
+	chosen := mutants
+	if !*runMutants {
+		chosen = mutants[:1]
+	}
+	for _, m := range chosen {
 		t.Run(m.name, func(t *testing.T) {
 			original, err := filepath.Abs(filepath.Join("..", m.file))
 			check(t, err)
 			source, err := os.ReadFile(original)
 			check(t, err)
-			if n := strings.Count(string(source), m.old); n != 1 {
-				t.Fatalf("%s has %q %d times; bring the mutant up to date", m.file, m.old, n)
-			}
-			if !*runMutants {
-				return
-			}
 
 			mutated, overlay := filepath.Join(t.TempDir(), m.file), filepath.Join(t.TempDir(), "overlay.json")
 			replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: mutated}})
