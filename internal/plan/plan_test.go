@@ -148,7 +148,7 @@ func TestEveryErrorInASpecIsReported(t *testing.T) {
 	bad := v1alpha1.Spec{Budget: size, SharedMemory: size.Memory, ReserveStep: -1, Versions: []v1alpha1.Version{{Name: "blue", PerUser: size}}}
 	_, startErr := Start(bad)
 	_, nextErr := Next(bad, &v1alpha1.Accepted{}, nil)
-	for _, field := range []string{"spec.sharedMemory: ", "spec.reserveStep: ", "spec.versions[0].base: "} {
+	for _, field := range []string{"spec.sharedMemory: ", "spec.reserveStep: ", "spec.versions[0].base.cpu: "} {
 		if !strings.Contains(fmt.Sprint(startErr), field) || !strings.Contains(fmt.Sprint(nextErr), field) {
 			t.Errorf("%q is missing from %q or %q", field, startErr, nextErr)
 		}

@@ -157,7 +157,8 @@ func (c *checker) runtimeLimits() {
 	for i, v := range c.versions {
 		field := versionField(i) + ".base"
 		if v.GetBase() == nil {
-			c.invalid(field, "is missing, and the agent needs %s or more; %s", units.Size(least), remedy)
+			c.invalid(field+".cpu", "the agent needs %s or more, and %s or more of memory; %s", units.CPU(MinMilliCPU), units.Bytes(MinMemoryBytes), remedy)
+			continue
 		}
 		for _, r := range resources {
 			if convert.Resources(v.GetBase()).Of(r) < least.Of(r) {
