@@ -7,8 +7,8 @@ import (
 )
 
 // listed returns the example with 13 users and the given spec.steps.
-func listed(steps string, edits ...string) string {
-	return shop(append(edits, "users: 18", "users: 13", "  versions:", "  steps: "+steps+"\n  versions:")...)
+func listed(steps string) string {
+	return shop("users: 18", "users: 13", "  versions:", "  steps: "+steps+"\n  versions:")
 }
 
 func TestPlanTakesTheStepsOfTheSpec(t *testing.T) {
