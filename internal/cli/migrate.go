@@ -16,7 +16,7 @@ import (
 	"github.com/polypod/polypod/api/client"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -75,6 +75,11 @@ func (a *app) migrateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if !dryRun {
+			if err := a.checkOwner(ctx, s.ref, editUsers); err != nil {
+				return err
+			}
+		}
 		plan, err := m.plan(s)
 		if err != nil {
 			return err
@@ -90,6 +95,7 @@ func (a *app) migrateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&m.replace, "replace", "", "the command that replaces a Pod, with resize: Restart")
 	cmd.Flags().DurationVar(&m.timeout, "timeout", 5*time.Minute, "how long to wait for the agent, a Pod or a deferred shrink, each time")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan and change nothing")
+	a.addForce(cmd)
 	return a.addOutput(cmd)
 }
 
@@ -120,7 +126,7 @@ func (m *migration) report(ctx context.Context) error {
 		return err
 	}
 	return m.printDocuments([]*pb.PolyPod{resp.GetPolypod()}, true, func(t *table) {
-		counts := model.Current(resp.GetPolypod().GetStatus())
+		counts := convert.CurrentCounts(resp.GetPolypod().GetStatus())
 		t.line("moved %s in %s: %s has %d, %s has %d", units.Count(m.progress.moved, "user"), units.Count(m.progress.done, "step"),
 			m.from, counts[m.from], m.to, counts[m.to])
 		noteUnsettled(t, resp.GetPolypod())

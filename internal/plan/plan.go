@@ -13,9 +13,11 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/validation"
 )
 
 // Action is one thing to do: Accept, Order or nothing.
@@ -46,10 +48,10 @@ func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 
 func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	agentSpec := document.AgentSpec(spec)
-	if err := model.CheckRunnable(agentSpec); err != nil {
+	if err := validation.CheckRunnable(agentSpec); err != nil {
 		return nil, err
 	}
-	return accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, model.Of(agentSpec, model.Desired(agentSpec)))
+	return document.Accept(spec, spec.Versions), admit("holding these users", costmodel.PolyPod{}, convert.ToCostModel(agentSpec, convert.DesiredCounts(agentSpec)))
 }
 
 // Next returns the first action on the way to spec, or none if it has been
@@ -57,7 +59,7 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 //
 // Whatever frees room comes before whatever takes it: empty versions go, users
 // are removed, the new spec is accepted, users move, and users are added.
-func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
 	action, err := next(spec, accepted, counts)
 	return action, withRemedies(err, spec, func(other v1alpha1.Spec) error {
 		_, err := next(other, accepted, counts)
@@ -65,11 +67,11 @@ func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) 
 	})
 }
 
-func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) (Action, error) {
+func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
 	if _, err := start(spec); err != nil {
 		return Action{}, err
 	}
-	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: model.Desired(document.AgentSpec(spec))}
+	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: convert.DesiredCounts(document.AgentSpec(spec))}
 	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
 		if err := stage(); err != nil {
 			return Action{}, err
@@ -82,14 +84,14 @@ func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts model.Counts) 
 type way struct {
 	spec            v1alpha1.Spec
 	accepted        *v1alpha1.Accepted
-	counts, desired model.Counts
+	counts, desired convert.Counts
 	first           Action
 }
 
 func (w *way) do(a Action) { w.first = cmp.Or(w.first, a) }
 
 func (w *way) model() costmodel.PolyPod {
-	return model.Of(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
+	return convert.ToCostModel(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
 }
 
 // Version returns the named version, or nil.
@@ -118,14 +120,19 @@ func (w *way) checkTemplates() error {
 
 // retire drops the versions that have left the spec and have no users.
 func (w *way) retire() error {
-	next := w.accepted.DeepCopy()
-	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
-		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
-	})
+	next := w.withoutRetired()
 	if len(next.Versions) == 0 { // the last one goes when its successor is accepted
 		return nil
 	}
 	return w.adopt(next)
+}
+
+func (w *way) withoutRetired() *v1alpha1.Accepted {
+	next := w.accepted.DeepCopy()
+	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
+		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
+	})
+	return next
 }
 
 // remove takes away the users that no version wants, from the oldest first.
@@ -144,6 +151,14 @@ func (w *way) remove() error {
 
 // accept takes up the spec, but leaves outgoing versions as they are.
 func (w *way) accept() error {
+	before := w.accepted
+	err := w.adopt(document.Accept(w.spec, w.withOutgoing()))
+	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
+	return err
+}
+
+// withOutgoing returns the spec's versions and the outgoing ones, oldest first.
+func (w *way) withOutgoing() []v1alpha1.Version {
 	versions := slices.Clone(w.spec.Versions)
 	for i, v := range w.accepted.Versions {
 		if !w.outgoing(v) {
@@ -156,17 +171,7 @@ func (w *way) accept() error {
 			versions = slices.Insert(versions, min(i, len(versions)), v)
 		}
 	}
-	before := w.accepted
-	err := w.adopt(accept(w.spec, versions))
-	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
-	return err
-}
-
-func accept(spec v1alpha1.Spec, versions []v1alpha1.Version) *v1alpha1.Accepted {
-	return &v1alpha1.Accepted{
-		SharedMemory: spec.SharedMemory, SharedFiles: spec.SharedFiles, Resize: spec.Resize, ReserveStep: spec.ReserveStep,
-		CPULending: spec.CPULending, Versions: versions,
-	}
+	return versions
 }
 
 // Same reports whether two accepted specs differ in their revisions at most.
@@ -189,7 +194,7 @@ func (w *way) adopt(next *v1alpha1.Accepted) error {
 	// The agent also wants the desired counts to fit, beside the versions that are leaving.
 	spec := document.AcceptedSpec(w.spec.Budget, next)
 	return cmp.Or(admit("taking up the new versions and sizes", before, w.model()),
-		admit("holding these users beside the removed versions", costmodel.PolyPod{}, model.Of(spec, model.Desired(spec))))
+		admit("holding these users beside the removed versions", costmodel.PolyPod{}, convert.ToCostModel(spec, convert.DesiredCounts(spec))))
 }
 
 // add gives each version the users that it still lacks.
@@ -205,7 +210,7 @@ func (w *way) add() error {
 			if verdict, err := costmodel.AdmitReserve(w.model(), v.Name, n); err != nil {
 				return err
 			} else if !verdict.Admitted {
-				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, model.Shortfall(verdict))
+				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, explain.Shortfall(verdict))
 			}
 		}
 	}
@@ -224,10 +229,10 @@ func admit(what string, before, after costmodel.PolyPod) error {
 	if err != nil || v.Admitted {
 		return err
 	}
-	return infeasible("%s %s", what, model.Shortfall(v))
+	return infeasible("%s %s", what, explain.Shortfall(v))
 }
 
-func total(counts model.Counts) (n int64) {
+func total(counts convert.Counts) (n int64) {
 	for _, users := range counts {
 		n += users
 	}

@@ -1,7 +1,7 @@
 package specfile
 
 import (
-	"errors"
+	"encoding/json"
 	"maps"
 	"strings"
 	"testing"
@@ -11,8 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/units"
 )
 
 // FuzzRead checks that a file is either refused in one printable line, or
@@ -28,25 +29,30 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(kubectlOutput(f))
 	f.Add(shop("resize", `"\e[2J\nerror: \u009b"`))
+	f.Add(shop("resize: InPlace", `sharedFiles: ["/a\x7f\u009b\ufffe"]`))
 
 	f.Fuzz(func(t *testing.T, text string) {
 		docs, err := read(text)
 		if err != nil {
-			if _, ok := errors.AsType[*Error](err); !ok || strings.ContainsFunc(err.Error(), unicode.IsControl) {
+			if len(Errors(err)) == 0 || strings.ContainsFunc(err.Error(), unicode.IsControl) {
 				t.Fatalf("the error is %T: %[1]q", err)
 			}
 		}
 		for _, doc := range docs {
-			if err := model.Of(doc.Spec, doc.Counts).Validate(); err != nil {
+			if err := convert.ToCostModel(doc.Spec, doc.Counts).Validate(); err != nil {
 				t.Fatal(err)
 			}
 			status := &pb.Status{}
 			for name, users := range doc.Counts {
 				status.Versions = append(status.Versions, &pb.VersionStatus{Name: name, Users: users})
 			}
-			printed, err := yaml.Marshal(document.FromAgent(&pb.PolyPod{Name: "p", Spec: doc.Spec, Status: status}))
+			data, err := json.Marshal(document.FromAgent(&pb.PolyPod{Name: "p", Spec: doc.Spec, Status: status}))
 			if err != nil {
-				t.Skip("YAML cannot hold it:", err)
+				t.Fatal(err)
+			}
+			printed, err := yaml.JSONToYAML([]byte(units.EscapeJSON(data))) // as the CLI does
+			if err != nil {
+				t.Fatalf("%s cannot be printed as YAML: %v", data, err)
 			}
 			again, err := read(string(printed))
 			if err != nil || !proto.Equal(withBases(doc.Spec), again[0].Spec) || len(doc.Counts) > 0 && !maps.Equal(doc.Counts, again[0].Counts) {
@@ -59,7 +65,7 @@ func FuzzRead(f *testing.F) {
 // withBases spells out an omitted base, as printing does.
 func withBases(spec *pb.Spec) *pb.Spec {
 	for _, v := range spec.GetVersions() {
-		v.Base = model.Proto(model.Resources(v.GetBase()))
+		v.Base = convert.ResourcesToProto(convert.Resources(v.GetBase()))
 	}
 	return spec
 }

@@ -13,12 +13,10 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/document"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/labels"
 )
-
-// ownerPrefix begins the owner of each PolyPod that the role gives the agent.
-const ownerPrefix = "controller/"
 
 // staleState is a PolyPod in the agent that cannot be brought in line with the status.
 type staleState struct {
@@ -39,7 +37,7 @@ func (r *Reconciler) agentState(ctx context.Context, key client.ObjectKey, owner
 	switch state := resp.GetPolypod(); {
 	case grpcstatus.Code(err) == codes.NotFound:
 		return nil, nil
-	case err == nil && state.GetOwner() != owner && strings.HasPrefix(state.GetOwner(), ownerPrefix):
+	case err == nil && state.GetOwner() != owner && strings.HasPrefix(state.GetOwner(), labels.ControllerOwnerPrefix):
 		return nil, staleState{refTo(state), "it belongs to " + state.GetOwner()}
 	default:
 		return state, err
@@ -49,7 +47,7 @@ func (r *Reconciler) agentState(ctx context.Context, key client.ObjectKey, owner
 // serve fills in the node's part of a status as far as it gets.
 func (r *Reconciler) serve(ctx context.Context, p *v1alpha1.PolyPod, status *v1alpha1.Status) error {
 	// Each placement starts from the status, and not from what this agent remembers.
-	owner := fmt.Sprintf("%s%s/%s", ownerPrefix, p.UID, status.Anchor)
+	owner := fmt.Sprintf("%s%s/%s", labels.ControllerOwnerPrefix, p.UID, status.Anchor)
 	state, err := r.agentState(ctx, client.ObjectKeyFromObject(p), owner)
 	if err != nil {
 		return err
@@ -67,7 +65,7 @@ func (r *Reconciler) serve(ctx context.Context, p *v1alpha1.PolyPod, status *v1a
 		for _, v := range status.Accepted.Versions {
 			apply.InitialUsers[v.Name] = counts[v.Name]
 		}
-	} else if state != nil && (!maps.Equal(model.Current(state.GetStatus()), model.Desired(apply.GetSpec())) || state.GetStatus().GetStep() != nil && status.Order == nil) {
+	} else if state != nil && (!maps.Equal(convert.CurrentCounts(state.GetStatus()), convert.DesiredCounts(apply.GetSpec())) || state.GetStatus().GetStep() != nil && status.Order == nil) {
 		return staleState{refTo(state), "it was made from an earlier spec, and never reported"}
 	}
 	applied, applyErr := r.Agent.Apply(ctx, apply)

@@ -11,6 +11,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/internal/labels"
 )
 
 // watchAgent queues each of the role's PolyPods that changes in the agent. Every
@@ -39,7 +40,7 @@ func (r *Reconciler) follow(ctx context.Context, changed func(ctrl.Request)) (ma
 	for err == nil {
 		var event *pb.WatchResponse
 		event, err = stream.Recv()
-		if p := event.GetPolypod(); strings.HasPrefix(p.GetOwner(), ownerPrefix) {
+		if p := event.GetPolypod(); strings.HasPrefix(p.GetOwner(), labels.ControllerOwnerPrefix) {
 			req := ctrl.Request{NamespacedName: types.NamespacedName{Namespace: p.GetNamespace(), Name: p.GetName()}}
 			if known[req] = true; event.GetDeleted() {
 				delete(known, req)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
-	"github.com/polypod/polypod/internal/model"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -28,8 +28,8 @@ type nextAction struct {
 func (v *view) hasStarted() bool { return v.status.Accepted != nil && len(v.status.Versions) > 0 }
 
 // counts returns the users that each version has, leaving out any open step.
-func (v *view) counts() model.Counts {
-	counts := model.Counts{}
+func (v *view) counts() convert.Counts {
+	counts := convert.Counts{}
 	for _, version := range v.status.Versions {
 		counts[version.Name] = version.Users
 	}
