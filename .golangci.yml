@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, long]
 linters:
   default: standard
   enable: [depguard, errorlint, nolintlint, revive, unconvert, unparam]

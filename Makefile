@@ -37,7 +37,7 @@ lab: build $(TOOLS)/containerd $(TOOLS)/runc
 	$(if $(RACE),CGO_ENABLED=1 go build -race -o .cache/race/ ./cmd/polypod-agent)
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
-	go vet -tags e2e ./...
+	go vet -tags e2e,long ./...
 	golangci-lint run
 
 generate: $(TOOLS)/buf $(TOOLS)/controller-gen ## Regenerate code and manifests

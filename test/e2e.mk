@@ -6,17 +6,27 @@ VM      := .cache/vm
 CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
 CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
 HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
+RELEASED        := .cache/released
+RELEASED_COMMIT := b0190df
 SUITES  ?= agent runtimes controller
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-apps e2e-vm e2e-vm-long native-image
+.PHONY: e2e e2e-apps e2e-long e2e-vm e2e-vm-long native-image
 
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications
+
+e2e-long: lab native-image $(CLUSTER) $(RELEASED)/dist/images.tar ## Upgrade from the last release in mid-step, and lose an agent (root, long)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e,long -count 1 -run TestLong $(TESTFLAGS) ./test/e2e/controller
+
+$(RELEASED)/dist/images.tar:
+	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
+	git archive $(RELEASED_COMMIT) | tar -x -C $(RELEASED)
+	$(MAKE) -C $(RELEASED) image ARCHES=$$(go env GOARCH) IMAGE=localhost/released VERSION=$(RELEASED_COMMIT) PUSH= TRIMPATH=
 
 # Emulation is slow, so the VM runs those tests of test/node that reach the
 # kernel or systemd, and some of them only in e2e-vm-long. VM_TESTS=. runs them all.
@@ -32,11 +42,13 @@ VM_COMMAND ?= demo && $(call node_tests,$(VM_TESTS)) && static.test -test.v
 e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgroup v2 and systemd, in QEMU (root)
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
 	go build -o $(VM)/bin/ ./test/demo
-	go test -c -tags e2e -o $(VM)/bin/ ./test/node ./test/e2e/static
+	go test -c -tags e2e -o $(VM)/bin/ ./test/node ./test/e2e/static ./test/e2e/systemd
 	cp dist/images.tar $(KUBE)/bin/kubelet $(KUBE)/bin/runc $(KUBE)/lib/libseccomp.so.2 $(VM)/bin/
+	cp -l $(addprefix $(KUBE)/bin/,etcd kube-apiserver kube-scheduler kube-controller-manager kubectl) $(addprefix $(DEBIAN)/usr/lib/cni/,ptp host-local loopback) $(VM)/bin/
+	cp $$(command -v busybox) $(VM)/bin/ip
 	test/vm/run '$(VM_COMMAND)'
 
-e2e-vm-long: VM_COMMAND = $(call node_tests,$(LONG_VM_TESTS))
+e2e-vm-long: VM_COMMAND = $(call node_tests,$(LONG_VM_TESTS)) && systemd.test -test.v
 e2e-vm-long: e2e-vm ## Run the tests on cgroup v2 and systemd that e2e-vm leaves out (root, long)
 
 native-image:

@@ -3,10 +3,13 @@ COMPAT     := test/compat
 # The packages that others may import.
 PUBLIC      = $(shell go list ./... | grep -E '^[^/]+/[^/]+/[^/]+/(agent|api|cgroup|controller|costmodel|cri|smaps)(/|$$)' | grep -Ev '/internal|/agenttest')
 
-.PHONY: simulate chaos compat compat-baseline
+.PHONY: simulate simulate-controller chaos compat compat-baseline
 
 simulate: ## Check the promises in 10,000 schedules, and that broken engines fail
 	@test/run $(SIMULATION) -count 1 -schedules 10000 -sweeps 10 -mutants
+
+simulate-controller: ## Check the controller in 10,000 schedules (long)
+	@test/run ./controller/internal/simulation -count 1 -schedules 10000
 
 chaos: lab ## Take 1,000 steps while killing the agent 100 times (root)
 	@test/run ./test/chaos -count 1 -steps 1000 -kills 100 -pod-every 1

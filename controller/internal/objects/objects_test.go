@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -89,5 +90,34 @@ func TestMemberIsToldItsLargestSize(t *testing.T) {
 	const want = "POLYPOD_MAX_MEMORY_BYTES=293601280 POLYPOD_MAX_MEMORY_MIB=280 POLYPOD_MAX_MILLICPUS=892 HEAP=$(POLYPOD_MAX_MEMORY_MIB) POLYPOD_MAX_CPUS=4"
 	if got := strings.Join(env, " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestMemberWaitsForTheAgentBesideOtherPlugins(t *testing.T) {
+	const key = "required-plugins.noderesource.dev"
+	for annotations, want := range map[string]map[string]string{
+		``:                           {key: "[polypod]"},
+		key + `: "[other]"`:          {key: "[other, polypod]"},
+		key + `: "- polypod"`:        {key: "- polypod"},
+		key + `/container.a: "[b]"`:  {key: "[polypod]", key + "/container.a": "[b, polypod]"},
+		key + `/container.ab: "[b]"`: {key: "[polypod]", key + "/container.ab": "[b]"},
+	} {
+		_, pod, err := member(t, `{spec: {containers: [{name: a}]}, metadata: {annotations: {`+annotations+`}}}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for key, list := range want {
+			if pod.Annotations[key] != list {
+				t.Errorf("with {%s}, the Pod has %v", annotations, pod.Annotations)
+			}
+		}
+	}
+}
+
+func TestNormalize(t *testing.T) {
+	versions := []v1alpha1.Version{{}, {Template: &runtime.RawExtension{Raw: []byte(`{"spec": {"volumes": null, "b": [{"a": null}], "a": 9007199254740993}}`)}}}
+	Normalize(versions)
+	if got := string(versions[1].Template.Raw); got != `{"spec":{"a":9007199254740993,"b":[{}]}}` {
+		t.Errorf("got %s", got)
 	}
 }

@@ -84,7 +84,7 @@ func testPolicies(t *testing.T, s *shop) {
 	s.edit(t, func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "blue", "navy") })
 	s.awaitState(t, "blue=4,green=0", "InvalidSpec", `the template of "blue" is immutable`)
 	s.Kubectl(t, "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"budget": {"memory": "321536Ki"}}}`)
-	if out, err := s.Command("kubectl", "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"sharedMemory": "1e-200"}}`).CombinedOutput(); err == nil {
+	if out, err := s.Command("kubectl", "patch", "polypod", "shop", "-n", s.ns(), "--type=merge", "-p", `{"spec": {"sharedMemory": "1e-200"}}`).CombinedOutput(); err == nil || !strings.Contains(string(out), "spec.sharedMemory") {
 		t.Errorf("a huge exponent gave %s", out)
 	}
 

@@ -94,6 +94,6 @@ func testUninstall(t *testing.T, s *shop) {
 	before, agent := s.containers(t), s.systemPod(t, "agent", s.Status.Node)
 	lab.Output(t, s.Command("helm", "uninstall", "polypod", "--namespace", kube.System))
 	s.AwaitGone(t, agent)
-	s.await(t, "blue=0,green=5")
+	s.awaitTree(t)
 	s.wantContainers(t, before)
 }

@@ -46,6 +46,7 @@ func TestController(t *testing.T) {
 			{"rejected", testRejectedService},
 			{"evicted", testEvictedAnchor},
 			{"policies", testPolicies},
+			{"restore", testRestore},
 			{"spread", testSpread},
 			{"slow-start", testSlowStart},
 			{"oom-kill", testOOMKill},

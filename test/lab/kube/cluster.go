@@ -46,7 +46,8 @@ type Cluster struct {
 }
 
 // Start starts a cluster whose nodes have the images in the archives, and
-// waits until it can run Pods.
+// waits until it can run Pods. In the VM it has few controllers, and nothing
+// routes to Services.
 func Start(t lab.T, nodes int, archives ...string) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, certs: lab.TempDir(t)}
@@ -57,7 +58,9 @@ func Start(t lab.T, nodes int, archives ...string) *Cluster {
 		tokens += fmt.Sprintf("node%d,system:node:node%[1]d,node%[1]d,system:nodes\n", i)
 		network += fmt.Sprintf("address add %s/32 dev lo\n", nodeIP(i))
 	}
-	lab.Output(t, exec.Command("ip", "-batch", lab.File(t, network)))
+	for line := range strings.Lines(network) {
+		lab.Output(t, exec.Command("ip", strings.Fields(line)...))
+	}
 
 	key := signingKey(t)
 	apiserver := c.startAPIServer(key, lab.File(t, tokens))
@@ -73,7 +76,9 @@ func Start(t lab.T, nodes int, archives ...string) *Cluster {
 	for _, node := range c.Nodes {
 		c.AwaitNode(t, node)
 	}
-	c.startServices()
+	if !lab.InVM() {
+		c.startServices()
+	}
 	t.Cleanup(func() { c.ReportIfFailed(t) })
 	return c
 }
@@ -119,8 +124,12 @@ func (c *Cluster) connect() {
 func (c *Cluster) startControllers(key string) {
 	common := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0"}
 	lab.StartDaemon(c.t, append([]string{"kube-scheduler"}, common...)...)
+	controllers := "*"
+	if lab.InVM() {
+		controllers = "serviceaccount,root-ca-cert-publisher,nodelifecycle,endpointslice"
+	}
 	lab.StartDaemon(c.t, append([]string{
-		"kube-controller-manager", "--service-account-private-key-file=" + key, "--root-ca-file=" + c.certs + "/apiserver.crt",
+		"kube-controller-manager", "--controllers=" + controllers, "--service-account-private-key-file=" + key, "--root-ca-file=" + c.certs + "/apiserver.crt",
 		"--flex-volume-plugin-dir=" + lab.TempDir(c.t), "--kube-api-qps=200", "--kube-api-burst=400",
 	}, common...)...)
 }

@@ -1,0 +1,116 @@
+//go:build e2e && long
+
+package controller
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+// released is where make has built the last release, with an image of its own.
+const released = ".cache/released"
+
+func TestLong(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft")
+	c := kube.Start(t, 2, kube.Images(), lab.Source(released+"/dist/images.tar"))
+	for _, s := range []scenario{
+		{"cluster-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "Deployment", "DaemonSet") }},
+		{"node-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "DaemonSet", "Deployment") }},
+		{"tainted", testTaintedNode},
+		{"dead-agent", testDrainWithADeadAgent},
+	} {
+		t.Run(s.name, func(t *testing.T) { s.run(t, newShop(t, c, s.name)) })
+	}
+}
+
+// install applies a chart but for one kind of workload, and waits for its rollout.
+func (s *shop) install(t *testing.T, chart, image, except string) {
+	t.Helper()
+	s.Kubectl(t, "apply", "-f", chart+"/crds", "-f", "deploy/namespace.yaml")
+	manifests := lab.Output(t, s.Command("helm", "template", "polypod", chart, "--namespace", kube.System, "--set", "image.repository="+image))
+	documents := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(text string) bool { return strings.Contains(text, "\nkind: "+except+"\n") })
+	s.Apply(t, kube.System, strings.Join(documents, "\n---\n"))
+	for _, workload := range []string{"daemonset/polypod", "deployment/polypod-controller"} {
+		s.Kubectl(t, "rollout", "status", workload, "-n", kube.System, "--timeout", lab.Patience().String())
+	}
+	// The Pod that was replaced may still lead.
+	lab.Eventually(t, "one cluster role is left", func() error {
+		if pods := s.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "controller"}); len(pods) != 1 {
+			return fmt.Errorf("there are %d", len(pods))
+		}
+		return nil
+	})
+}
+
+// testUpgrade upgrades each role while a step is open, and takes a whole step in between.
+func testUpgrade(t *testing.T, s *shop, first, second string) {
+	s.install(t, released+"/deploy/chart", "localhost/released", "")
+	s.withRouter(t, 4)
+	s.Spec.Handover, s.Spec.Steps = v1alpha1.Handover{Manual: true}, []int64{1, 1, 1, 1}
+	s.open(t)
+	before, done := s.containers(t), s.watch(t, 4)
+	s.setUsers(t, 0, 4)
+	for moved, upgrade := range []func(){
+		func() { t.Log("upgrading the " + first); s.install(t, "deploy/chart", "localhost/polypod", second) },
+		func() {},
+		func() { t.Log("upgrading the " + second); s.install(t, "deploy/chart", "localhost/polypod", "") },
+		func() {},
+	} {
+		s.awaitState(t, fmt.Sprintf("blue=%d,green=%d", 4-moved, moved), "HandingOver", "move them")
+		move := exec.Command(lab.Bin("shop"), "move", "--router", "http://"+s.ServiceAddress(t, s.ns(), "shop-router"))
+		move.Env = append(os.Environ(), "POLYPOD_FROM=blue", "POLYPOD_TO=green", "POLYPOD_USERS=1", "POLYPOD_STEP_ID="+s.Status.Order.ID)
+		lab.Output(t, move)
+		upgrade()
+		s.approve(t)
+	}
+	s.await(t, "blue=0,green=4")
+	done()
+	s.wantTenants(t, `{"green":4}`)
+	s.wantContainers(t, before)
+	if !s.Status.Report.Heartbeats || s.Annotations[v1alpha1.AnnotationCheckpoint] == "" {
+		t.Errorf("some role is still the old one: %+v", s.PolyPod)
+	}
+	lab.Check(t, s.Client.Delete(t.Context(), s.PolyPod))
+	s.awaitForgotten(t, s.Status.Node)
+}
+
+// awaitMoved waits until the shop is Ready on another node.
+func (s *shop) awaitMoved(t *testing.T, from string) {
+	t.Helper()
+	kube.Await(t, s.Cluster, s.ns(), s.Name, "has left "+from, func(p *v1alpha1.PolyPod) bool { return p.Status.Node != from && p.Status.Node != "" })
+	s.await(t, "blue=4,green=0")
+}
+
+func testTaintedNode(t *testing.T, s *shop) {
+	s.install(t, "deploy/chart", "localhost/polypod", "")
+	s.open(t)
+	node := s.Status.Node
+	s.Kubectl(t, "taint", "node", node, "reserved:NoSchedule")
+	defer s.Kubectl(t, "taint", "node", node, "reserved:NoSchedule-")
+	lab.Check(t, s.Client.Delete(t.Context(), s.member(t, "blue")))
+	s.awaitMoved(t, node)
+	s.awaitEvents(t, v1alpha1.EventMemberCannotRun, 1)
+}
+
+func testDrainWithADeadAgent(t *testing.T, s *shop) {
+	s.install(t, "deploy/chart", "localhost/polypod", "")
+	s.open(t)
+	node := s.Status.Node
+	s.Kubectl(t, "patch", "daemonset", "polypod", "-n", kube.System, "-p", fmt.Sprintf(`{"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {
+		"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [{"key": %q, "operator": "NotIn", "values": [%q]}]}]}}}}}}}`,
+		corev1.LabelHostname, node))
+	s.awaitState(t, "blue=4,green=0", v1alpha1.ReasonNodeSilent, node)
+	// The lab's patience is well under the anchor's grace period.
+	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience().String())
+	s.awaitMoved(t, node)
+}

@@ -1,0 +1,59 @@
+//go:build e2e
+
+// Package systemd tests a release by the controller in the VM, on cgroup v2 with
+// systemd. The agent and both roles are plain processes, since an emulated machine
+// has no time for the chart's Pods.
+package systemd
+
+import (
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+func TestReleaseByTheController(t *testing.T) {
+	if !lab.InVM() {
+		lab.Skip(t, "it needs the VM")
+	}
+	c := kube.Start(t, 1, kube.Images())
+	node := c.Nodes[0]
+	c.Kubectl(t, "apply", "--server-side", "-f", "deploy/chart/crds")
+	c.Kubectl(t, "wait", "crd/polypods.polypod.io", "--for=condition=Established", "--timeout", lab.Patience().String())
+	lab.StartDaemon(t, lab.Bin("polypod-agent"))
+	role := []string{"env", "KUBECONFIG=" + c.Kubeconfig, lab.Bin("polypod-controller"), "--lease-namespace=default"}
+	lab.StartDaemon(t, slices.Insert(role, 3, "cluster", "--anchor-image=localhost/polypod:0.1.0")...)
+	lab.StartDaemon(t, slices.Insert(role, 3, "node", "--node="+node.Name)...)
+
+	// It has no router, and a base in which an emulated container can start.
+	shop := func(blue, green string) string {
+		return kube.Source(t, "examples/kubernetes/shop.yaml", "cpu: 10m", "cpu: 510m", "users: 18", "users: "+blue, "users: 0", "users: "+green,
+			"webhook: {service: shop-router, path: /handover}", "drainSeconds: 1", "periodSeconds: 2", "periodSeconds: 10")
+	}
+	await := func(users string, blue, green int64) []kube.Container {
+		kube.Await(t, c, "default", "shop", "is Ready with "+users, func(p *v1alpha1.PolyPod) bool {
+			return p.Status.Users == users && meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionReady)
+		})
+		tree := kube.ShopTree(map[string]int64{"blue": blue, "green": green})
+		for version, size := range tree.Members {
+			tree.Members[version] = lab.Size{MilliCPU: size.MilliCPU + 500, MemoryBytes: size.MemoryBytes}
+		}
+		node.AwaitTree(t, "default", "shop", tree)
+		containers, err := node.Containers("default", "shop")
+		lab.Check(t, err)
+		return containers
+	}
+
+	c.Apply(t, "default", shop("6", "0"))
+	before := await("blue=6,green=0", 6, 0)
+	c.Apply(t, "default", shop("0", "6"))
+	if after := await("blue=0,green=6", 0, 6); len(before) != 3 || !slices.Equal(before, after) {
+		t.Errorf("the containers were\n%v\nand are\n%v", before, after)
+	}
+}
