@@ -12,7 +12,8 @@ const (
 	ConditionStalled = "Stalled"
 )
 
-// The types of the agent's conditions, which the controller copies.
+// The types of the agent's conditions, which the controller copies. Package agentpb
+// has their reasons.
 const (
 	ConditionAnchored   = "Anchored"
 	ConditionPlaced     = "Placed"

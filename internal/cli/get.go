@@ -154,11 +154,11 @@ func health(p *pb.PolyPod) string {
 	var words []string
 	for _, c := range p.GetStatus().GetConditions() {
 		switch kind, holds := c.GetType(), c.GetStatus(); {
-		case holds && (kind == "Ready" || kind == "Deferred" || kind == "OOMKilled"):
+		case holds && (kind == pb.ConditionReady || kind == pb.ConditionDeferred || kind == pb.ConditionOOMKilled):
 			words = append(words, kind)
-		case !holds && (kind == "Ready" || kind == "Placed"):
+		case !holds && (kind == pb.ConditionReady || kind == pb.ConditionPlaced):
 			words = append(words, c.GetReason())
-		case !holds && kind == "SpecApplied":
+		case !holds && kind == pb.ConditionSpecApplied:
 			words = append(words, "SpecWaiting")
 		}
 	}

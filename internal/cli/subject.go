@@ -104,7 +104,7 @@ func (a *app) warnUnsettled(s subject) {
 			units.Size(held), s.ref.GetName())
 	}
 	for _, c := range s.status.GetConditions() {
-		if c.GetType() == "OverBudget" && c.GetStatus() || c.GetType() == "Anchored" && !c.GetStatus() {
+		if c.GetType() == pb.ConditionOverBudget && c.GetStatus() || c.GetType() == pb.ConditionAnchored && !c.GetStatus() {
 			a.warn("the agent admits no step now: %s", c.GetMessage())
 		}
 	}

@@ -119,7 +119,7 @@ func (r *Report) checkAgent(ctx context.Context, node Node) {
 	r.add(OK, "agent", "", "serving %s", units.Count(int64(len(list.GetPolypods())), "PolyPod"))
 	for _, p := range list.GetPolypods() {
 		for _, c := range p.GetStatus().GetConditions() {
-			if slices.Contains([]string{"Ready", "Placed", "SpecApplied"}, c.GetType()) && !c.GetStatus() || c.GetType() == "Deferred" && c.GetStatus() {
+			if slices.Contains([]string{pb.ConditionReady, pb.ConditionPlaced, pb.ConditionSpecApplied}, c.GetType()) && !c.GetStatus() || c.GetType() == pb.ConditionDeferred && c.GetStatus() {
 				r.add(Warn, "polypod", c.GetMessage(), "%s/%s: %s", p.GetNamespace(), p.GetName(), c.GetReason())
 			}
 		}

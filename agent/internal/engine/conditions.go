@@ -18,90 +18,90 @@ func condition(kind string, status bool, reason string, err error) *pb.Condition
 }
 
 func (p *pod) ready(l *ledger) *pb.Condition {
-	not := func(reason string, err error) *pb.Condition { return condition("Ready", false, reason, err) }
+	not := func(reason string, err error) *pb.Condition { return condition(pb.ConditionReady, false, reason, err) }
 	switch {
 	case p.listErr != nil:
-		return not("RuntimeUnavailable", p.listErr)
+		return not(pb.ReasonRuntimeUnavailable, p.listErr)
 	case p.parentErr != nil:
-		return not("NotAnchored", p.parentErr)
+		return not(pb.ReasonNotAnchored, p.parentErr)
 	case l.overBudget() != nil:
-		return not("OverBudget", l.overBudget())
+		return not(pb.ReasonOverBudget, l.overBudget())
 	case p.privateErr != nil && !isDeferral(p.privateErr):
-		return not("ResizeFailed", p.privateErr)
+		return not(pb.ReasonResizeFailed, p.privateErr)
 	}
 	for _, c := range l.instances() {
 		if c.err != nil && (!isDeferral(c.err) || exceeds(limitsFor(p.target(c)), c.limits)) {
-			return not("ResizeFailed", fmt.Errorf("version %q: %w", c.Version, c.err))
+			return not(pb.ReasonResizeFailed, fmt.Errorf("version %q: %w", c.Version, c.err))
 		}
 	}
 	for _, a := range l.accounts {
 		if !slices.ContainsFunc(a.instances, func(c *container) bool { return c.Running }) {
-			return not("MemberMissing", fmt.Errorf("version %q has no running Pod", a.name))
+			return not(pb.ReasonMemberMissing, fmt.Errorf("version %q has no running Pod", a.name))
 		}
 	}
-	return condition("Ready", true, "Running", nil)
+	return condition(pb.ConditionReady, true, pb.ReasonRunning, nil)
 }
 
 func (p *pod) anchored() *pb.Condition {
 	switch {
 	case errors.Is(p.parentErr, errNoAnchor):
-		return condition("Anchored", false, "NoAnchor", p.parentErr)
+		return condition(pb.ConditionAnchored, false, pb.ReasonNoAnchor, p.parentErr)
 	case p.parentErr != nil:
-		return condition("Anchored", false, "ParentUnusable", p.parentErr)
+		return condition(pb.ConditionAnchored, false, pb.ReasonParentUnusable, p.parentErr)
 	case p.standalone():
-		return condition("Anchored", true, "Standalone", nil)
+		return condition(pb.ConditionAnchored, true, pb.ReasonStandalone, nil)
 	}
-	return condition("Anchored", true, "AnchorRunning", nil)
+	return condition(pb.ConditionAnchored, true, pb.ReasonAnchorRunning, nil)
 }
 
 func (p *pod) placed(l *ledger) *pb.Condition {
 	for _, c := range l.instances() {
 		if !p.tree.Holds(c.cgroup) {
-			return condition("Placed", false, "Unplaced", fmt.Errorf(
+			return condition(pb.ConditionPlaced, false, pb.ReasonUnplaced, fmt.Errorf(
 				"the Pod %q runs outside the PolyPod's cgroup; it is sized and counted, but shares no limit with the others. "+
 					"Create it again while the agent runs, on a runtime with NRI", c.PodName))
 		}
 	}
-	return condition("Placed", true, "AllPlaced", nil)
+	return condition(pb.ConditionPlaced, true, pb.ReasonAllPlaced, nil)
 }
 
 var deferralRemedies = map[string]string{
-	reasonMemoryInUse:   "the agent keeps trying; have the application free memory, or restart it",
-	reasonThrashing:     "the agent tries again from time to time; if it needs those files whatever its users, raise its base memory",
-	reasonUsersReturned: "it may shrink a minute after the last of them has come",
+	pb.ReasonMemoryInUse:   "the agent keeps trying; have the application free memory, or restart it",
+	pb.ReasonWouldThrash:   "the agent tries again from time to time; if it needs those files whatever its users, raise its base memory",
+	pb.ReasonUsersReturned: "it may shrink a minute after the last of them has come",
 }
 
 func (p *pod) deferred(l *ledger) *pb.Condition {
 	for _, c := range l.instances() {
 		if d, ok := errors.AsType[deferral](c.err); ok {
-			return condition("Deferred", true, d.reason, fmt.Errorf("version %q cannot shrink yet: %w; %s", c.Version, c.err, deferralRemedies[d.reason]))
+			return condition(pb.ConditionDeferred, true, d.reason, fmt.Errorf("version %q cannot shrink yet: %w; %s", c.Version, c.err, deferralRemedies[d.reason]))
 		}
 	}
 	if isDeferral(p.privateErr) {
-		return condition("Deferred", true, reasonMemoryInUse,
-			fmt.Errorf("cgroup %s cannot shrink yet: %w; %s", p.tree.Private(), p.privateErr, deferralRemedies[reasonMemoryInUse]))
+		return condition(pb.ConditionDeferred, true, pb.ReasonMemoryInUse,
+			fmt.Errorf("cgroup %s cannot shrink yet: %w; %s", p.tree.Private(), p.privateErr, deferralRemedies[pb.ReasonMemoryInUse]))
 	}
-	return condition("Deferred", false, "NothingDeferred", nil)
+	return condition(pb.ConditionDeferred, false, pb.ReasonNothingDeferred, nil)
 }
 
 func overBudget(l *ledger) *pb.Condition {
 	switch err := l.overBudget(); {
 	case l.surplus != nil:
-		return condition("OverBudget", true, "SurplusPod", err)
+		return condition(pb.ConditionOverBudget, true, pb.ReasonSurplusPod, err)
 	case err != nil:
-		return condition("OverBudget", true, "LimitsExceedBudget", err)
+		return condition(pb.ConditionOverBudget, true, pb.ReasonLimitsExceedBudget, err)
 	}
-	return condition("OverBudget", false, "WithinBudget", nil)
+	return condition(pb.ConditionOverBudget, false, pb.ReasonWithinBudget, nil)
 }
 
 func (p *pod) specApplied() *pb.Condition {
 	switch r := p.record; {
 	case r.Requested.Spec == nil:
-		return condition("SpecApplied", true, "InForce", nil)
+		return condition(pb.ConditionSpecApplied, true, pb.ReasonInForce, nil)
 	case r.Step != nil:
-		return condition("SpecApplied", false, "StepOpen", fmt.Errorf("a new spec waits for step %q to close", r.Step.ID))
+		return condition(pb.ConditionSpecApplied, false, pb.ReasonStepOpen, fmt.Errorf("a new spec waits for step %q to close", r.Step.ID))
 	case p.requestErr != nil:
-		return condition("SpecApplied", false, "Refused", p.requestErr)
+		return condition(pb.ConditionSpecApplied, false, pb.ReasonRefused, p.requestErr)
 	}
-	return condition("SpecApplied", false, "Pending", errors.New("a new spec waits for the next reconcile"))
+	return condition(pb.ConditionSpecApplied, false, pb.ReasonPending, errors.New("a new spec waits for the next reconcile"))
 }

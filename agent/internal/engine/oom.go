@@ -97,7 +97,7 @@ func (p *pod) noteOOMKills(c *container, kills int64) {
 
 func (p *pod) oomKilled() *pb.Condition {
 	if time.Since(p.oom.at) < oomMemory {
-		return condition("OOMKilled", true, "OutOfMemory", p.oom.latest)
+		return condition(pb.ConditionOOMKilled, true, pb.ReasonOutOfMemory, p.oom.latest)
 	}
-	return condition("OOMKilled", false, "NoRecentKill", nil)
+	return condition(pb.ConditionOOMKilled, false, pb.ReasonNoRecentKill, nil)
 }

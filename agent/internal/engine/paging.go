@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/polypod/polypod/agent/internal/workingset"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -14,7 +15,7 @@ import (
 // This file keeps a shrink from making a member thrash. Package workingset
 // decides, and explains how.
 
-var errThrashing = deferral{reasonThrashing, errors.New(
+var errThrashing = deferral{pb.ReasonWouldThrash, errors.New(
 	"under its lower limit it keeps reading its files from disk, so it gets its earlier limit back, as far as the budget has room")}
 
 // readPaging reads what c does with its memory under the given limit, and from
@@ -64,7 +65,7 @@ func (p *pod) lowerMember(ctx context.Context, c *container, have, want int64, s
 		return unreadable(err)
 	}
 	if ceiling := want - margin(want); reading.UnreclaimableBytes <= ceiling && (c.inUse == nil || *c.inUse > ceiling) {
-		hot := deferral{reasonThrashing, fmt.Errorf("the files that it maps or keeps reading would not fit under a limit of %s", units.Bytes(want))}
+		hot := deferral{pb.ReasonWouldThrash, fmt.Errorf("the files that it maps or keeps reading would not fit under a limit of %s", units.Bytes(want))}
 		if !c.workingSet.StartProbe() {
 			return hot
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/polypod/polypod/agent/internal/store"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -141,5 +142,5 @@ func (p *pod) warmingUp(c *container) error {
 	if extra == 0 {
 		return nil
 	}
-	return deferral{reasonUsersReturned, fmt.Errorf("users came back while it still used %s more than its size, and they have room on top of that", units.About(extra))}
+	return deferral{pb.ReasonUsersReturned, fmt.Errorf("users came back while it still used %s more than its size, and they have room on top of that", units.About(extra))}
 }

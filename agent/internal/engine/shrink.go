@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/units"
@@ -19,17 +20,11 @@ type deferral struct {
 	error
 }
 
-const (
-	reasonMemoryInUse   = "MemoryInUse"
-	reasonThrashing     = "WouldThrash"
-	reasonUsersReturned = "UsersReturned"
-)
-
 // errCacheStays is a shrink that reclaim did not make room for.
-var errCacheStays = deferral{reasonThrashing, errors.New("it fills its page cache as fast as the kernel empties it")}
+var errCacheStays = deferral{pb.ReasonWouldThrash, errors.New("it fills its page cache as fast as the kernel empties it")}
 
 func unreadable(err error) error {
-	return deferral{reasonMemoryInUse, fmt.Errorf("its usage cannot be read: %w", err)}
+	return deferral{pb.ReasonMemoryInUse, fmt.Errorf("its usage cannot be read: %w", err)}
 }
 
 func isDeferral(err error) bool { return errors.As(err, new(deferral)) }
@@ -108,7 +103,7 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 		return nil
 	}
 	cgroups, ceiling := e.cfg.Cgroups, want-margin(want)
-	tooLarge := deferral{reasonMemoryInUse, fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
+	tooLarge := deferral{pb.ReasonMemoryInUse, fmt.Errorf("it uses more than %s, the most that is safe under a limit of %s", units.About(ceiling), units.Bytes(want))}
 
 	// Leave alone a cgroup that no reclaim could make fit: the throttle would
 	// stall it, and reclaim would cost it its cache, at every try.
@@ -148,7 +143,7 @@ func (e *Engine) lowerMemory(ctx context.Context, group string, have, want int64
 	after, err := cgroups.Usage(group)
 	growth := after.UnreclaimableBytes - before.UnreclaimableBytes
 	if err == nil && (after.UnreclaimableBytes > ceiling || growth > 1<<20 && after.UnreclaimableBytes+16*growth > ceiling) {
-		return errors.Join(deferral{reasonMemoryInUse, fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
+		return errors.Join(deferral{pb.ReasonMemoryInUse, fmt.Errorf("its usage is rising toward the limit of %s", units.Bytes(want))}, set(have))
 	}
 	return nil
 }

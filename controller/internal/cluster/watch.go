@@ -42,7 +42,9 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&corev1.Pod{}, byLabel).Watches(&corev1.Service{}, byLabel).Watches(&discoveryv1.EndpointSlice{}, byLabel).
 		Watches(&coordinationv1.Lease{}, handler.Funcs{
 			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { r.noteLease(ctx, mgr.GetCache(), e.Object, q) },
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.noteLease(ctx, mgr.GetCache(), e.ObjectNew, q) },
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+				r.noteLease(ctx, mgr.GetCache(), e.ObjectNew, q)
+			},
 		}).
 		WatchesRawSource(handovers).
 		WithOptions(controller.Options{

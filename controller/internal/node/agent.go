@@ -13,8 +13,8 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/labels"
 )
 

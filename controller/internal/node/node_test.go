@@ -87,7 +87,9 @@ func (f *fixture) edit(edit func(*v1alpha1.Status)) {
 }
 
 func (f *fixture) order(phase v1alpha1.Phase, users int64) {
-	f.edit(func(s *v1alpha1.Status) { s.Order = &v1alpha1.Order{ID: "x", From: "blue", To: "green", Users: users, Phase: phase} })
+	f.edit(func(s *v1alpha1.Status) {
+		s.Order = &v1alpha1.Order{ID: "x", From: "blue", To: "green", Users: users, Phase: phase}
+	})
 }
 
 func (f *fixture) state() *pb.PolyPod {
@@ -152,7 +154,9 @@ func TestOlderStatusIsNotActedOn(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		f := newFixture(t)
 		setBlue := func(id string, users int64) {
-			f.edit(func(s *v1alpha1.Status) { s.Order = &v1alpha1.Order{ID: id, To: "blue", Users: users, Phase: v1alpha1.PhaseSetting} })
+			f.edit(func(s *v1alpha1.Status) {
+				s.Order = &v1alpha1.Order{ID: id, To: "blue", Users: users, Phase: v1alpha1.PhaseSetting}
+			})
 		}
 		setBlue("first", 3)
 		older := f.cache.p

@@ -94,12 +94,14 @@ func answered(outcome handover.Outcome) func(*scene) {
 	}
 }
 
-func annotated(key string) func(*scene) { return func(s *scene) { s.PolyPod.Annotations[key] = "step" } }
+func annotated(key string) func(*scene) {
+	return func(s *scene) { s.PolyPod.Annotations[key] = "step" }
+}
 
 func TestPhases(t *testing.T) {
 	const growing, handingOver, draining, committing, aborting = v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver, v1alpha1.PhaseDraining, v1alpha1.PhaseCommitting, v1alpha1.PhaseAborting
 	changes := map[string]func(*scene){
-		"not-begun": func(s *scene) { s.PolyPod.Status.Report.Begun = "" },
+		"not-begun":    func(s *scene) { s.PolyPod.Status.Report.Begun = "" },
 		"unrecorded":   func(s *scene) { delete(s.PolyPod.Annotations, v1alpha1.AnnotationCheckpoint) },
 		"silent":       func(s *scene) { s.PolyPod.Status.Report.Heartbeats = true },
 		"unready":      func(s *scene) { s.pod("green").Status.Conditions = nil },
@@ -114,15 +116,17 @@ func TestPhases(t *testing.T) {
 		"new-base":     func(s *scene) { s.PolyPod.Spec.Versions[0].Base = size(10, 64) },
 		"new-steps":    func(s *scene) { s.PolyPod.Spec.Steps = []int64{1, 1, 2} },
 		"infeasible":   func(s *scene) { s.PolyPod.Spec.Steps = []int64{4} },
-		"held":         func(s *scene) { s.PolyPod.Status.Versions[0].Partner, s.PolyPod.Status.Versions[0].LargestStep = "green", 1 },
-		"moved":        answered(handover.Done),
-		"refused":      answered(handover.Refused),
-		"unanswered":   answered(handover.Pending),
-		"last-moved":   func(s *scene) { s.Handover.Outcome, s.Handover.Request.Step.ID = handover.Done, "last" },
-		"in-flight":    func(s *scene) { s.Handover.InFlight = true },
-		"asked-again":  func(s *scene) { s.Handover.Request.RefusedByHand = true },
-		"approve":      annotated(v1alpha1.AnnotationApprove),
-		"refuse":       annotated(v1alpha1.AnnotationRefuse),
+		"held": func(s *scene) {
+			s.PolyPod.Status.Versions[0].Partner, s.PolyPod.Status.Versions[0].LargestStep = "green", 1
+		},
+		"moved":       answered(handover.Done),
+		"refused":     answered(handover.Refused),
+		"unanswered":  answered(handover.Pending),
+		"last-moved":  func(s *scene) { s.Handover.Outcome, s.Handover.Request.Step.ID = handover.Done, "last" },
+		"in-flight":   func(s *scene) { s.Handover.InFlight = true },
+		"asked-again": func(s *scene) { s.Handover.Request.RefusedByHand = true },
+		"approve":     annotated(v1alpha1.AnnotationApprove),
+		"refuse":      annotated(v1alpha1.AnnotationRefuse),
 	}
 	for _, c := range []struct {
 		from v1alpha1.Phase

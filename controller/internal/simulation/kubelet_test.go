@@ -46,7 +46,9 @@ type node struct {
 	watched *pb.PolyPod
 }
 
-func (n *node) agent() pb.AgentClient { return n.Client(func(call func() error) error { return call() }) }
+func (n *node) agent() pb.AgentClient {
+	return n.Client(func(call func() error) error { return call() })
+}
 
 // state returns the agent's PolyPod, or nil.
 func (n *node) state() *pb.PolyPod {

@@ -42,7 +42,9 @@ func deciding(change func(rollout.Observed, *rollout.Decision)) func(rollout.Obs
 	}
 }
 
-func isIn(order *v1alpha1.Order, phase v1alpha1.Phase) bool { return order != nil && order.Phase == phase }
+func isIn(order *v1alpha1.Order, phase v1alpha1.Phase) bool {
+	return order != nil && order.Phase == phase
+}
 
 // cachedPods is the API server for PolyPods, and the cache for all else.
 type cachedPods struct {
@@ -85,7 +87,7 @@ var mutants = map[string]mutant{
 			d.Status.Order = saved
 		}
 	})},
-	"it never wakes by itself": {breaks: "recovery", decide: deciding(func(_ rollout.Observed, d *rollout.Decision) { d.WakeAt = time.Time{} })},
+	"it never wakes by itself":     {breaks: "recovery", decide: deciding(func(_ rollout.Observed, d *rollout.Decision) { d.WakeAt = time.Time{} })},
 	"Pods are made from the cache": {breaks: "pods", reads: func(p *process, r *kube.PolyPods) { r.Live = cachedPods{r.Live, cached{p}} }},
 	"the node role trusts its cache": {breaks: "agent", reads: func(p *process, r *kube.PolyPods) {
 		if p.node != nil {

@@ -25,7 +25,7 @@ func (r *router) Sync(_ context.Context, request handover.Request) handover.Answ
 	if step.ID == "" {
 		return handover.Answer{Outcome: handover.Done}
 	}
-	if r.w.chance(4*r.w.faultRate) {
+	if r.w.chance(4 * r.w.faultRate) {
 		if r.w.chance(0.5) {
 			r.handOver(step)
 		}

@@ -29,7 +29,7 @@ const deadline = 90 * time.Second // that of newSpec
 // story is a world with no faults but those that a test brings about.
 type story struct {
 	*world
-	t *testing.T
+	t    *testing.T
 	seed uint64
 }
 
@@ -140,7 +140,9 @@ func TestRelease(t *testing.T) {
 }
 
 func TestReleaseByRestarts(t *testing.T) {
-	tell(t, func(spec *v1alpha1.Spec) { spec.Resize, spec.Budget, spec.Steps = v1alpha1.Restart, size(1000, 280), []int64{2, 2} }, func(s story) {
+	tell(t, func(spec *v1alpha1.Spec) {
+		spec.Resize, spec.Budget, spec.Steps = v1alpha1.Restart, size(1000, 280), []int64{2, 2}
+	}, func(s story) {
 		s.setUsers(0, 4)
 		s.finishRelease()
 		s.wantGolden()
@@ -384,7 +386,9 @@ func TestPassingErrorIsNoRejection(t *testing.T) {
 			s.admit = nil
 			s.await(v1alpha1.ReasonRunning)
 		}
-		s.admit = func(client.Object) error { return apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("exceeded quota")) }
+		s.admit = func(client.Object) error {
+			return apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("exceeded quota"))
+		}
 		s.delete(s.pod("green"), nil)
 		s.within(0, "it is Rejected", func() bool { return s.state() == v1alpha1.ReasonRejected })
 	})
