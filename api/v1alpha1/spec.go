@@ -133,9 +133,9 @@ type Spec struct {
 	// changes until it is unset.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
-	// ProgressDeadlineSeconds is how long a step may stay in one phase, or a Pod
-	// stay unready, before the Stalled condition is set. Nothing is rolled back.
-	// The default is 300.
+	// ProgressDeadlineSeconds is how long a step may stay in one phase, or the
+	// PolyPod stay unready between steps, before the Stalled condition is set.
+	// Nothing is rolled back. The default is 300.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647

@@ -1353,9 +1353,9 @@ spec:
                 type: integer
               progressDeadlineSeconds:
                 description: |-
-                  ProgressDeadlineSeconds is how long a step may stay in one phase, or a Pod
-                  stay unready, before the Stalled condition is set. Nothing is rolled back.
-                  The default is 300.
+                  ProgressDeadlineSeconds is how long a step may stay in one phase, or the
+                  PolyPod stay unready between steps, before the Stalled condition is set.
+                  Nothing is rolled back. The default is 300.
                 format: int32
                 maximum: 2147483647
                 minimum: 1
