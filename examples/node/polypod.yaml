@@ -23,6 +23,8 @@ spec:
           command: [node, /app/server.js]
           env:
           - {name: SHOP_VERSION, value: blue}
+          - {name: MALLOC_ARENA_MAX, value: "1"}
+          - {name: MALLOC_TRIM_THRESHOLD_, value: "131072"}
           - name: NODE_OPTIONS
             value: >-
               --max-old-space-size=$(POLYPOD_MAX_MEMORY_MIB) --max-semi-space-size=1
@@ -44,6 +46,8 @@ spec:
           command: [node, /app/server.js]
           env:
           - {name: SHOP_VERSION, value: green}
+          - {name: MALLOC_ARENA_MAX, value: "1"}
+          - {name: MALLOC_TRIM_THRESHOLD_, value: "131072"}
           - name: NODE_OPTIONS
             value: >-
               --max-old-space-size=$(POLYPOD_MAX_MEMORY_MIB) --max-semi-space-size=1
