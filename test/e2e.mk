@@ -32,10 +32,10 @@ $(RELEASED)/dist/images.tar:
 # kernel or systemd, and some of them only in e2e-vm-long. VM_TESTS=. runs them all.
 VM_TESTS ?= \
 	StepGrows RestartedContainer DeleteLeaves ShrinkBelowUsage CleanCache ComesOutOfPrivate LimitsOutlive ChargingLibraries \
-	FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator KeptOpen
+	FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator KeptOpen OOMKillIs
 LONG_VM_TESTS := \
 	RefusedStep AgentRestarts NonMembers WithoutTheAgent PapersOrder RollbackWhileDeferred MeasureIncludes ChargingOutlasts \
-	ReturningUsers HotCache OnLoans LoansEnd OOMKill LargestSize
+	ReturningUsers HotCache OnLoans LoansEnd OOMKillOf LargestSize
 node_tests = node.test -test.v -test.run "$(subst $() ,|,$(strip $(1)))"
 VM_COMMAND ?= demo && $(call node_tests,$(VM_TESTS)) && static.test -test.v
 

@@ -82,9 +82,16 @@ type PodHistory struct {
 	// FailedPodUID is that of the last of them.
 	// +optional
 	FailedPodUID string `json:"failedPodUID,omitempty"`
-	// LastRunSeconds is how long that Pod lasted.
+	// Crashes counts the restarts of a container that has yet to stay up. It
+	// outlives the Pod, so that a new one is not trusted at once.
+	// +optional
+	Crashes int32 `json:"crashes,omitempty"`
+	// LastRunSeconds is how long the last Pod or container to end so had run.
 	// +optional
 	LastRunSeconds int64 `json:"lastRunSeconds,omitempty"`
+	// TemplateHash is that of the template which failed. Another starts afresh.
+	// +optional
+	TemplateHash string `json:"templateHash,omitempty"`
 }
 
 // VersionStatus is what one version is now.

@@ -14,7 +14,7 @@ spec:
   - name: blue
     base: {cpu: 50m, memory: 64Mi}
     perUser: {cpu: 10m, memory: 10Mi}
-    users: 20
+    users: 18
     template:
       spec:
         containers:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 
 // An OOM kill shows in one of two places. A container that survives it, having
 // lost only a worker, has it in its cgroup. One that does not loses its cgroup
-// too, and only the runtime knows why it ended.
+// too. The runtime may know why it ended, but under systemd the cgroup can be gone
+// before the runtime has read it. On cgroup v2 the kill still counts in private.
 
 const (
 	// exitReasonWait is how long the runtime is given to say why a container ended.
@@ -29,6 +31,10 @@ type oomLog struct {
 	// latest describes the last kill, which was seen at the time at.
 	latest error
 	at     time.Time
+	// explained is how many of the kills that the cgroup private has counted are
+	// from before it was first read, or have been put down to a member.
+	private   string
+	explained int64
 }
 
 // oomCount is what has been seen of one container's OOM kills.
@@ -52,6 +58,11 @@ func (p *pod) drop(id string) {
 // observeOOMKills looks for new kills, in running members and those that have
 // lately ended. What cannot be read is looked at again next time.
 func (p *pod) observeOOMKills(ctx context.Context, running []*container) {
+	if private := p.tree.Private(); p.oom.private != private {
+		if kills, err := p.cfg.Cgroups.OOMKills(private); err == nil {
+			p.oom.private, p.oom.explained = private, kills
+		}
+	}
 	for _, c := range running {
 		kills, err := p.cfg.Cgroups.OOMKills(c.cgroup)
 		if err != nil {
@@ -74,13 +85,26 @@ func (p *pod) observeOOMKills(ctx context.Context, running []*container) {
 			continue
 		}
 		c.oom.killed, _ = p.cfg.Runtime.OOMKilled(ctx, c.ID)
+		c.oom.killed = c.oom.killed || p.hasUnexplainedKill(c)
 		if seenInCgroup := c.oom.endedAt.Sub(c.oom.roseAt) < exitReasonWait; c.oom.killed && !seenInCgroup {
 			p.noteOOMKills(c, 1)
 		}
 	}
 }
 
+// hasUnexplainedKill reports whether the cgroup above c has counted a kill that no member has shown.
+func (p *pod) hasUnexplainedKill(c *container) bool {
+	if path.Dir(c.cgroup) != p.oom.private {
+		return false
+	}
+	kills, err := p.cfg.Cgroups.OOMKills(p.oom.private)
+	return err == nil && kills > p.oom.explained
+}
+
 func (p *pod) noteOOMKills(c *container, kills int64) {
+	if path.Dir(c.cgroup) == p.oom.private {
+		p.oom.explained += kills
+	}
 	if p.oom.kills == nil {
 		p.oom.kills = map[string]int64{}
 	}

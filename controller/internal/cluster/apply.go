@@ -92,10 +92,16 @@ func (r *Reconciler) publish(ctx context.Context, p *kube.PolyPod, decision roll
 	return decision.WakeAt, nil
 }
 
-func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, checkpoint rollout.Checkpoint) (err error) {
+func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, checkpoint rollout.Checkpoint) error {
 	for _, object := range checkpoint.To {
+		var err error
 		if _, isAnchor := object.(*corev1.Pod); isAnchor {
 			err = r.PolyPods.Writer.Annotate(ctx, object, v1alpha1.AnnotationCheckpoint, checkpoint.Text)
+			if kube.IsRejection(err) {
+				ctrl.LoggerFrom(ctx).Error(err, "the anchor cannot be annotated, so its counts would be out of date if it were orphaned")
+				r.memories.of(p).noteResult(rollout.AnchorCheckpointWrite, err)
+				continue
+			}
 		} else {
 			err = r.PolyPods.Annotate(ctx, p, v1alpha1.AnnotationCheckpoint, checkpoint.Text)
 		}

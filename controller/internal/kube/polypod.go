@@ -91,7 +91,7 @@ func Trim(object any) (any, error) {
 		object.SetManagedFields(nil)
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
-		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates}
+		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates, Affinity: pod.Spec.Affinity}
 	}
 	return object, nil
 }

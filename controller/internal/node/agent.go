@@ -119,7 +119,7 @@ func isRefusal(err error) bool { return grpcstatus.Code(err) == codes.FailedPrec
 
 func explain(err error) string {
 	s := grpcstatus.Convert(err)
-	if s.Code() == codes.Unavailable && strings.Contains(s.Message(), "dial unix") {
+	if s.Code() == codes.Unavailable && strings.Contains(s.Message(), "dial unix") || s.Code() == codes.DeadlineExceeded {
 		return "the agent does not answer"
 	}
 	return s.Message()

@@ -21,6 +21,8 @@ import (
 const (
 	retryInterval  = 2 * time.Second
 	resyncInterval = time.Minute
+	// agentTimeout leaves a reconcile the time to report that the agent hangs.
+	agentTimeout = 45 * time.Second
 )
 
 // Reconciler serves the PolyPods of one node.
@@ -94,7 +96,9 @@ func (r *Reconciler) sync(ctx context.Context, key client.ObjectKey, p *kube.Pol
 	}
 	status.Report.Problem, status.Report.Heartbeats = "", r.Heartbeats
 	result := ctrl.Result{RequeueAfter: resyncInterval}
-	if err := r.serve(ctx, &p.PolyPod, &status); errors.As(err, new(staleState)) {
+	agentCtx, cancel := context.WithTimeout(ctx, agentTimeout)
+	defer cancel()
+	if err := r.serve(agentCtx, &p.PolyPod, &status); errors.As(err, new(staleState)) {
 		return ctrl.Result{}, err
 	} else if err != nil {
 		status.Report.Problem, result.RequeueAfter = explain(err), retryInterval

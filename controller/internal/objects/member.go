@@ -157,6 +157,23 @@ func Ungate(pod, anchor *corev1.Pod) {
 	}
 }
 
+// NodeOf returns the node that a member is on or that Ungate has required, if any.
+func NodeOf(pod *corev1.Pod) string {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || Gated(pod) || affinity == nil || affinity.NodeAffinity == nil {
+		return pod.Spec.NodeName
+	}
+	var node string
+	if required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		for _, term := range required.NodeSelectorTerms {
+			for _, field := range term.MatchFields { // that of Ungate is the last
+				node = strings.Join(field.Values, ",")
+			}
+		}
+	}
+	return node
+}
+
 // Service returns the Service of a member's version, with the ports of all its
 // containers. With no ports it is headless.
 func Service(p *v1alpha1.PolyPod, member *corev1.Pod) *corev1.Service {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,8 +18,8 @@ import (
 // the status once it is seen. One that a crash or a deleted PolyPod left behind
 // is thus taken up in the same way as any other.
 
-// emptyAnchorGrace is the grace period of an anchor whose members have gone, in seconds.
-const emptyAnchorGrace = 1
+// emptyAnchorWait is how long an anchor whose members have gone is given to exit.
+const emptyAnchorWait = 10 * time.Second
 
 // lostAt returns when a Pod that is being deleted shows that no kubelet answers.
 func lostAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(10 * time.Second) }
@@ -109,20 +110,34 @@ func (v *view) adoptOrphans() (changes Changes) {
 	return changes
 }
 
-// deleteLeftovers deletes the Pods of earlier placements. An anchor that is being
-// deleted waits for the agent to say that its members have gone. If their Pods
-// have, that wait is cut short, as the agent may be dead.
+// deleteLeftovers deletes the Pods of earlier placements.
 func (v *view) deleteLeftovers() (changes Changes) {
 	pods := v.ownPods()
 	for _, pod := range pods {
 		hasMembers := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other != pod && anchorOf(other) == pod.Name })
-		if grace := pod.DeletionGracePeriodSeconds; isAnchor(pod) && !hasMembers && grace != nil && *grace > emptyAnchorGrace {
-			changes.Delete = append(changes.Delete, Deletion{pod, new(int64(emptyAnchorGrace))})
+		if isAnchor(pod) && isTerminating(pod) && !hasMembers {
+			changes = changes.and(v.hurry(pod))
 		} else if anchorOf(pod) != v.status.Anchor {
 			changes = changes.and(deleting(pod))
 		}
 	}
 	return changes
+}
+
+// hurry cuts short the deletion of an anchor whose members have gone. It would wait
+// for the agent to say so, which may be dead. A kubelet ignores a shorter grace
+// period once it is stopping a container, so that only sets the time at which the
+// Pod is removed by force. It holds nothing by then.
+func (v *view) hurry(anchor *corev1.Pod) Changes {
+	grace := *cmp.Or(anchor.DeletionGracePeriodSeconds, new(int64(0)))
+	excess := int64((anchor.DeletionTimestamp.Sub(v.Now) - emptyAnchorWait) / time.Second)
+	switch {
+	case grace > 0 && v.reached(anchor.DeletionTimestamp.Time):
+		return Changes{Delete: []Deletion{{anchor, new(int64(0))}}}
+	case grace > 1 && excess > 0:
+		return Changes{Delete: []Deletion{{anchor, new(max(1, grace-excess))}}}
+	}
+	return Changes{}
 }
 
 // rebuild stops what is left of the placement, and makes a new anchor once its

@@ -24,6 +24,9 @@ import (
 const (
 	// CheckpointWrite is the key of a failed Checkpoint in Observed.Failures.
 	CheckpointWrite = "checkpoint"
+	// AnchorCheckpointWrite is that of an anchor's copy which a policy has rejected.
+	// Only orphans need that copy, so no step waits for it.
+	AnchorCheckpointWrite = "the anchor's checkpoint"
 	// maxCheckpointLag is how long a checkpoint may show the last step as open while
 	// the next is Growing. That saves a write in each step, and a restore from it
 	// only repeats a handover.
@@ -169,7 +172,7 @@ func (v *view) checkpoint() Checkpoint {
 	if c.Text == "" || !v.reached(v.Failures[CheckpointWrite].RetryAt) {
 		return c
 	}
-	if v.placement.isAnchored() && checkpointOn(v.placement.Anchor) != c.Text {
+	if v.placement.isAnchored() && checkpointOn(v.placement.Anchor) != c.Text && v.reached(v.Failures[AnchorCheckpointWrite].RetryAt) {
 		c.To = append(c.To, v.placement.Anchor)
 	}
 	if checkpointOn(v.PolyPod) != c.Text {

@@ -66,8 +66,9 @@ func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes Chang
 	}
 	changes = deleting(v.supersededPods(version.Name)...)
 	for _, pod := range v.placement.activePods(version.Name) {
-		// Only a Pod that was restored from a backup can be on another node.
-		misplaced := pod.Spec.NodeName != "" && v.placement.Node != "" && pod.Spec.NodeName != v.placement.Node
+		// Only a Pod that was restored from a backup can be meant for another node.
+		node := objects.NodeOf(pod)
+		misplaced := node != "" && v.placement.Node != "" && node != v.placement.Node
 		switch {
 		case !v.hasAcceptedTemplate(pod), misplaced, isTerminal(pod) && v.mayReplace(pod):
 			changes = changes.and(deleting(pod))

@@ -59,6 +59,10 @@ func (v *view) plan() nextAction {
 		return nextAction{Action: action, err: err}
 	}
 	start, err := plan.Start(spec)
+	if restored != nil && errors.Is(err, plan.ErrInfeasible) { // the planner's remedies are edits of users, which would not help
+		err = fmt.Errorf("%w: the annotation %s has %s, at the sizes that they had; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
+			plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, restored.summary())
+	}
 	if err != nil || plan.Same(start, v.status.Accepted) {
 		return nextAction{err: err, restored: restored}
 	}
@@ -130,9 +134,11 @@ func (v *view) withStart(next nextAction) (status v1alpha1.Status, events []Even
 	case next.restored == nil || next.restored.Step == nil:
 		status.Order = nil
 	case status.Order == nil || status.Order.ID != next.restored.Step.ID:
-		// Its users may have moved, so only the handover can end it.
-		step := next.restored.Step
-		status.Order = v.issued(v1alpha1.Order{From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}, step.ID, v1alpha1.PhaseHandingOver)
+		step, phase := next.restored.Step, v1alpha1.PhaseGrowing
+		if v.hasHandover() { // its users may have moved, so only that can end it
+			phase = v1alpha1.PhaseHandingOver
+		}
+		status.Order = v.issued(v1alpha1.Order{From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}, step.ID, phase)
 	}
 	return status, events
 }

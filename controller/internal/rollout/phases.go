@@ -110,6 +110,8 @@ func (v *view) drainedAt() time.Time {
 	return order.Since.Add(time.Duration(v.spec.Handover.DrainSeconds+1) * time.Second)
 }
 
+func (v *view) hasHandover() bool { return v.spec.Handover.Webhook != nil || v.spec.Handover.Manual }
+
 func (v *view) isRefusedByHand() bool {
 	return v.PolyPod.Annotations[v1alpha1.AnnotationRefuse] == v.status.Order.ID
 }
@@ -138,7 +140,10 @@ func (v *view) handoverAnswer() handover.Answer {
 			return pending("it has been refused by hand; asking the webhook whether that was in time")
 		}
 		return handover.Answer{Outcome: handover.Refused, Message: "refused by hand"}
-	case v.PolyPod.Annotations[v1alpha1.AnnotationApprove] == order.ID, spec.Webhook == nil && !spec.Manual:
+	case v.PolyPod.Annotations[v1alpha1.AnnotationApprove] == order.ID:
+		return handover.Answer{Outcome: handover.Done}
+	// Removing a handover that has begun does not say where the users are.
+	case !v.hasHandover() && order.Phase == v1alpha1.PhaseGrowing:
 		return handover.Answer{Outcome: handover.Done}
 	case errors.Is(problem, errNewEndpoint):
 		return pending("%v", problem)

@@ -163,10 +163,10 @@ func (v *view) nextWakeUp() time.Time {
 	if order := v.status.Order; order != nil {
 		moments = append(moments, v.orderDeadline(), v.drainedAt(), order.Since.Add(maxCheckpointLag))
 	}
-	for _, pod := range v.placement.pods() {
+	for _, pod := range v.ownPods() {
 		switch {
 		case isTerminating(pod):
-			moments = append(moments, lostAt(pod))
+			moments = append(moments, pod.DeletionTimestamp.Time, lostAt(pod))
 		case isTerminal(pod):
 			moments = append(moments, v.replaceAt(pod))
 		case isReady(pod):

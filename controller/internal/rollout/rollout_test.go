@@ -107,15 +107,22 @@ func TestPhases(t *testing.T) {
 		"unready":      func(s *scene) { s.pod("green").Status.Conditions = nil },
 		"new-endpoint": func(s *scene) { s.EndpointsSince["uid-green"] = noon.Add(-4 * time.Second) },
 		"no-service":   func(s *scene) { s.Services = s.Services[:1] },
-		"no-handover":  func(s *scene) { s.PolyPod.Spec.Handover.Webhook = nil },
-		"manual":       func(s *scene) { s.PolyPod.Spec.Handover = v1alpha1.Handover{Manual: true} },
-		"drains":       func(s *scene) { s.PolyPod.Spec.Handover.DrainSeconds = 10 },
-		"later":        func(s *scene) { s.Now = noon.Add(11 * time.Second) },
-		"paused":       func(s *scene) { s.PolyPod.Spec.Paused = true },
-		"reverted":     func(s *scene) { s.PolyPod.Spec.Versions[0].Users, s.PolyPod.Spec.Versions[1].Users = 4, 0 },
-		"new-base":     func(s *scene) { s.PolyPod.Spec.Versions[0].Base = size(10, 64) },
-		"new-steps":    func(s *scene) { s.PolyPod.Spec.Steps = []int64{1, 1, 2} },
-		"infeasible":   func(s *scene) { s.PolyPod.Spec.Steps = []int64{4} },
+		"sidecar-crashes": func(s *scene) {
+			ago := func(seconds time.Duration) metav1.Time { return metav1.NewTime(noon.Add(-seconds * time.Second)) }
+			s.pod("green").Status.InitContainerStatuses = []corev1.ContainerStatus{{
+				RestartCount: 9, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: ago(15)}},
+				LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{StartedAt: ago(50), FinishedAt: ago(30)}},
+			}}
+		},
+		"no-handover": func(s *scene) { s.PolyPod.Spec.Handover.Webhook = nil },
+		"manual":      func(s *scene) { s.PolyPod.Spec.Handover = v1alpha1.Handover{Manual: true} },
+		"drains":      func(s *scene) { s.PolyPod.Spec.Handover.DrainSeconds = 10 },
+		"later":       func(s *scene) { s.Now = noon.Add(11 * time.Second) },
+		"paused":      func(s *scene) { s.PolyPod.Spec.Paused = true },
+		"reverted":    func(s *scene) { s.PolyPod.Spec.Versions[0].Users, s.PolyPod.Spec.Versions[1].Users = 4, 0 },
+		"new-base":    func(s *scene) { s.PolyPod.Spec.Versions[0].Base = size(10, 64) },
+		"new-steps":   func(s *scene) { s.PolyPod.Spec.Steps = []int64{1, 1, 2} },
+		"infeasible":  func(s *scene) { s.PolyPod.Spec.Steps = []int64{4} },
 		"held": func(s *scene) {
 			s.PolyPod.Status.Versions[0].Partner, s.PolyPod.Status.Versions[0].LargestStep = "green", 1
 		},
@@ -144,6 +151,7 @@ func TestPhases(t *testing.T) {
 		{growing, "unready", growing},
 		{growing, "new-endpoint", growing},
 		{growing, "no-service", growing},
+		{growing, "sidecar-crashes", growing},
 		{growing, "reverted", aborting},
 		{growing, "not-begun new-base", aborting},
 		{growing, "not-begun new-steps", aborting},
@@ -157,7 +165,7 @@ func TestPhases(t *testing.T) {
 		{handingOver, "moved drains", draining},
 		{handingOver, "refused", aborting},
 		{handingOver, "approve", committing},
-		{handingOver, "no-handover", committing},
+		{handingOver, "no-handover", handingOver},
 		{handingOver, "manual refuse", aborting},
 		{handingOver, "refuse", handingOver},
 		{handingOver, "refuse new-endpoint", handingOver},
@@ -218,6 +226,10 @@ func TestChanges(t *testing.T) {
 		"a Pod is an orphan":            {func(s *scene) { s.pod("green").OwnerReferences = nil }, "update green"},
 		"a Pod is someone else's":       {func(s *scene) { s.pod("green").OwnerReferences[0].UID = "other" }, "create version green"},
 		"a Pod is on another node":      {func(s *scene) { s.pod("green").Spec.NodeName = "node2" }, "delete green"},
+		"a Pod waits for another node": {func(s *scene) {
+			s.pod("green").Spec.NodeName = ""
+			objects.Ungate(s.pod("green"), &corev1.Pod{Spec: corev1.PodSpec{NodeName: "gone"}})
+		}, "delete green"},
 
 		"the anchor is evicted": {func(s *scene) { terminate(s.pod("anchor"), 600, time.Minute) }, "delete blue, delete green"},
 		"its members are stopping": {func(s *scene) {
@@ -285,7 +297,7 @@ func TestStartFromAnAnnotation(t *testing.T) {
 		text("shop", "gone", 3, ""):  "it has users on gone",
 		text("shop", "Blue", 3, ""):  "not the name of a version",
 		text("shop", "blue", -1, ""): "out of range",
-		text("shop", "blue", 99, ""): "no plan fits",
+		text("shop", "blue", 99, ""): "has blue=99,green=1, at the sizes",
 		text("shop", "blue", 3, `,"step":{"id":"x","from":"blue","to":"green","users":4,"leave":0}`): "its step does not suit",
 	} {
 		s := newScene()

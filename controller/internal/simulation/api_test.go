@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // apiServer keeps every state that it has had, for caches to lag behind. What it
@@ -26,7 +27,7 @@ type apiServer struct {
 	services [][]*corev1.Service
 	// serial counts the writes, and names and ids those that have been taken.
 	serial, names, ids int
-	// admit, if set, may turn a new object away.
+	// admit, if set, may turn away a new object, or the annotation of a Pod.
 	admit func(client.Object) error
 }
 
@@ -46,7 +47,7 @@ func (a *apiServer) stamp(object client.Object) {
 		object.SetName(fmt.Sprintf("%s%03d", object.GetGenerateName(), a.names))
 	}
 	p, isPolyPod := object.(*kube.PolyPod)
-	if id := a.nextID(); strings.HasSuffix(object.GetName(), id[:5]) || isPolyPod && p.Status.Order != nil && p.Status.Order.ID == id {
+	if id := a.nextID(); strings.HasSuffix(object.GetAnnotations()[objects.AnnotationAnchor], id) || isPolyPod && p.Status.Order != nil && p.Status.Order.ID == id {
 		a.ids++
 	}
 }
@@ -58,11 +59,11 @@ func (a *apiServer) nextID() string { return fmt.Sprintf("id%03d", a.ids) }
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
 
 // replaced returns objects with another in the place of the one with a name, or without it.
-func replaced[T client.Object](objects []T, name string, others ...T) []T {
-	if i := slices.IndexFunc(objects, func(o T) bool { return o.GetName() == name }); i >= 0 {
-		return slices.Concat(objects[:i], others, objects[i+1:])
+func replaced[T client.Object](all []T, name string, others ...T) []T {
+	if i := slices.IndexFunc(all, func(o T) bool { return o.GetName() == name }); i >= 0 {
+		return slices.Concat(all[:i], others, all[i+1:])
 	}
-	return slices.Concat(objects, others)
+	return slices.Concat(all, others)
 }
 
 func (w *world) store(object client.Object) {
@@ -121,6 +122,11 @@ func (w *world) delete(object client.Object, grace *int64) {
 		w.remove(object)
 		return
 	}
+	if grace != nil && *grace == 0 {
+		w.stop(pod)
+		w.remove(pod)
+		return
+	}
 	start, seconds := now().Time, *cmp.Or(grace, pod.Spec.TerminationGracePeriodSeconds)
 	if earlier := pod.DeletionGracePeriodSeconds; earlier != nil {
 		if seconds >= *earlier {
@@ -151,8 +157,8 @@ func (c cached) PolyPod(context.Context, client.ObjectKey) (*kube.PolyPod, error
 	return p.DeepCopy(), nil
 }
 
-func copies[T interface{ DeepCopy() T }](objects []T) (all []T) {
-	for _, object := range objects {
+func copies[T interface{ DeepCopy() T }](originals []T) (all []T) {
+	for _, object := range originals {
 		all = append(all, object.DeepCopy())
 	}
 	return all
@@ -241,6 +247,11 @@ func (l live) UpdateStatus(_ context.Context, before, after *kube.PolyPod) error
 }
 
 func (l live) Annotate(_ context.Context, object client.Object, key, value string) error {
+	if _, isPod := object.(*corev1.Pod); isPod && l.w.admit != nil {
+		if err := l.w.admit(object); err != nil {
+			return err
+		}
+	}
 	return l.write(object, false, func(stored client.Object) {
 		l.w.annotate(stored, key, value)
 		object.SetResourceVersion(stored.GetResourceVersion())

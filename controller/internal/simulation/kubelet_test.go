@@ -139,7 +139,8 @@ func (w *world) podAction(pod *corev1.Pod) func() {
 	since, wasRunning := runningSince(pod)
 	switch image := pod.Spec.Containers[0].Image; {
 	case pod.DeletionTimestamp != nil:
-		if versionOf(pod) == "" && runs && !(container.Released && w.isEmpty(pod)) && time.Now().Before(pod.DeletionTimestamp.Time) {
+		// An anchor waits for the agent, and a shorter grace period does not reach it.
+		if versionOf(pod) == "" && runs && (!container.Released || !w.isEmpty(pod)) {
 			return nil
 		}
 		return func() { w.stop(pod); w.remove(pod) }

@@ -126,6 +126,10 @@ func (s story) isStalled() bool  { return s.is(v1alpha1.ConditionStalled) }
 
 func manual(spec *v1alpha1.Spec) { spec.Handover = v1alpha1.Handover{Manual: true} }
 
+func byRestarts(spec *v1alpha1.Spec) {
+	spec.Resize, spec.Budget, spec.Steps = v1alpha1.Restart, size(1000, 280), []int64{2, 2}
+}
+
 func TestRelease(t *testing.T) {
 	tell(t, func(spec *v1alpha1.Spec) { spec.Handover.DrainSeconds = 7 }, func(s story) {
 		s.setUsers(0, 4)
@@ -140,9 +144,7 @@ func TestRelease(t *testing.T) {
 }
 
 func TestReleaseByRestarts(t *testing.T) {
-	tell(t, func(spec *v1alpha1.Spec) {
-		spec.Resize, spec.Budget, spec.Steps = v1alpha1.Restart, size(1000, 280), []int64{2, 2}
-	}, func(s story) {
+	tell(t, byRestarts, func(s story) {
 		s.setUsers(0, 4)
 		s.finishRelease()
 		s.wantGolden()
@@ -234,7 +236,7 @@ func TestDrainWithADeadAgent(t *testing.T) {
 		s.stopPolyPod(drained, false)
 		drained.tainted = true
 		s.evictAll(drained)
-		s.within(period, "the drain is over, and it runs elsewhere", func() bool {
+		s.within(2*period, "the drain is over, and it runs elsewhere", func() bool {
 			left := slices.ContainsFunc(last(s.pods), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == drained.name })
 			return !left && s.state() == v1alpha1.ReasonRunning && s.polypod().Status.Node == "node2"
 		})
@@ -318,17 +320,23 @@ func TestOrphansAreAdopted(t *testing.T) {
 }
 
 func TestVersionThatDoesNotStayUp(t *testing.T) {
-	for _, image := range []string{exits, overflows} {
-		t.Run(image, func(t *testing.T) {
-			tell(t, nil, func(s story) {
-				s.edit("green "+image, func(spec *v1alpha1.Spec) { spec.Versions[1].Template = template(image) })
+	for name, c := range map[string]struct {
+		image string
+		edit  func(*v1alpha1.Spec)
+	}{"Exits": {exits, nil}, "IsEvicted": {overflows, nil}, "ExitsAndIsResizedByRestarts": {exits, byRestarts}} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, c.edit, func(s story) {
+				s.edit("green "+c.image, func(spec *v1alpha1.Spec) { spec.Versions[1].Template = template(c.image) })
 				s.await(v1alpha1.ReasonRunning)
 				s.await(v1alpha1.ReasonMemberNotReady)
 				s.keeps(deadline-time.Second, "it is not Ready", s.isNotReady)
 				s.within(time.Second, "it is Stalled", s.isStalled)
 
 				s.setUsers(0, 4)
-				s.keeps(2*deadline, "nobody is moved", func() bool { return s.isNotReady() && s.router.users["green"] == 0 })
+				nobodyMoves := func() bool { return s.isNotReady() && s.router.users["green"] == 0 }
+				s.keeps(2*deadline, "nobody is moved", nobodyMoves)
+				s.delete(s.pod("green"), nil)
+				s.keeps(deadline, "nobody is moved to its next Pod", nobodyMoves)
 				s.within(0, "it is Stalled", s.isStalled)
 				s.edit("green is mended", func(spec *v1alpha1.Spec) { spec.Versions[1].Template = template("green") })
 				s.finishRelease()
@@ -391,6 +399,16 @@ func TestPassingErrorIsNoRejection(t *testing.T) {
 		}
 		s.delete(s.pod("green"), nil)
 		s.within(0, "it is Rejected", func() bool { return s.state() == v1alpha1.ReasonRejected })
+	})
+}
+
+func TestAnchorThatCannotBeAnnotatedBlocksNoRelease(t *testing.T) {
+	tell(t, nil, func(s story) {
+		s.admit = func(client.Object) error {
+			return apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("by a policy"))
+		}
+		s.setUsers(0, 4)
+		s.finishRelease()
 	})
 }
 

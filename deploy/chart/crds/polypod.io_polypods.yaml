@@ -1760,6 +1760,12 @@ spec:
                   description: PodHistory is what became of the Pods of one version,
                     or of the anchors.
                   properties:
+                    crashes:
+                      description: |-
+                        Crashes counts the restarts of a container that has yet to stay up. It
+                        outlives the Pod, so that a new one is not trusted at once.
+                      format: int32
+                      type: integer
                     failedPodUID:
                       description: FailedPodUID is that of the last of them.
                       type: string
@@ -1774,9 +1780,14 @@ spec:
                         present anchor.
                       type: boolean
                     lastRunSeconds:
-                      description: LastRunSeconds is how long that Pod lasted.
+                      description: LastRunSeconds is how long the last Pod or container
+                        to end so had run.
                       format: int64
                       type: integer
+                    templateHash:
+                      description: TemplateHash is that of the template which failed.
+                        Another starts afresh.
+                      type: string
                     version:
                       description: Version is empty for the anchors.
                       type: string
