@@ -37,7 +37,7 @@ LONG_VM_TESTS := \
 	RefusedStep AgentRestarts NonMembers WithoutTheAgent PapersOrder RollbackWhileDeferred MeasureIncludes ChargingOutlasts \
 	ReturningUsers HotCache OnLoans LoansEnd OOMKillOf LargestSize
 node_tests = node.test -test.v -test.run "$(subst $() ,|,$(strip $(1)))"
-VM_COMMAND ?= demo && $(call node_tests,$(VM_TESTS)) && static.test -test.v
+VM_COMMAND ?= $(call node_tests,$(VM_TESTS)) && static.test -test.v
 
 e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgroup v2 and systemd, in QEMU (root)
 	rm -rf $(VM)/bin && mkdir $(VM)/bin
@@ -48,7 +48,7 @@ e2e-vm: lab native-image $(CLUSTER) $(TOOLS)/grpcurl $(VM)/disk ## Test on cgrou
 	cp $$(command -v busybox) $(VM)/bin/ip
 	test/vm/run '$(VM_COMMAND)'
 
-e2e-vm-long: VM_COMMAND = $(call node_tests,$(LONG_VM_TESTS)) && systemd.test -test.v
+e2e-vm-long: VM_COMMAND = demo && $(call node_tests,$(LONG_VM_TESTS)) && systemd.test -test.v
 e2e-vm-long: e2e-vm ## Run the tests on cgroup v2 and systemd that e2e-vm leaves out (root, long)
 
 native-image:

@@ -1,3 +1,4 @@
+// Package agentpb is the agent's gRPC API. All but this file is generated from api/proto.
 package agentpb
 
 // The Ready condition, and its reasons.

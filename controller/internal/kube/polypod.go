@@ -69,7 +69,7 @@ type PolyPodList struct {
 
 // DeepCopyObject implements runtime.Object.
 func (l *PolyPodList) DeepCopyObject() runtime.Object {
-	list := &PolyPodList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	list := &PolyPodList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, p := range l.Items {
 		list.Items = append(list.Items, *p.DeepCopy())
 	}

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"flag"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/rollout"
 )
+
+var allMutants = flag.Bool("mutants", false, "try every broken controller, and not just one")
 
 // mutant is a controller that is broken on purpose. The zero value is the real one.
 type mutant struct {
@@ -52,7 +55,7 @@ type cachedPods struct {
 	cache cached
 }
 
-func (c cachedPods) Labelled(ctx context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
+func (c cachedPods) Labelled(ctx context.Context, _ client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
 	return copies(c.cache.w.pods[c.cache.cache.pods]), copies(c.cache.w.services[c.cache.cache.services]), ctx.Err()
 }
 
@@ -98,6 +101,9 @@ var mutants = map[string]mutant{
 
 func TestMutantsAreCaught(t *testing.T) {
 	for name, m := range mutants {
+		if !*allMutants && m.breaks != "agent" {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(1000) {

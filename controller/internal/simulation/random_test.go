@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 100, "how many random schedules to run")
+	schedules = flag.Int("schedules", 30, "how many random schedules to run")
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 )
 

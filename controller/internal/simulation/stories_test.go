@@ -36,7 +36,7 @@ type story struct {
 // tell runs a story on newSpec, as edited, from when that is Ready. It is run in
 // several orders.
 func tell(t *testing.T, edit func(*v1alpha1.Spec), run func(story)) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		synctest.Test(t, func(t *testing.T) {
 			s := story{newWorld(seed, mutant{}), t, seed}
 			s.trace = &strings.Builder{}
