@@ -61,7 +61,8 @@ func Start(t lab.T) *Server {
 		BinaryAssetsDirectory: programs(), UseExistingCluster: new(false), CRDDirectoryPaths: []string{source("deploy/chart/crds")}, ErrorIfCRDPathMissing: true,
 		ControlPlaneStartTimeout: lab.Patience(), ControlPlaneStopTimeout: lab.Patience(), CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: lab.Patience()},
 	}
-	env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", "127.96.0.0/16").Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", "127.96.0.0/16").Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
+		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none") // the lab's network has no other address
 	config, err := env.Start()
 	lab.Check(t, err)
 	t.Cleanup(func() { lab.Check(t, env.Stop()) })
