@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,8 +61,8 @@ func requests(t lab.T, c *simnode.Cluster) (all, conflicts float64) {
 			!slices.ContainsFunc([]string{"polypods", "pods", "services", "events"}, concerns) {
 			continue
 		}
-		series, _, _ := strings.Cut(line, " ")
-		n := run.Metric(t, line, series)
+		n, err := strconv.ParseFloat(strings.Fields(line)[1], 64)
+		lab.Check(t, err)
 		if all += n; strings.Contains(line, `code="409"`) {
 			conflicts += n
 		}
