@@ -37,20 +37,20 @@ type FS struct {
 	root    string
 	v2      bool
 	systemd systemd
-	kept    keptFiles
+	kept    *keptFiles
 }
 
 // Open returns the hierarchy mounted at root, usually /sys/fs/cgroup.
 func Open(root string) (*FS, error) {
 	if _, err := os.Stat(filepath.Join(root, "cgroup.controllers")); err == nil {
-		return &FS{root: root, v2: true}, nil
+		return &FS{root: root, v2: true, kept: &keptFiles{}}, nil
 	}
 	for _, file := range []string{"memory/memory.limit_in_bytes", "cpu/cpu.cfs_quota_us"} {
 		if _, err := os.Stat(filepath.Join(root, file)); err != nil {
 			return nil, fmt.Errorf("%s is neither cgroup v2 nor v1 with the cpu and memory controllers: %w", root, err)
 		}
 	}
-	return &FS{root: root}, nil
+	return &FS{root: root, kept: &keptFiles{}}, nil
 }
 
 // Version returns 1 or 2.

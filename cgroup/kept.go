@@ -65,7 +65,7 @@ func (k *keptFiles) close(name fileName) {
 
 // readShort returns a control file that is shorter than a page, and its path.
 func (f *FS) readShort(group, name string) (path, text string, err error) {
-	k, key := &f.kept, fileName{group, name}
+	k, key := f.kept, fileName{group, name}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if file := k.files[key]; file != nil {
