@@ -10,6 +10,9 @@ const (
 	ConditionReady = "Ready"
 	// ConditionStalled is true when the PolyPod needs a person.
 	ConditionStalled = "Stalled"
+	// ConditionAvailable is true when every user of a set is served. A set has this,
+	// Ready and Stalled.
+	ConditionAvailable = "Available"
 )
 
 // The types of the agent's conditions, which the controller copies. Package agentpb
@@ -54,6 +57,18 @@ const (
 	ReasonMemberNotReady = "MemberNotReady"
 )
 
+// The reasons that only a set has.
+const (
+	// ReasonServing is that of Available when all is well.
+	ReasonServing = "Serving"
+	// ReasonGatewayAPIMissing is for being Stalled: the kind of route is not installed.
+	ReasonGatewayAPIMissing = "GatewayAPIMissing"
+	ReasonRouteNotAccepted  = "RouteNotAccepted"
+	ReasonScaling           = "Scaling"
+	ReasonScaledToZero      = "ScaledToZero"
+	ReasonReplicaNotReady   = "ReplicaNotReady"
+)
+
 // The reasons of Events. Becoming Stalled is a Warning Event too, with the
 // condition's reason.
 const (
@@ -70,4 +85,14 @@ const (
 	EventMemberCannotRun = "MemberCannotRun"
 	// EventOOMKilled is a Warning.
 	EventOOMKilled = "OOMKilled"
+)
+
+// The reasons of the Events that only a set has.
+const (
+	EventRevisionAdded   = "RevisionAdded"
+	EventRevisionStopped = "RevisionStopped"
+	EventReplicaCreated  = "ReplicaCreated"
+	EventReplicaJoined   = "ReplicaJoined"
+	// EventReplicaLeaving is a Warning if the replica could not follow the others.
+	EventReplicaLeaving = "ReplicaLeaving"
 )

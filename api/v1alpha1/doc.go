@@ -1,5 +1,6 @@
 // Package v1alpha1 defines the PolyPod document: the file that the CLI reads,
-// and the custom resource. The agent's gRPC API is in package agentpb.
+// and the custom resource. It also defines the PolyPodSet resource. The agent's
+// gRPC API is in package agentpb.
 //
 // +kubebuilder:object:generate=true
 // +groupName=polypod.io
@@ -16,12 +17,15 @@ import (
 // Kind is the kind of a PolyPod document.
 const Kind = "PolyPod"
 
+// SetKind is the kind of a PolyPodSet.
+const SetKind = "PolyPodSet"
+
 // GroupVersion is the API group and version of this package.
 var GroupVersion = schema.GroupVersion{Group: "polypod.io", Version: "v1alpha1"}
 
 // AddToScheme registers the package's types.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &PolyPod{}, &PolyPodList{})
+	s.AddKnownTypes(GroupVersion, &PolyPod{}, &PolyPodList{}, &PolyPodSet{}, &PolyPodSetList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }
@@ -40,7 +44,19 @@ const (
 	AnnotationContainer = labels.Container
 )
 
-// Annotations on a PolyPod that settle a handover. The value is the step's id.
+// What marks an object as part of a PolyPodSet in its namespace.
+const (
+	// LabelSet is the set's name, on its PolyPods, their Pods, its Services and its route.
+	LabelSet = "polypod.io/set"
+	// LabelServing is "true" on the members that the set's Services may select.
+	LabelServing = "polypod.io/serving"
+)
+
+// AnnotationRestartedAt is what "polypod restart" sets on a PolyPodSet. Each new
+// value makes a new revision of every version.
+const AnnotationRestartedAt = "polypod.io/restartedAt"
+
+// Annotations on a PolyPod or a PolyPodSet that settle a handover. The value is the step's id.
 const (
 	// AnnotationApprove says that the step's users have moved.
 	AnnotationApprove = "polypod.io/approve"
@@ -49,6 +65,6 @@ const (
 )
 
 // AnnotationCheckpoint is the controller's copy of the counts and the open step,
-// on a PolyPod and on its anchor. A PolyPod that has lost its status, as in a
-// restore from a backup, starts from it.
+// on a PolyPodSet, or on a lone PolyPod and its anchor. A resource that has lost
+// its status, as in a restore from a backup, starts from it.
 const AnnotationCheckpoint = "polypod.io/checkpoint"

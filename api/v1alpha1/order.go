@@ -55,10 +55,14 @@ type Phase string
 // second if there is no handover, and the third if there is no drainSeconds. It
 // can be Aborting until its users have moved. An Order that is no step is
 // Setting, or Aborting.
+//
+// A set's step is also Routing, after HandingOver, if the set has a route or the
+// one Service. A set changes one count through the same phases as a step.
 const (
 	PhaseSetting     Phase = "Setting"
 	PhaseGrowing     Phase = "Growing"
 	PhaseHandingOver Phase = "HandingOver"
+	PhaseRouting     Phase = "Routing"
 	PhaseDraining    Phase = "Draining"
 	PhaseCommitting  Phase = "Committing"
 	PhaseAborting    Phase = "Aborting"

@@ -63,6 +63,8 @@ type HandoverRequest struct {
 	Namespace  string       `json:"namespace"`
 	Name       string       `json:"name"`
 	Step       HandoverStep `json:"step"`
+	// Kind is SetKind for a step of a PolyPodSet, and absent for one of a PolyPod.
+	Kind string `json:"kind,omitempty"`
 }
 
 // HandoverStep says which users to move.
@@ -71,4 +73,7 @@ type HandoverStep struct {
 	From  string `json:"from"`
 	To    string `json:"to"`
 	Users int64  `json:"users"`
+	// FromService and ToService are given for a set, whose From and To are revisions.
+	FromService string `json:"fromService,omitempty"`
+	ToService   string `json:"toService,omitempty"`
 }

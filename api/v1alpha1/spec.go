@@ -146,6 +146,9 @@ type Spec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=3600
 	PreStopSeconds *int64 `json:"preStopSeconds,omitempty"`
+	// Replica is written by a PolyPodSet, on the PolyPods that it makes.
+	// +optional
+	Replica *Replica `json:"replica,omitempty"`
 }
 
 // Resize is how a version changes size.

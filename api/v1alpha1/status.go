@@ -65,6 +65,9 @@ type Status struct {
 	// History is what the controller remembers of earlier Pods.
 	// +optional
 	History []PodHistory `json:"history,omitempty"`
+	// Replica is what one of a set's PolyPods tells the set.
+	// +optional
+	Replica *ReplicaStatus `json:"replica,omitempty"`
 }
 
 // PodHistory is what became of the Pods of one version, or of the anchors.

@@ -1360,6 +1360,57 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              replica:
+                description: Replica is written by a PolyPodSet, on the PolyPods that
+                  it makes.
+                properties:
+                  set:
+                    description: Set is the name of the PolyPodSet.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  state:
+                    description: State says whether its Pods belong in the set's Services.
+                    enum:
+                    - Joining
+                    - Serving
+                    - Leaving
+                    type: string
+                  step:
+                    description: |-
+                      Step is the set's open step. The replica grows the destination and keeps the
+                      step open until it leaves the spec. It then commits the step if the users
+                      of the versions say that it was taken, and otherwise aborts it.
+                    properties:
+                      from:
+                        maxLength: 61
+                        type: string
+                      id:
+                        maxLength: 63
+                        type: string
+                      leave:
+                        format: int64
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      to:
+                        maxLength: 61
+                        type: string
+                      users:
+                        format: int64
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - from
+                    - id
+                    - to
+                    - users
+                    type: object
+                required:
+                - set
+                - state
+                type: object
               reserveStep:
                 description: |-
                   ReserveStep keeps headroom for a release: users are added only while a step
@@ -1855,6 +1906,44 @@ spec:
                 required:
                 - generation
                 - message
+                type: object
+              replica:
+                description: Replica is what one of a set's PolyPods tells the set.
+                properties:
+                  behind:
+                    description: |-
+                      Behind says why its sizes are not yet those of the spec's counts and step.
+                      It is empty once they are.
+                    type: string
+                  leftAt:
+                    description: LeftAt is when a replica that is Leaving had no Pod
+                      in the Services any more.
+                    format: date-time
+                    type: string
+                  versions:
+                    items:
+                      description: ReplicaVersion is how one of a set's revisions
+                        does in one replica.
+                      properties:
+                        name:
+                          type: string
+                        problem:
+                          description: |-
+                            Problem says why users could not move to it: it has no Pod that is Ready,
+                            stays up and has the right size.
+                          type: string
+                        reachable:
+                          description: Reachable is set once every proxy has had the
+                            time to learn of that Pod.
+                          type: boolean
+                        serving:
+                          description: Serving is set if it has a Ready Pod that the
+                            set's Services select.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    type: array
                 type: object
               report:
                 description: Report is what the node has done of the accepted spec

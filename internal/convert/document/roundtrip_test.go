@@ -12,11 +12,11 @@ import (
 
 // clusterRoleSpec is the part of a spec that only the cluster role acts on, and
 // that it reads from the spec itself.
-var clusterRoleSpec = []string{"Anchor", "Handover", "Steps", "Paused", "ProgressDeadlineSeconds", "PreStopSeconds"}
+var clusterRoleSpec = []string{"Anchor", "Handover", "Steps", "Paused", "ProgressDeadlineSeconds", "PreStopSeconds", "Replica"}
 
 // controllerStatus is the part of a status that does not come from the agent.
 var controllerStatus = []string{
-	"Report", "ObservedGeneration", "Users", "Anchor", "Node", "Accepted", "Order", "Refusal", "WaitingSince", "History", "Conditions.ObservedGeneration",
+	"Report", "ObservedGeneration", "Users", "Anchor", "Node", "Accepted", "Order", "Refusal", "WaitingSince", "History", "Replica", "Conditions.ObservedGeneration",
 }
 
 func specFromAgent(spec *pb.Spec) *v1alpha1.Spec { return new(FromAgent(&pb.PolyPod{Spec: spec}).Spec) }

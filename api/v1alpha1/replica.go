@@ -1,0 +1,81 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// A set and its replicas talk through each PolyPod. The set writes the spec: its
+// revisions as the versions, its counts as their users, and Replica. The cluster
+// role makes the PolyPod so, and answers in ReplicaStatus.
+
+// Replica makes a PolyPod one of a set's.
+type Replica struct {
+	// Set is the name of the PolyPodSet.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Set string `json:"set"`
+	// State says whether its Pods belong in the set's Services.
+	State ReplicaState `json:"state"`
+	// Step is the set's open step. The replica grows the destination and keeps the
+	// step open until it leaves the spec. It then commits the step if the users
+	// of the versions say that it was taken, and otherwise aborts it.
+	// +optional
+	Step *ReplicaStep `json:"step,omitempty"`
+}
+
+// ReplicaState is how far a replica is through its life.
+//
+// +kubebuilder:validation:Enum=Joining;Serving;Leaving
+type ReplicaState string
+
+const (
+	// ReplicaJoining gets no traffic yet, and no step waits for it.
+	ReplicaJoining ReplicaState = "Joining"
+	// ReplicaServing is in the Services, and every step waits for it.
+	ReplicaServing ReplicaState = "Serving"
+	// ReplicaLeaving is taken out of the Services, and then deleted.
+	ReplicaLeaving ReplicaState = "Leaving"
+)
+
+// ReplicaStep is a set's step, with the fields of its Order.
+type ReplicaStep struct {
+	// +kubebuilder:validation:MaxLength=63
+	ID string `json:"id"`
+	// +kubebuilder:validation:MaxLength=61
+	From string `json:"from"`
+	// +kubebuilder:validation:MaxLength=61
+	To string `json:"to"`
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	Users int64 `json:"users"`
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	Leave int64 `json:"leave,omitempty"`
+}
+
+// ReplicaStatus is what a replica tells its set, about status.observedGeneration.
+type ReplicaStatus struct {
+	// Behind says why its sizes are not yet those of the spec's counts and step.
+	// It is empty once they are.
+	// +optional
+	Behind string `json:"behind,omitempty"`
+	// +optional
+	Versions []ReplicaVersion `json:"versions,omitempty"`
+	// LeftAt is when a replica that is Leaving had no Pod in the Services any more.
+	// +optional
+	LeftAt *metav1.Time `json:"leftAt,omitempty"`
+}
+
+// ReplicaVersion is how one of a set's revisions does in one replica.
+type ReplicaVersion struct {
+	Name string `json:"name"`
+	// Serving is set if it has a Ready Pod that the set's Services select.
+	// +optional
+	Serving bool `json:"serving,omitempty"`
+	// Reachable is set once every proxy has had the time to learn of that Pod.
+	// +optional
+	Reachable bool `json:"reachable,omitempty"`
+	// Problem says why users could not move to it: it has no Pod that is Ready,
+	// stays up and has the right size.
+	// +optional
+	Problem string `json:"problem,omitempty"`
+}

@@ -1,0 +1,253 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// PolyPodSet runs an application in several replicas, each a PolyPod with a fixed
+// budget. An edit of a version's template is released inside those budgets, in
+// steps that all replicas take together.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=pps
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Desired,type=integer,JSONPath=`.spec.replicas`
+// +kubebuilder:printcolumn:name=Available,type=integer,JSONPath=`.status.availableReplicas`
+// +kubebuilder:printcolumn:name=Users,type=string,JSONPath=`.status.users`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')",message="metadata.name is also the name of a Service: use up to 63 lower-case letters, digits and dashes, a letter first"
+type PolyPodSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec SetSpec `json:"spec"`
+	// Status has a default, as Flux takes a resource that has none for healthy.
+	// +optional
+	// +kubebuilder:default={}
+	Status SetStatus `json:"status,omitzero"`
+}
+
+// PolyPodSetList is a list of PolyPodSets.
+//
+// +kubebuilder:object:root=true
+type PolyPodSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []PolyPodSet `json:"items"`
+}
+
+// The defaults of a set, where they are not those of a PolyPod.
+const (
+	DefaultSetReplicas     = 2
+	DefaultSetDrainSeconds = 10
+)
+
+// SetSpec is the desired state of a PolyPodSet.
+type SetSpec struct {
+	// Replicas is how many PolyPods run the application. Each runs every revision
+	// at the same counts, and a revision's Service spreads requests over them all.
+	// +optional
+	// +kubebuilder:default=2
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=500
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Budget is the CPU and memory limit of each replica, during a release too.
+	// Changing it replaces the replicas, one at a time.
+	// +kubebuilder:validation:XValidation:rule="has(self.cpu) && has(self.memory)",message="give both cpu and memory"
+	Budget Resources `json:"budget"`
+	// SharedMemory is the part of budget.memory that is reserved for the page
+	// cache of libraries that the revisions have in common.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^[0-9.]{1,24}([a-zA-Z]{1,2}|[eE][-+]?[0-9]{1,2})?$`
+	SharedMemory resource.Quantity `json:"sharedMemory,omitzero"`
+	// SharedFiles are globs of further files whose page cache counts against
+	// sharedMemory, besides the entry point's libraries. Each is an absolute path
+	// in the image, such as /usr/lib/*.so.
+	// +optional
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +kubebuilder:validation:items:Pattern=`^(/([^/.][^/]*|\.[^/.][^/]*|\.\.[^/]+))+$`
+	SharedFiles []string `json:"sharedFiles,omitempty"`
+	// Resize is how a revision's CPU and memory limits change: InPlace resizes the
+	// running container, and Restart replaces its Pod. The default is InPlace.
+	// +optional
+	Resize Resize `json:"resize,omitempty"`
+	// ReserveStep keeps headroom for a release: users are added only while a step
+	// that moves this many users would still fit in the budget.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	ReserveStep int64 `json:"reserveStep,omitempty"`
+	// CPULending says whether a revision may use the CPU that the others in its
+	// replica leave idle. Its own size is guaranteed either way. The default is Idle.
+	// +optional
+	CPULending CPULending `json:"cpuLending,omitempty"`
+	// Versions are the variants of the application that run side by side. Most
+	// sets have one.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:XValidation:rule="self.exists(v, has(v.users) && v.users > 0)",message="give some version users, as they are what a release moves; to stop the application, set spec.replicas to 0"
+	// +listType=map
+	// +listMapKey=name
+	Versions []SetVersion `json:"versions"`
+	// Anchor has the scheduling constraints of each replica's anchor Pod, which
+	// reserves the budget on a node. Replicas prefer different nodes, unless this
+	// has a Pod affinity, anti-affinity or spread constraint of its own. A change
+	// takes effect when an anchor is next created.
+	// +optional
+	Anchor Anchor `json:"anchor,omitzero"`
+	// Handover is how each step's users are moved from one revision to another.
+	// With no route, webhook or manual, the set makes one Service of its own name,
+	// and a release switches that in a single step.
+	// +optional
+	Handover SetHandover `json:"handover,omitzero"`
+	// Steps lists how many users each step of a release moves from an older
+	// revision to a newer. A rollback takes them in reverse. The default is the
+	// fewest steps that fit in the budget.
+	// +optional
+	// +kubebuilder:validation:MaxItems=10000
+	// +kubebuilder:validation:items:Minimum=1
+	// +kubebuilder:validation:items:Maximum=1000000
+	Steps []int64 `json:"steps,omitempty"`
+	// Paused stops a release after the step in progress. No revision's user count
+	// changes until it is unset.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+	// ProgressDeadlineSeconds is how long a step may stay in one phase, or the set
+	// stay unready between steps, before the Stalled condition is set. A replica
+	// that lags behind the others for half as long is replaced. The default is 300.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	ProgressDeadlineSeconds int32 `json:"progressDeadlineSeconds,omitempty"`
+	// PreStopSeconds is how long a revision's Pod keeps serving after it is deleted,
+	// so that its endpoints drain. The default is 15.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=3600
+	PreStopSeconds *int64 `json:"preStopSeconds,omitempty"`
+}
+
+// SetVersion is one variant of a set's application. Each template that it has had
+// is a revision of it.
+type SetVersion struct {
+	// Name identifies the version, and begins the names of its revisions.
+	// +kubebuilder:validation:MaxLength=61
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
+	// Base is the CPU and memory that the newest revision needs to start and idle,
+	// at least 10m and 4Mi. An older revision keeps the sizes that it had.
+	// +required
+	// +kubebuilder:validation:XValidation:rule="has(self.cpu) && has(self.memory)",message="give both cpu and memory"
+	Base Resources `json:"base,omitzero"`
+	// PerUser is the CPU and memory that each user adds in one replica. A
+	// revision's limits are base + perUser * users.
+	PerUser Resources `json:"perUser"`
+	// Users is the desired number of users: the units of load that a release
+	// moves. The current counts are in status.revisions.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	Users int64 `json:"users"`
+	// Template is the version's Pod template. Any edit makes a new revision, and
+	// moves the version's users to it.
+	// +required
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Template *runtime.RawExtension `json:"template,omitempty"`
+}
+
+// SetHandover is the part of a step in which users move: after the destination has
+// grown and is Ready on every replica, and before the source shrinks. A webhook, or
+// a person, comes before the route.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.webhook) && has(self.manual) && self.manual)",message="give either webhook or manual"
+type SetHandover struct {
+	// Route has the set make and keep a Gateway API route of its own name, which
+	// weighs the revisions by their users.
+	// +optional
+	Route *Route `json:"route,omitempty"`
+	// Webhook is asked to move each step's users.
+	// +optional
+	Webhook *Webhook `json:"webhook,omitempty"`
+	// Manual makes each step wait for "polypod approve".
+	// +optional
+	Manual bool `json:"manual,omitempty"`
+	// DrainSeconds is how long the source keeps its size after the users have
+	// moved, so that the change reaches every proxy and open requests can finish.
+	// A replica that is taken out of the Services runs on as long. The default is 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=86400
+	DrainSeconds *int32 `json:"drainSeconds,omitempty"`
+}
+
+// RouteKind is a kind of Gateway API route.
+//
+// +kubebuilder:validation:Enum=HTTPRoute;GRPCRoute
+type RouteKind string
+
+// The kinds of route that a set can keep.
+const (
+	HTTPRoute RouteKind = "HTTPRoute"
+	GRPCRoute RouteKind = "GRPCRoute"
+)
+
+// Route describes a Gateway API route. It and its backends are in the set's namespace.
+type Route struct {
+	// Kind is HTTPRoute, the default, or GRPCRoute.
+	// +optional
+	Kind RouteKind `json:"kind,omitempty"`
+	// ParentRefs are the Gateways to attach to. A step waits until all have accepted the route.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	ParentRefs []ParentRef `json:"parentRefs"`
+	// Hostnames limits the route to requests for these hosts.
+	// +optional
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Hostnames []string `json:"hostnames,omitempty"`
+	// Port is the containerPort that gets the requests. Every template must list
+	// it. The default is a template's first TCP port.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+}
+
+// ParentRef is a parent of a route, with the fields that it has in Gateway API.
+type ParentRef struct {
+	// Group defaults to gateway.networking.k8s.io.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Group *string `json:"group,omitempty"`
+	// Kind defaults to Gateway.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind,omitempty"`
+	// Namespace defaults to the set's. A Gateway in another must allow the set's routes.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// SectionName picks one listener by its name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	SectionName string `json:"sectionName,omitempty"`
+	// Port picks the listeners on one port.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+}

@@ -1,0 +1,77 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SetStatus is what a PolyPodSet is now.
+type SetStatus struct {
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ObservedGeneration is the generation that the conditions describe. It is -1
+	// until the controller has seen the set.
+	// +optional
+	// +kubebuilder:default=-1
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// RestartedAt is the value of the annotation polypod.io/restartedAt that they describe.
+	// +optional
+	RestartedAt string `json:"restartedAt,omitempty"`
+	// Replicas counts the PolyPods, apart from any beyond spec.replicas that is
+	// there to replace another.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// AvailableReplicas counts those that serve every revision that has users.
+	// +optional
+	AvailableReplicas int32 `json:"availableReplicas"`
+	// Selector selects the Pods of all revisions, and no anchor.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+	// Users sums up the current counts, for display.
+	// +optional
+	Users string `json:"users,omitempty"`
+	// Revisions are those that the replicas run, and their current counts.
+	// +optional
+	Revisions []RevisionStatus `json:"revisions,omitempty"`
+	// Order is the change of counts that is under way.
+	// +optional
+	Order *Order `json:"order,omitempty"`
+	// Refusal is why a step was refused. It holds until the spec changes.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// WaitingSince is when the set began to wait for something other than an
+	// order. The progress deadline counts from then.
+	// +optional
+	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
+	// Lagging are the replicas that have not done what another has.
+	// +optional
+	Lagging []LaggingReplica `json:"lagging,omitempty"`
+	// Accepted is what the replicas are to run. Its versions are the revisions.
+	// +optional
+	Accepted *Accepted `json:"accepted,omitempty"`
+	// Budget is the one that the replicas are to have.
+	// +optional
+	Budget Resources `json:"budget,omitzero"`
+	// Handover is the one in force. It is the spec's, once that can take over.
+	// +optional
+	Handover SetHandover `json:"handover,omitzero"`
+}
+
+// RevisionStatus is what one revision is now.
+type RevisionStatus struct {
+	// Name is the version's, followed by a hash. It is the value of the label
+	// polypod.io/version on the revision's Pods.
+	Name string `json:"name"`
+	// Service leads to the revision's Pods in all replicas.
+	Service string `json:"service"`
+	// Users is the current count. An open step has not changed it yet.
+	Users int64 `json:"users"`
+	// HasRun is set once the revision has served on some replica.
+	// +optional
+	HasRun bool `json:"hasRun,omitempty"`
+}
+
+// LaggingReplica is a replica that will be replaced unless it catches up.
+type LaggingReplica struct {
+	Name  string      `json:"name"`
+	Since metav1.Time `json:"since"`
+}
