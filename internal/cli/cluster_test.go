@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/apiserver"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// testCluster is an API server with no controller.
+type testCluster struct {
+	*apiserver.Server
+	kubeconfig string
+}
+
+func (c testCluster) run(t *testing.T, args ...string) result {
+	return polypod(t, "", append(args, "--kubeconfig", c.kubeconfig)...)
+}
+
+// create makes a resource, with more fields in its spec.
+func (c testCluster) create(t *testing.T, kind, name, fields string) *unstructured.Unstructured {
+	object := apiserver.Decode(t, fmt.Sprintf(`{apiVersion: polypod.io/v1alpha1, kind: %s, metadata: {namespace: default, name: %s},
+		spec: {budget: {cpu: 1, memory: 1Gi}, %s
+		versions: [{name: blue, users: 2, base: {cpu: 10m, memory: 16Mi}, perUser: {cpu: 10m, memory: 1Mi}, template: {}}]}}`, kind, name, fields))[0]
+	lab.Check(t, c.Client.Create(t.Context(), object))
+	return object
+}
+
+func (c testCluster) setStatus(ctx context.Context, object *unstructured.Unstructured, status string) error {
+	return c.Client.Status().Patch(ctx, object.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"status": `+status+`}`)))
+}
+
+func (c testCluster) openStep(t *testing.T, object *unstructured.Unstructured, id string, phase v1alpha1.Phase) {
+	lab.Check(t, c.setStatus(t.Context(), object, fmt.Sprintf(
+		`{"order": {"id": %q, "from": "old", "to": "new", "users": 2, "phase": %q, "since": "2026-01-01T00:00:00Z", "target": ""}}`, id, phase)))
+}
+
+func (c testCluster) annotation(ctx context.Context, object *unstructured.Unstructured, key string) string {
+	now := object.DeepCopy()
+	if err := c.Client.Get(ctx, client.ObjectKeyFromObject(object), now); err != nil {
+		return err.Error()
+	}
+	return now.GetAnnotations()[key]
+}
+
+// asReaderOf returns the cluster as a user sees it who may get and patch one kind.
+func (c testCluster) asReaderOf(t *testing.T, resource string) testCluster {
+	for _, object := range apiserver.Decode(t, fmt.Sprintf(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: %[1]s},
+  rules: [{apiGroups: [polypod.io], resources: [%[1]s], verbs: [get, patch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: default, name: %[1]s},
+  roleRef: {kind: Role, name: %[1]s}, subjects: [{kind: User, name: %[1]s}]}`, resource)) {
+		lab.Check(t, c.Client.Create(t.Context(), object))
+	}
+	config := rest.CopyConfig(c.Config)
+	config.Impersonate.UserName = resource
+	c.kubeconfig = apiserver.Kubeconfig(t, config)
+	return c
+}
+
+func (c testCluster) eventuallySucceeds(t *testing.T, args ...string) {
+	lab.Eventually(t, "the command succeeds", func() error {
+		if r := c.run(t, args...); r.code != 0 {
+			return fmt.Errorf("exit %d: %s", r.code, r.stderr)
+		}
+		return nil
+	})
+}
+
+func TestCommandsThatTalkToACluster(t *testing.T) {
+	apiserver.Require(t)
+	s := apiserver.Start(t)
+	c := testCluster{s, apiserver.Kubeconfig(t, s.Config)}
+	c.create(t, v1alpha1.Kind, "web-x7k2p", "replica: {set: web, state: Serving},")
+	t.Run("approve", func(t *testing.T) { testApprove(t, c) })
+	t.Run("restart", func(t *testing.T) { testRestart(t, c) })
+	t.Run("without the set's CRD", func(t *testing.T) {
+		crd := &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
+			ObjectMeta: metav1.ObjectMeta{Name: "polypodsets.polypod.io"},
+		}
+		lab.Check(t, c.Client.Delete(t.Context(), crd))
+		lab.Eventually(t, "the CRD has gone", func() error {
+			if c.Client.Get(t.Context(), client.ObjectKeyFromObject(crd), crd) == nil {
+				return fmt.Errorf("it has %v", crd.Finalizers)
+			}
+			return nil
+		})
+		c.openStep(t, c.create(t, v1alpha1.Kind, "alone", ""), "a1", v1alpha1.PhaseHandingOver)
+		c.run(t, "approve", "alone").want(0, "step a1 approved")
+		c.run(t, "restart", "alone").want(exitBadInput, "alone is a lone PolyPod")
+	})
+}
+
+func testApprove(t *testing.T, c testCluster) {
+	set := c.create(t, v1alpha1.SetKind, "shop", "")
+	c.run(t, "approve", "absent").want(exitFailure, "namespace default has no PolyPodSet or PolyPod named absent")
+	c.run(t, "approve", "shop", "-n", "other").want(exitFailure, "namespace other has no")
+	c.run(t, "approve", "web-x7k2p").want(exitBadInput, `run "polypod approve web"`)
+	c.openStep(t, set, "s1", v1alpha1.PhaseRouting)
+	c.run(t, "approve", "shop").want(exitRefused, "kubectl get polypodset shop")
+
+	// A PolyPod of the same name matters only while its step waits.
+	lone := c.create(t, v1alpha1.Kind, "shop", "")
+	want := func(key, onSet, onPolyPod string) {
+		t.Helper()
+		if gotSet, gotPolyPod := c.annotation(t.Context(), set, key), c.annotation(t.Context(), lone, key); gotSet != onSet || gotPolyPod != onPolyPod {
+			t.Errorf("%s is %q on the set and %q on the PolyPod, want %q and %q", key, gotSet, gotPolyPod, onSet, onPolyPod)
+		}
+	}
+	c.openStep(t, lone, "p1", v1alpha1.PhaseHandingOver)
+	c.run(t, "approve", "shop").want(0, "step p1 approved")
+	want(v1alpha1.AnnotationApprove, "", "p1")
+
+	c.openStep(t, set, "s1", v1alpha1.PhaseHandingOver)
+	c.run(t, "approve", "shop").want(exitBadInput, "step s1 of the PolyPodSet", "step p1 of the PolyPod", "--step")
+	c.run(t, "approve", "shop", "--step", "s0").want(exitRefused, "is s1 or p1, not s0")
+	c.run(t, "approve", "shop", "--step", "s1", "--refuse").want(0, "step s1 refused: 2 users from old to new")
+	want(v1alpha1.AnnotationRefuse, "s1", "")
+
+	c.openStep(t, lone, "p2", v1alpha1.PhaseHandingOver)
+	ofSets, ofPolyPods := c.asReaderOf(t, "polypodsets"), c.asReaderOf(t, "polypods")
+	ofSets.eventuallySucceeds(t, "approve", "shop")
+	want(v1alpha1.AnnotationApprove, "s1", "p1")
+	ofPolyPods.eventuallySucceeds(t, "approve", "shop")
+	want(v1alpha1.AnnotationApprove, "s1", "p2")
+	ofPolyPods.run(t, "approve", "absent").want(exitFailure, "that you may read", `cannot get resource "polypodsets"`)
+}
+
+func testRestart(t *testing.T, c testCluster) {
+	set := c.create(t, v1alpha1.SetKind, "web", "paused: true,")
+	c.create(t, v1alpha1.Kind, "lone", "")
+	c.run(t, "restart", "absent").want(exitFailure, "namespace default has no PolyPodSet named absent")
+	c.run(t, "restart", "lone").want(exitBadInput, "lone is a lone PolyPod")
+	c.run(t, "restart", "web-x7k2p").want(exitBadInput, `run "polypod restart web"`)
+	c.run(t, "restart", "web", "--timeout", "0").want(exitBadInput, "--timeout")
+
+	// Three runs take well under two seconds, so two of them share a second.
+	values := map[string]bool{"": true}
+	var last string
+	for range 3 {
+		c.run(t, "restart", "web", "--timeout", "1ns").want(exitFailure, "the controller has not seen the restart of web", "The request stands")
+		if last = c.annotation(t.Context(), set, v1alpha1.AnnotationRestartedAt); values[last] {
+			t.Fatalf("the annotation is %q again", last)
+		}
+		values[last] = true
+		lab.Check(t, c.setStatus(t.Context(), set, fmt.Sprintf(`{"restartedAt": %q}`, last)))
+	}
+
+	// answered runs the command, and plays the controller once the request is there.
+	answered := func(conditions string) result {
+		done := make(chan result)
+		go func() { done <- c.run(t, "restart", "web") }()
+		for was := last; last == was; last = c.annotation(t.Context(), set, v1alpha1.AnnotationRestartedAt) {
+			select {
+			case r := <-done:
+				t.Fatalf("it did not wait for the controller: %+v", r)
+			case <-time.After(2 * restartPollInterval):
+			}
+		}
+		lab.Check(t, c.setStatus(t.Context(), set, fmt.Sprintf(`{"restartedAt": %q, "conditions": [%s]}`, last, conditions)))
+		return <-done
+	}
+	answered("").want(0, "restart of web requested", "--for=condition=Ready polypodset/web", "web is paused")
+	answered(`{"type": "Stalled", "status": "True", "reason": "Infeasible", "message": "no step fits", "lastTransitionTime": "2026-01-01T00:00:00Z"}`).
+		want(0, "web is stalled: no step fits")
+}
