@@ -47,6 +47,8 @@ func TestCRD(t *testing.T) {
 	t.Run("update", func(t *testing.T) { testUpdates(t, s) })
 	t.Run("quantities", func(t *testing.T) { testQuantityPattern(t, s) })
 	t.Run("stored without the rules", func(t *testing.T) { testRatcheting(t, s) })
+	t.Run("rules of a set", func(t *testing.T) { testSetRules(t, s) })
+	t.Run("defaults, scale and columns of a set", func(t *testing.T) { testSetSubresources(t, s) })
 }
 
 // refusedFields returns the fields in the API server's refusal. What it says of
