@@ -19,6 +19,8 @@ func (n *node) applyShared(memory, globs string) {
 
 func (n *node) sharedCgroup() string { return cgroup.Tree{Parent: n.parent()}.Shared() }
 
+func (n *node) privateCgroup() string { return cgroup.Tree{Parent: n.parent()}.Private() }
+
 func chargeRuns(result string) string {
 	return fmt.Sprintf("polypod_charge_runs_total{result=%q}", result)
 }
@@ -36,17 +38,20 @@ func (n *node) awaitCharging(runs float64) {
 }
 
 // wantCharged checks that shared pays for 95% of the frames.
-func (n *node) wantCharged(when string, frames map[uint64]bool) {
-	n.t.Helper()
-	charged := lab.ChargedTo(n.t, n.sharedCgroup(), frames)
-	n.t.Logf("%s, shared pays for %d of %d pages", when, charged, len(frames))
+func (n *node) wantCharged(t *attempt, when string, frames map[uint64]bool) {
+	t.Helper()
+	charged := lab.ChargedTo(t, n.sharedCgroup(), frames)
+	t.Logf("%s, shared pays for %d of %d pages", when, charged, len(frames))
 	if len(frames) == 0 || 100*charged < 95*len(frames) {
-		n.t.Fatalf("that is too few; the agent's log ends:\n%s", lab.Tail(n.Log(), 8))
+		t.excuseRefaults(n.privateCgroup(), len(frames)*95/100-charged)
+		t.miscountf("that is too few; the agent's log ends:\n%s", lab.Tail(n.Log(), 8))
 	}
 }
 
-func TestChargingLibraries(t *testing.T) {
-	n := newNode(t, lab.RuntimeOptions{}, "--charge-wait", lab.Patience().String())
+func TestChargingLibraries(t *testing.T) { countPages(t, testChargingLibraries) }
+
+func testChargingLibraries(t *attempt) {
+	n := newNode(t.T, lab.RuntimeOptions{}, "--charge-wait", lab.Patience().String())
 	n.applyShared("32Mi", "")
 	n.runtime.Import(lab.Shop(t, "blue", "green")) // its pages are still dirty
 	run := func(version string) *lab.Pod {
@@ -62,26 +67,32 @@ func TestChargingLibraries(t *testing.T) {
 		return frames
 	}
 	blue, green := run("blue"), run("green")
-	n.wantCharged("with both running", common())
+	n.wantCharged(t, "with both running", common())
 
 	m := n.measure()
-	if m.GetSharedBytes() < mib/2 || 100*m.GetSharedChargedBytes() < 95*m.GetSharedBytes() || n.metric(chargeRuns("complete")) != 2 {
-		t.Errorf("the agent says %d of %d bytes, after:\n%s", m.GetSharedChargedBytes(), m.GetSharedBytes(), lab.Tail(n.Log(), 8))
+	if m.GetSharedBytes() < mib/2 || 100*m.GetSharedChargedBytes() < 95*m.GetSharedBytes() {
+		t.excuseRefaults(n.privateCgroup(), int(m.GetSharedBytes()*95/100-m.GetSharedChargedBytes())/os.Getpagesize())
+		t.miscountf("the agent says %d of %d bytes, after:\n%s", m.GetSharedChargedBytes(), m.GetSharedBytes(), lab.Tail(n.Log(), 8))
+	}
+	if runs := n.metric(chargeRuns("complete")); runs != 2 {
+		t.Errorf("%v runs were complete, after:\n%s", runs, lab.Tail(n.Log(), 8))
 	}
 	if own := lab.ChargedTo(t, n.sharedCgroup(), lab.Frames(t, green.PID, "/shop")); own > 0 {
-		t.Errorf("shared pays for %d pages of green's own program", own)
+		t.miscountf("shared pays for %d pages of green's own program", own)
 	}
 
 	blue.Remove()
-	n.wantCharged("without the first member", lab.Frames(t, green.PID, ".so"))
+	n.wantCharged(t, "without the first member", lab.Frames(t, green.PID, ".so"))
 	run("blue")
-	n.wantCharged("with its successor", common())
+	n.wantCharged(t, "with its successor", common())
 }
 
-func TestChargingOutlastsASqueeze(t *testing.T) {
+func TestChargingOutlastsASqueeze(t *testing.T) { countPages(t, testChargingOutlastsASqueeze) }
+
+func testChargingOutlastsASqueeze(t *attempt) {
 	// The start does not wait, and the helper goes on without it.
-	n := newNode(t, lab.RuntimeOptions{}, "--charge-wait", "1ns")
-	n.runtime.Import(lab.Archive(t, dataImage("squeeze", oci.Layer{"/lib/common": dataFile(t, 8)})))
+	n := newNode(t.T, lab.RuntimeOptions{}, "--charge-wait", "1ns")
+	n.runtime.Import(lab.Archive(t, dataImage("squeeze", oci.Layer{"/lib/common": dataFile(t.T, 8)})))
 	n.applyShared("0", "/lib/*")
 	blue := n.runImage("blue", "squeeze")
 	blue.Tell("/map?path=/lib/common")
@@ -95,28 +106,30 @@ func TestChargingOutlastsASqueeze(t *testing.T) {
 	n.awaitMetric(chargeRuns("partial"), 1)
 	green.Tell("/map?path=/lib/common")
 	before := lab.Frames(t, green.PID, "/lib/")
-	n.wantCharged("before the squeeze", before)
+	n.wantCharged(t, "before the squeeze", before)
 
 	green.Tell("/anon?mib=12")
 	green.Tell("/cache?mib=48") // in a limit of 32
 	key := map[bool]string{true: "max"}[lab.V2()]
 	if hits, err := lab.ReadNumber(lab.CgroupFile(green.Cgroup, "memory.max_usage_in_bytes", "memory.events"), key); err != nil || hits == 0 || !lab.V2() && hits < 31*mib {
-		t.Fatalf("it did not reach its limit: %d, %v", hits, err)
+		t.miscountf("it did not reach its limit: %d, %v", hits, err)
 	}
 	after := lab.Frames(t, green.PID, "/lib/")
-	if n.wantCharged("after it", after); len(after) != 8*mib/os.Getpagesize() || !maps.Equal(before, after) {
-		t.Errorf("of %d pages, %d are still mapped, or some have moved", len(before), len(after))
+	if n.wantCharged(t, "after it", after); len(after) != 8*mib/os.Getpagesize() || !maps.Equal(before, after) {
+		t.miscountf("of %d pages, %d are still mapped, or some have moved", len(before), len(after))
 	}
 }
 
-func TestChargingKeepsToSharedMemory(t *testing.T) {
-	n := newNode(t, lab.RuntimeOptions{})
+func TestChargingKeepsToSharedMemory(t *testing.T) { countPages(t, testChargingKeepsToSharedMemory) }
+
+func testChargingKeepsToSharedMemory(t *attempt) {
+	n := newNode(t.T, lab.RuntimeOptions{})
 	n.runtime.Import(lab.Archive(t,
-		dataImage("old", oci.Layer{"/lib/a": dataFile(t, 6), "/lib/b": dataFile(t, 6)}), dataImage("new", oci.Layer{"/lib/c": dataFile(t, 6)})))
+		dataImage("old", oci.Layer{"/lib/a": dataFile(t.T, 6), "/lib/b": dataFile(t.T, 6)}), dataImage("new", oci.Layer{"/lib/c": dataFile(t.T, 6)})))
 	n.applyShared("8Mi", "/lib/*")
 	wantHeld := func(pod *lab.Pod, path string) {
 		pod.Tell("/map?path=%s", path)
-		n.wantCharged("of "+path, lab.Frames(t, pod.PID, path))
+		n.wantCharged(t, "of "+path, lab.Frames(t, pod.PID, path))
 		// The kernel's counters lag.
 		lab.Eventually(t, "shared holds no more than its room", func() error {
 			key := map[bool]string{false: "cache", true: "file"}[lab.V2()]
@@ -129,7 +142,7 @@ func TestChargingKeepsToSharedMemory(t *testing.T) {
 	old := n.runImage("blue", "old")
 	n.awaitCharging(1)
 	wantHeld(old, "/lib/a")
-	wantText(t, n.Log(), "result=partial", "skipped=1")
+	wantText(t.T, n.Log(), "result=partial", "skipped=1")
 
 	// The files of a retired version give way.
 	old.Remove()

@@ -13,8 +13,10 @@ import (
 	"github.com/polypod/polypod/test/lab"
 )
 
-func TestMeasureIncludesEveryProcess(t *testing.T) {
-	n := start(t)
+func TestMeasureIncludesEveryProcess(t *testing.T) { countPages(t, testMeasureIncludesEveryProcess) }
+
+func testMeasureIncludesEveryProcess(t *attempt) {
+	n := start(t.T)
 	n.pods["blue"].Tell("/anon?mib=64")
 	n.pods["blue"].Tell("/child")
 	resp, err := n.API.Measure(t.Context(), &pb.MeasureRequest{Ref: n.ref()})
@@ -30,14 +32,14 @@ func TestMeasureIncludesEveryProcess(t *testing.T) {
 		"charged": blue.GetCharged().GetUnreclaimableBytes() - green.GetCharged().GetUnreclaimableBytes(),
 	} {
 		if more < 62*mib || more > 80*mib {
-			t.Errorf("in the %s view blue has %d bytes more than green, want 64 MiB and a process", view, more)
+			t.miscountf("in the %s view blue has %d bytes more than green, want 64 MiB and a process", view, more)
 		}
 	}
 	if m.GetSharedBytes() < mib || m.GetSavedBytes() != m.GetSharedBytes() {
-		t.Errorf("two runs of one program share %d bytes and save %d", m.GetSharedBytes(), m.GetSavedBytes())
+		t.miscountf("two runs of one program share %d bytes and save %d", m.GetSharedBytes(), m.GetSavedBytes())
 	}
-	wantText(t, n.CLI("measure", n.name), "/workload", "The members share")
-	wantText(t, n.CLI("top"), "blue", "900m", "160Mi", "(free)", "250m")
+	wantText(t.T, n.CLI("measure", n.name), "/workload", "The members share")
+	wantText(t.T, n.CLI("top"), "blue", "900m", "160Mi", "(free)", "250m")
 }
 
 func TestMetrics(t *testing.T) {

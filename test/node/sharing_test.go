@@ -53,8 +53,8 @@ func (n *node) measure() (m *pb.Measurement) {
 }
 
 // wantData checks what members map of /data, in MiB.
-func (n *node) wantData(when string, shared, bluePrivate, greenPrivate int64) *pb.Measurement {
-	n.t.Helper()
+func (n *node) wantData(t *attempt, when string, shared, bluePrivate, greenPrivate int64) *pb.Measurement {
+	t.Helper()
 	m := n.measure()
 	for i, private := range []int64{bluePrivate, greenPrivate} {
 		var data *pb.FileMeasurement
@@ -67,16 +67,18 @@ func (n *node) wantData(when string, shared, bluePrivate, greenPrivate int64) *p
 			}
 		}
 		if data.GetSharedBytes() != shared*mib || data.GetPrivateBytes() != private*mib || rest != shared*mib {
-			n.t.Errorf("%s, member %d has %v and the total has %d bytes of it; want %d MiB shared and %d private", when, i, data, rest, shared, private)
+			t.miscountf("%s, member %d has %v and the total has %d bytes of it; want %d MiB shared and %d private", when, i, data, rest, shared, private)
 		}
 	}
 	return m
 }
 
-func TestKnownPageCounts(t *testing.T) {
-	n := newNode(t, lab.RuntimeOptions{})
+func TestKnownPageCounts(t *testing.T) { countPages(t, testKnownPageCounts) }
+
+func testKnownPageCounts(t *attempt) {
+	n := newNode(t.T, lab.RuntimeOptions{})
 	n.Apply(n.spec("base: {cpu: 500m, memory: 32Mi}", "base: {cpu: 500m, memory: 128Mi}"))
-	data := dataFile(t, 64)
+	data := dataFile(t.T, 64)
 	n.runtime.Import(lab.Archive(t,
 		dataImage("blue", oci.Layer{"/data": data}, oci.Layer{"/version": lab.File(t, "blue")}),
 		dataImage("green", oci.Layer{"/data": data}, oci.Layer{"/version": lab.File(t, "green")}),
@@ -87,8 +89,8 @@ func TestKnownPageCounts(t *testing.T) {
 		for _, version := range order {
 			n.runImage(version, version).Tell(mapData)
 		}
-		if m := n.wantData("with "+order[0]+" first", 64, 0, 0); len(m.GetDuplicates()) > 0 {
-			t.Errorf("duplicates: %v", m.GetDuplicates())
+		if m := n.wantData(t, "with "+order[0]+" first", 64, 0, 0); len(m.GetDuplicates()) > 0 {
+			t.miscountf("duplicates: %v", m.GetDuplicates())
 		}
 		n.pods["blue"].Remove()
 		n.pods["green"].Remove()
@@ -98,18 +100,21 @@ func TestKnownPageCounts(t *testing.T) {
 	n.runImage("green", "copy")
 	blue.Tell(mapData)
 	n.runImage("", "green").Tell(mapData)
-	if m := n.wantData("with an outsider", 0, 64, 0); m.GetMembers()[0].GetSmaps().GetSharedBytes() < 64*mib {
-		t.Errorf("the smaps view does not see the outsider: %v", m.GetMembers()[0].GetSmaps())
+	if m := n.wantData(t, "with an outsider", 0, 64, 0); m.GetMembers()[0].GetSmaps().GetSharedBytes() < 64*mib {
+		t.miscountf("the smaps view does not see the outsider: %v", m.GetMembers()[0].GetSmaps())
 	}
 	n.pods[""].Remove()
 	blue.Tell(mapData)
-	n.wantData("mapped twice", 0, 64, 0)
+	n.wantData(t, "mapped twice", 0, 64, 0)
 
 	n.pods["green"].Tell(mapData)
-	if d := n.wantData("with a copy", 0, 64, 64).GetDuplicates(); len(d) != 1 || d[0].GetSavableBytes() != 64*mib {
-		t.Errorf("duplicates: %v", d)
+	if d := n.wantData(t, "with a copy", 0, 64, 64).GetDuplicates(); len(d) != 1 || d[0].GetSavableBytes() != 64*mib {
+		t.miscountf("duplicates: %v", d)
 	}
-	wantText(t, strings.Join(strings.Fields(n.CLI("measure", n.name)), " "), "/data 131072 0 0 65536", "/data blue, green 64Mi")
+	table := strings.Join(strings.Fields(n.CLI("measure", n.name)), " ")
+	if !strings.Contains(table, "/data 131072 0 0 65536") || !strings.Contains(table, "/data blue, green 64Mi") {
+		t.miscountf("the command prints: %s", table)
+	}
 }
 
 // pidMeasurement is the JSON of "polypod measure --pid".
@@ -158,9 +163,11 @@ func stoppedPair(t *testing.T) (measure func(*syscall.Credential) (pidMeasuremen
 
 var nobody = &syscall.Credential{Uid: 65534, Gid: 65534}
 
-func TestSmapsViewAgreesWithSmem(t *testing.T) {
-	lab.Require(t, "smem")
-	measure, pids := stoppedPair(t)
+func TestSmapsViewAgreesWithSmem(t *testing.T) { countPages(t, testSmapsViewAgreesWithSmem) }
+
+func testSmapsViewAgreesWithSmem(t *attempt) {
+	lab.Require(t.T, "smem")
+	measure, pids := stoppedPair(t.T)
 	m, _ := measure(nil)
 	table := lab.Output(t, exec.Command("smem", "--no-header", "--columns", "pid uss rss pss"))
 	for i, member := range m.Members {
@@ -173,11 +180,11 @@ func TestSmapsViewAgreesWithSmem(t *testing.T) {
 		}
 		// The PSS of the kernel's vDSO changes as other processes come and go.
 		if s := member.Smaps; member.PID != pid || s.PrivateBytes != uss<<10 || s.SharedBytes != (rss-uss)<<10 || max(s.PSSBytes-pss<<10, pss<<10-s.PSSBytes) > 4<<10 {
-			t.Errorf("we have %+v, and smem:\n%s", member, table)
+			t.miscountf("we have %+v, and smem:\n%s", member, table)
 		}
 		// Nothing else maps their program, so the exact view must agree too.
 		if *member.PrivateBytes != uss<<10 || *m.SharedBytes > (rss-uss)<<10 || *m.SharedBytes < (rss-uss)<<10-4*int64(os.Getpagesize()) {
-			t.Errorf("the exact view has %d private and %d shared, and smem:\n%s", *member.PrivateBytes, *m.SharedBytes, table)
+			t.miscountf("the exact view has %d private and %d shared, and smem:\n%s", *member.PrivateBytes, *m.SharedBytes, table)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/polypod/polypod/cgroup"
@@ -67,9 +68,13 @@ func TestShrinkBelowUsageIsDeferred(t *testing.T) {
 func TestCleanCacheShrinksAtOnce(t *testing.T) {
 	n := squeezed(t)
 	n.pods["blue"].Tell("/cache?mib=200")
-	if usage := lab.Usage(t, n.pods["blue"].Cgroup); usage <= 128*mib { // the host may reclaim some by itself
-		t.Fatalf("blue is charged only %d bytes", usage)
-	}
+	lab.Eventually(t, "blue is charged more than it will have", func() error {
+		if usage := lab.Usage(t, n.pods["blue"].Cgroup); usage <= 128*mib {
+			n.pods["blue"].Tell("/cache?mib=100") // for what the host has evicted
+			return fmt.Errorf("it is charged only %d bytes", usage)
+		}
+		return nil
+	})
 	n.move("one", "blue", "green", 1)
 	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 128 * mib})
 	n.wantNoThrottle()
@@ -119,13 +124,17 @@ func TestDeferredLimitFollowsUsageWhenAStepNeedsRoom(t *testing.T) {
 	n.wantUndisturbed()
 }
 
-func TestHotMappedFileIsNotShrunkAway(t *testing.T) {
-	n := start(t, "512Mi", "1Gi", "perUser: {cpu: 100m, memory: 32Mi}, users: 4", "perUser: {cpu: 100m, memory: 128Mi}, users: 1")
+func TestHotMappedFileIsNotShrunkAway(t *testing.T) { countPages(t, testHotMappedFileIsNotShrunkAway) }
+
+func testHotMappedFileIsNotShrunkAway(t *attempt) {
+	n := start(t.T, "512Mi", "1Gi", "perUser: {cpu: 100m, memory: 32Mi}, users: 4", "perUser: {cpu: 100m, memory: 128Mi}, users: 1")
 	n.pods["blue"].Tell("/cache?mib=100")
 	n.pods["blue"].Tell("/scan?path=/cache")
 	n.move("one", "blue", "green", 1)
 	n.AwaitCondition(n.name, "Deferred", true)
-	wantText(t, n.CLI("describe", n.name), "WouldThrash", "files that it maps")
+	if text := n.CLI("describe", n.name); !strings.Contains(text, "WouldThrash") || !strings.Contains(text, "files that it maps") {
+		t.miscountf("the shrink is not deferred for the files that blue maps:\n%s", text)
+	}
 	n.wantSize("blue", lab.Size{MilliCPU: 500, MemoryBytes: 160 * mib})
 	n.wantNoThrottle()
 	n.wantUndisturbed()

@@ -45,6 +45,7 @@ func keepMapped(t *testing.T, path string) {
 	defer f.Close()
 	data, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
 	check(t, err)
+	check(t, unix.Mlock(data)) // or the host might evict it
 	t.Cleanup(func() { check(t, unix.Munmap(data)) })
 }
 
