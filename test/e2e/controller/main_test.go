@@ -72,16 +72,14 @@ func TestController(t *testing.T) {
 	})
 }
 
-// testQuickStart runs the README's commands, with a client from when the shop
-// is up, and then deletes the shop.
+// testQuickStart runs the commands of docs/controller.md, with a client from
+// when the shop is up, and then deletes the shop.
 func testQuickStart(t *testing.T, c *kube.Cluster) {
 	t.Cleanup(func() { c.ReportIfFailed(t) })
-	_, section, _ := strings.Cut(kube.Source(t, "README.md"), "## On Kubernetes")
-	_, section, _ = strings.Cut(section, "```sh\n")
-	commands, _, _ := strings.Cut(section, "\n```")
+	commands := kube.Commands(t, "docs/controller.md", "Quick start")
 	start, release, found := strings.Cut(commands, "kubectl patch")
 	if !found {
-		t.Fatalf("the README has no release in %q", commands)
+		t.Fatalf("the page has no release in %q", commands)
 	}
 	lab.Output(t, c.Command("sh", "-ec", start))
 
