@@ -2,19 +2,20 @@ package simulation
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 )
@@ -22,7 +23,7 @@ import (
 // apiServer keeps every state that it has had, for caches to lag behind. What it
 // has stored never changes.
 type apiServer struct {
-	polypods []*kube.PolyPod // nil while there is none
+	polypods [][]*kube.PolyPod
 	pods     [][]*corev1.Pod
 	services [][]*corev1.Service
 	// serial counts the writes, and names and ids those that have been taken.
@@ -33,7 +34,32 @@ type apiServer struct {
 
 func last[T any](history []T) T { return history[len(history)-1] }
 
-func (a *apiServer) polypod() *kube.PolyPod { return last(a.polypods) }
+// named returns the object that has a name, or nil.
+func named[T client.Object](all []T, name string) (object T) {
+	if i := slices.IndexFunc(all, func(o T) bool { return o.GetName() == name }); i >= 0 {
+		return all[i]
+	}
+	return object
+}
+
+// changes yields what a watch sends between two places in a history: each object
+// that changes, as it was and as it is. From the start, that is a list.
+func changes[O any](history [][]*O, from, to int) iter.Seq[*O] {
+	return func(yield func(*O) bool) {
+		onlyIn := func(these, others []*O) bool {
+			return !slices.ContainsFunc(these, func(o *O) bool { return !slices.Contains(others, o) && !yield(o) })
+		}
+		if from == 0 {
+			onlyIn(history[to], nil)
+			return
+		}
+		for i := from; i < to && onlyIn(history[i], history[i+1]) && onlyIn(history[i+1], history[i]); i++ {
+		}
+	}
+}
+
+// polypod returns the lone PolyPod, or nil.
+func (a *apiServer) polypod() *kube.PolyPod { return named(last(a.polypods), key.Name) }
 
 func (a *apiServer) stamp(object client.Object) {
 	a.serial++
@@ -70,12 +96,19 @@ func (w *world) store(object client.Object) {
 	w.stamp(object)
 	switch object := object.(type) {
 	case *kube.PolyPod:
-		before := w.polypod()
-		w.polypods = append(w.polypods, object.DeepCopy())
-		w.noteStatus(before, object)
+		before := named(last(w.polypods), object.Name)
+		if before == nil {
+			object.Generation = 1
+		} else if !equality.Semantic.DeepEqual(before.Spec, object.Spec) {
+			object.Generation = before.Generation + 1
+		}
+		w.polypods = append(w.polypods, replaced(last(w.polypods), object.Name, object.DeepCopy()))
+		if object.Spec.Replica == nil {
+			w.noteStatus(before, object)
+		}
 	case *corev1.Pod:
 		w.pods = append(w.pods, replaced(last(w.pods), object.Name, object.DeepCopy()))
-		w.checkPods()
+		w.checkPods(object.Labels[v1alpha1.LabelName])
 	case *corev1.Service:
 		w.services = append(w.services, replaced(last(w.services), object.Name, object.DeepCopy()))
 	}
@@ -84,7 +117,7 @@ func (w *world) store(object client.Object) {
 func (w *world) remove(object client.Object) {
 	switch object := object.(type) {
 	case *kube.PolyPod:
-		w.polypods = append(w.polypods, nil)
+		w.polypods = append(w.polypods, replaced(last(w.polypods), object.Name))
 	case *corev1.Pod:
 		w.pods = append(w.pods, replaced(last(w.pods), object.Name))
 	case *corev1.Service:
@@ -92,13 +125,18 @@ func (w *world) remove(object client.Object) {
 	}
 }
 
-// objects returns the Pods and the Services.
+// objects returns all that may have an owner.
 func (a *apiServer) objects() (all []client.Object) {
 	for _, pod := range last(a.pods) {
 		all = append(all, pod)
 	}
 	for _, service := range last(a.services) {
 		all = append(all, service)
+	}
+	for _, p := range last(a.polypods) {
+		if p.Spec.Replica != nil {
+			all = append(all, p)
+		}
 	}
 	return all
 }
@@ -137,125 +175,6 @@ func (w *world) delete(object client.Object, grace *int64) {
 	pod = pod.DeepCopy()
 	pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(start.Add(time.Duration(seconds)*time.Second))), &seconds
 	w.store(pod)
-}
-
-// cache is how far a process has come in each of the API server's histories.
-type cache struct{ polypods, pods, services int }
-
-func (a *apiServer) newest() cache {
-	return cache{len(a.polypods) - 1, len(a.pods) - 1, len(a.services) - 1}
-}
-
-// cached is a process's kube.Source of what is in its cache.
-type cached struct{ *process }
-
-func (c cached) PolyPod(context.Context, client.ObjectKey) (*kube.PolyPod, error) {
-	p := c.w.polypods[c.cache.polypods]
-	if p == nil || c.node != nil && p.Status.Node != c.node.name {
-		return nil, nil
-	}
-	return p.DeepCopy(), nil
-}
-
-func copies[T interface{ DeepCopy() T }](originals []T) (all []T) {
-	for _, object := range originals {
-		all = append(all, object.DeepCopy())
-	}
-	return all
-}
-
-func (c cached) Labelled(context.Context, client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
-	pods := copies(c.w.pods[c.cache.pods])
-	for _, pod := range pods {
-		_, _ = kube.Trim(pod) // it changes the Pod itself, and cannot fail
-	}
-	return pods, copies(c.w.services[c.cache.services]), nil
-}
-
-func (c cached) Endpoints(context.Context, client.ObjectKey) (uids []types.UID, _ error) {
-	for _, pod := range c.w.pods[c.cache.pods] {
-		hasService := slices.ContainsFunc(c.w.services[c.cache.services], func(s *corev1.Service) bool { return versionOf(s) == versionOf(pod) })
-		if hasService && isReady(pod) && pod.DeletionTimestamp == nil && !c.w.noEndpoints {
-			uids = append(uids, pod.UID)
-		}
-	}
-	return uids, nil
-}
-
-// live is a process's kube.Source and kube.Writer of the API server itself.
-type live struct{ *process }
-
-func (l live) PolyPod(context.Context, client.ObjectKey) (p *kube.PolyPod, err error) {
-	if err := l.request(func() error { p = l.w.polypod(); return nil }); err != nil || p == nil {
-		return nil, err
-	}
-	return p.DeepCopy(), nil
-}
-
-func (l live) Labelled(context.Context, client.ObjectKey) (pods []*corev1.Pod, services []*corev1.Service, err error) {
-	err = l.request(func() error { pods, services = copies(last(l.w.pods)), copies(last(l.w.services)); return nil })
-	return pods, services, err
-}
-
-func (live) Endpoints(context.Context, client.ObjectKey) ([]types.UID, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (l live) Create(_ context.Context, object client.Object) error {
-	return l.request(func() error {
-		if slices.ContainsFunc(l.w.objects(), func(o client.Object) bool { return o.GetName() == object.GetName() }) {
-			return apierrors.NewAlreadyExists(corev1.Resource("objects"), object.GetName())
-		}
-		if l.w.admit != nil {
-			if err := l.w.admit(object); err != nil {
-				return err
-			}
-		}
-		l.w.store(object)
-		l.w.logf("  %s is created", describe(object))
-		return nil
-	})
-}
-
-// write has change make a request's change to a copy of the stored object.
-func (l live) write(object client.Object, lock bool, change func(stored client.Object)) error {
-	return l.request(func() error {
-		stored, err := l.w.stored(object)
-		if err == nil && lock && stored.GetResourceVersion() != object.GetResourceVersion() {
-			err = apierrors.NewConflict(corev1.Resource("objects"), object.GetName(), errors.New("it has changed"))
-		}
-		if err == nil {
-			change(stored)
-		}
-		return err
-	})
-}
-
-func (l live) Delete(_ context.Context, object client.Object, grace *int64) error {
-	return l.write(object, false, func(stored client.Object) {
-		l.w.logf("  %s is deleted", describe(stored))
-		l.w.delete(stored, grace)
-	})
-}
-
-func (l live) Update(_ context.Context, before, after client.Object) error {
-	return l.write(before, true, func(client.Object) { l.w.store(after) })
-}
-
-func (l live) UpdateStatus(_ context.Context, before, after *kube.PolyPod) error {
-	return l.write(before, true, func(client.Object) { l.w.store(after) })
-}
-
-func (l live) Annotate(_ context.Context, object client.Object, key, value string) error {
-	if _, isPod := object.(*corev1.Pod); isPod && l.w.admit != nil {
-		if err := l.w.admit(object); err != nil {
-			return err
-		}
-	}
-	return l.write(object, false, func(stored client.Object) {
-		l.w.annotate(stored, key, value)
-		object.SetResourceVersion(stored.GetResourceVersion())
-	})
 }
 
 func (w *world) annotate(object client.Object, key, value string) {

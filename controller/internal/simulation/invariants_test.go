@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -75,16 +76,16 @@ func (w *world) checkCounts() {
 	}
 }
 
-// checkPods follows every write of a Pod. There is one anchor, and one Pod of each
-// version, or under Restart two.
-func (w *world) checkPods() {
-	p := w.polypod()
+// checkPods follows every write of a Pod. A PolyPod has one anchor, and one Pod of
+// each version, or under Restart two.
+func (w *world) checkPods(polypod string) {
+	p := named(last(w.polypods), polypod)
 	if p == nil {
 		return
 	}
 	active := map[[2]string]int{}
 	for _, pod := range last(w.pods) {
-		if pod.DeletionTimestamp != nil || len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID != p.UID {
+		if pod.Labels[v1alpha1.LabelName] != polypod || pod.DeletionTimestamp != nil || len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].UID != p.UID {
 			continue
 		}
 		place, most := [2]string{}, 1
@@ -102,8 +103,8 @@ func (w *world) checkPods() {
 // checkAgent follows every call of a node role. It must not delete the state of a
 // placement that is running.
 func (w *world) checkAgent(n *node, before *pb.PolyPod) {
-	p := w.polypod()
-	if p == nil || before == nil || n.state() != nil || before.GetUid() == n.closedByHand || len(p.Status.Versions) == 0 {
+	p := named(last(w.polypods), before.GetName())
+	if p == nil || n.state(p.Name) != nil || slices.Contains(n.closedByHand, before.GetUid()) || len(p.Status.Versions) == 0 {
 		return
 	}
 	if p.Status.Node == n.name && before.GetOwner() == fmt.Sprintf("controller/%s/%s", p.UID, p.Status.Anchor) {

@@ -13,10 +13,11 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 )
 
-// This file is the scheduler, the kubelets and the garbage collector.
+// This file is the kubelets and the garbage collector.
 
 // The images that do not simply run.
 const (
@@ -40,29 +41,55 @@ type node struct {
 	renewed                           time.Time
 	// changed is set if the agent has yet to look at a change of its containers.
 	changed bool
-	// closedByHand is the UID of the agent's PolyPod in which a step last was.
-	closedByHand string
-	// watched is what the role's watch of the agent last sent.
-	watched *pb.PolyPod
+	// closedByHand has the UIDs of the agent's PolyPods in which a step was.
+	closedByHand []string
+	// watches are of each PolyPod that has been placed here.
+	watches []*watch
+}
+
+// watch is what the role's watch of the agent last sent of a PolyPod.
+type watch struct {
+	name string
+	sent *pb.PolyPod
 }
 
 func (n *node) agent() pb.AgentClient {
 	return n.Client(func(call func() error) error { return call() })
 }
 
-// state returns the agent's PolyPod, or nil.
-func (n *node) state() *pb.PolyPod {
-	resp, _ := n.agent().Get(ctx, &pb.GetRequest{Ref: ref}) // there may be none, or no agent
+func refTo(name string) *pb.Ref { return &pb.Ref{Namespace: key.Namespace, Name: name} }
+
+// state returns one of the agent's PolyPods, or nil.
+func (n *node) state(name string) *pb.PolyPod {
+	resp, _ := n.agent().Get(ctx, &pb.GetRequest{Ref: refTo(name)}) // there may be none, or no agent
 	return resp.GetPolypod()
 }
 
-// notify queues the role if the agent's PolyPod has changed.
-func (n *node) notify() {
-	if now := n.state(); now != n.watched {
-		if n.role != nil && !proto.Equal(now, n.watched) {
-			n.role.queued = true
+// states returns them all.
+func (n *node) states() (all []*pb.PolyPod) {
+	for _, watch := range n.watches {
+		if state := n.state(watch.name); state != nil {
+			all = append(all, state)
 		}
-		n.watched = now
+	}
+	return all
+}
+
+func (n *node) watch(name string) {
+	if !slices.ContainsFunc(n.watches, func(w *watch) bool { return w.name == name }) {
+		n.watches = append(n.watches, &watch{name: name})
+	}
+}
+
+// notify queues the role for each of the agent's PolyPods that has changed.
+func (n *node) notify() {
+	for _, watch := range n.watches {
+		if now := n.state(watch.name); now != watch.sent {
+			if n.role != nil && !proto.Equal(now, watch.sent) {
+				n.role.polypods.add(watch.name)
+			}
+			watch.sent = now
+		}
 	}
 }
 
@@ -109,8 +136,7 @@ func (w *world) editPod(pod *corev1.Pod, edit func(*corev1.Pod)) {
 // kubernetesActions returns what Kubernetes could do now, to each object.
 func (w *world) kubernetesActions() (actions []func()) {
 	for _, object := range w.objects() {
-		owner, p := metav1.GetControllerOfNoCopy(object), w.polypod()
-		if owner != nil && (p == nil || owner.UID != p.UID) && object.GetDeletionTimestamp() == nil {
+		if w.isGarbage(object) && object.GetDeletionTimestamp() == nil {
 			actions = append(actions, func() { w.delete(object, nil) })
 		} else if pod, isPod := object.(*corev1.Pod); isPod {
 			if action := w.podAction(pod); action != nil {
@@ -124,6 +150,12 @@ func (w *world) kubernetesActions() (actions []func()) {
 		}
 	}
 	return actions
+}
+
+// isGarbage reports whether an object's owner has gone.
+func (w *world) isGarbage(object client.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(object)
+	return owner != nil && !slices.ContainsFunc(last(w.polypods), func(p *kube.PolyPod) bool { return p.UID == owner.UID })
 }
 
 // podAction returns the next thing that happens to a Pod, or nil.
@@ -164,38 +196,10 @@ func (w *world) isEmpty(anchor *corev1.Pod) bool {
 	})
 }
 
-func (w *world) schedule(pod *corev1.Pod) func() {
-	if objects.Gated(pod) {
-		return nil
-	}
-	fits := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.down || n.tainted })
-	if affinity := pod.Spec.Affinity; affinity != nil && versionOf(pod) != "" {
-		required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
-		fits = slices.DeleteFunc(fits, func(n *node) bool { return n.name != required })
-	} else if affinity != nil && len(fits) > 1 {
-		avoided := affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchFields[0].Values[0]
-		fits = slices.DeleteFunc(fits, func(n *node) bool { return n.name == avoided })
-	}
-	if len(fits) == 0 && condition(pod, corev1.PodScheduled) != nil {
-		return nil
-	}
-	return func() {
-		w.editPod(pod, func(pod *corev1.Pod) {
-			if len(fits) > 0 {
-				pod.Spec.NodeName, pod.Status.Conditions = fits[0].name, nil
-				return
-			}
-			pod.Status.Conditions = []corev1.PodCondition{{
-				Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: "no node is available", LastTransitionTime: now(),
-			}}
-		})
-	}
-}
-
 func (w *world) start(n *node, pod *corev1.Pod) {
 	c := pod.Spec.Containers[0]
 	err := n.Start(agenttest.Pod{
-		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), PolyPod: key.Name, Version: versionOf(pod),
+		Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), PolyPod: pod.Labels[v1alpha1.LabelName], Version: versionOf(pod),
 		Limits: cgroup.Limits{MilliCPU: c.Resources.Limits.Cpu().MilliValue(), MemoryBytes: c.Resources.Limits.Memory().Value()},
 	})
 	n.changed, w.nextStart[pod.UID] = true, time.Now().Add(10*time.Second)

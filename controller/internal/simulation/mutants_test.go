@@ -55,8 +55,9 @@ type cachedPods struct {
 	cache cached
 }
 
-func (c cachedPods) Labelled(ctx context.Context, _ client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
-	return copies(c.cache.w.pods[c.cache.cache.pods]), copies(c.cache.w.services[c.cache.cache.services]), ctx.Err()
+func (c cachedPods) Labelled(ctx context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
+	w, at := c.cache.w, c.cache.cache
+	return labelled(w.pods[at.pods], v1alpha1.LabelName, key.Name), labelled(w.services[at.services], v1alpha1.LabelName, key.Name), ctx.Err()
 }
 
 var mutants = map[string]mutant{

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/cluster"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
@@ -25,26 +23,23 @@ type process struct {
 	w *world
 	// node is nil for the cluster role.
 	node       *node
-	reconciler reconcile.Reconciler
+	polypods   queue
 	heartbeats *cluster.Heartbeats
 	cache      cache
 	// calls are the handover's, which have been started and have yet to arrive.
 	calls []func(context.Context)
-
-	// queued is set if it has news. due is when it has asked to run again, or zero.
-	queued  bool
-	due     time.Time
-	backoff time.Duration
-	// running is set during a reconcile, and dead once it has been killed.
-	running, dead bool
+	// dead is set once it has been killed.
+	dead bool
 }
 
 // newProcess returns one whose first list may come from an API server that is far behind.
 func (w *world) newProcess(n *node) (*process, *kube.PolyPods) {
-	p := &process{w: w, node: n, cache: w.newest(), queued: true}
+	p := &process{w: w, node: n, cache: w.newest()}
 	if w.chance(10 * w.faultRate) {
 		p.cache = cache{max(0, p.cache.polypods-w.dice.IntN(12)), max(0, p.cache.pods-w.dice.IntN(12)), p.cache.services}
 	}
+	p.polypods.add(key.Name)
+	p.noteChanges(cache{})
 	polypods := &kube.PolyPods{Cache: cached{p}, Live: live{p}, Writer: live{p}}
 	if w.mutant.reads != nil {
 		w.mutant.reads(p, polypods)
@@ -67,7 +62,7 @@ func (w *world) startClusterRole() {
 		PolyPods: polypods, Events: p, Decide: rollout.Decide,
 		NewID: w.nextID,
 		Handovers: &handover.Runner{
-			Handover: &w.router, Wake: func(client.ObjectKey) { p.queued = true },
+			Handover: &w.router, Wake: func(key client.ObjectKey) { p.polypods.add(key.Name) },
 			Go: func(call func(context.Context)) { p.calls = append(p.calls, call) },
 		},
 	}
@@ -77,13 +72,18 @@ func (w *world) startClusterRole() {
 	for _, n := range w.nodes {
 		r.Heartbeats.Observe(n.name, n.renewed)
 	}
-	p.reconciler, p.heartbeats, w.clusterRole = r, &r.Heartbeats, p
+	p.polypods.reconciler, p.heartbeats, w.clusterRole = r, &r.Heartbeats, p
 }
 
 func (w *world) startNodeRole(n *node) {
 	n.stopRole()
 	p, polypods := w.newProcess(n)
-	p.reconciler, n.role = &noderole.Reconciler{PolyPods: polypods, Agent: n.Client(p.callAgent), Node: n.name, Heartbeats: true}, p
+	p.polypods.reconciler, n.role = &noderole.Reconciler{PolyPods: polypods, Agent: n.Client(p.callAgent), Node: n.name, Heartbeats: true}, p
+	for _, watch := range n.watches {
+		if watch.sent != nil {
+			p.polypods.add(watch.name)
+		}
+	}
 }
 
 func (n *node) stopRole() {
@@ -107,9 +107,11 @@ func (p *process) request(do func() error) error {
 // callAgent is a call to the node's agent.
 func (p *process) callAgent(do func() error) error {
 	return p.call(func() error {
-		before := p.node.state()
+		before := p.node.states()
 		err := do()
-		p.w.checkAgent(p.node, before)
+		for _, state := range before {
+			p.w.checkAgent(p.node, state)
+		}
 		return err
 	})
 }
@@ -161,10 +163,7 @@ func (p *process) actions() (actions []func()) {
 			call(ctx)
 		})
 	}
-	if !p.running && (p.queued || !p.due.IsZero() && !time.Now().Before(p.due)) {
-		actions = append(actions, p.reconcile)
-	}
-	return actions
+	return append(actions, p.polypods.actions()...)
 }
 
 // catchUp brings each watch some or all of the way.
@@ -179,29 +178,35 @@ func (p *process) catchUp() {
 	advance(&p.cache.polypods, newest.polypods)
 	advance(&p.cache.pods, newest.pods)
 	advance(&p.cache.services, newest.services)
-	if p.node == nil {
-		p.queued = p.queued || p.cache != before
+	p.noteChanges(before)
+}
+
+// noteChanges queues what the watches have brought since the cache was at before.
+func (p *process) noteChanges(before cache) {
+	for polypod := range changes(p.w.polypods, before.polypods, p.cache.polypods) {
+		if p.node == nil || polypod.Status.Node == p.node.name {
+			p.polypods.add(polypod.Name)
+		}
+	}
+	if p.node != nil {
 		return
 	}
-	for _, seen := range p.w.polypods[before.polypods : p.cache.polypods+1] {
-		p.queued = p.queued || p.cache != before && seen != nil && seen.Status.Node == p.node.name
+	for pod := range changes(p.w.pods, before.pods, p.cache.pods) {
+		p.polypods.add(pod.Labels[v1alpha1.LabelName])
+	}
+	for service := range changes(p.w.services, before.services, p.cache.services) {
+		p.polypods.add(service.Labels[v1alpha1.LabelName])
 	}
 }
 
-func (p *process) reconcile() {
-	p.queued, p.running = false, true
-	if !time.Now().Before(p.due) {
-		p.due = time.Time{}
+// noteLease takes a node role's heartbeat, and queues its PolyPods if it had been silent.
+func (p *process) noteLease(n *node) {
+	if !p.heartbeats.Observe(n.name, n.renewed) {
+		return
 	}
-	result, err := p.reconciler.Reconcile(ctx, ctrl.Request{NamespacedName: key})
-	p.running = false
-	if p.backoff = min(2*p.backoff+100*time.Millisecond, 30*time.Second); err == nil {
-		p.backoff = 0
-	} else {
-		result.RequeueAfter = p.backoff
-	}
-	// The work queue keeps the earliest time that it has been given.
-	if due := time.Now().Add(result.RequeueAfter); result.RequeueAfter > 0 && (p.due.IsZero() || due.Before(p.due)) {
-		p.due = due
+	for _, polypod := range p.w.polypods[p.cache.polypods] {
+		if polypod.Status.Node == n.name {
+			p.polypods.add(polypod.Name)
+		}
 	}
 }

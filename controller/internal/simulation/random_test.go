@@ -18,6 +18,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -127,7 +128,7 @@ func (w *world) mishaps() []func() {
 		}),
 		func() { w.answerHandover(false) },
 		func() { w.router.refusalRate = pick(w, 0, 0.5) },
-		w.closeStepByHand,
+		func() { w.closeStepByHand(w.polypod()) },
 		func() {
 			if w.hasCheckpoint(w.polypod()) {
 				w.restoreFromBackup()
@@ -147,23 +148,22 @@ func (w *world) mishaps() []func() {
 	}
 }
 
-// closeStepByHand commits or aborts the open step at the agent.
-func (w *world) closeStepByHand() {
-	status := w.polypod().Status
-	if status.Node == "" || status.Order == nil {
+// closeStepByHand commits or aborts a PolyPod's open step at the agent.
+func (w *world) closeStepByHand(p *kube.PolyPod) {
+	if p == nil || p.Status.Node == "" || p.Status.Order == nil {
 		return
 	}
-	agent, id := w.node(status.Node).agent(), status.Order.ID+"."+status.Anchor
+	n, id := w.node(p.Status.Node), p.Status.Order.ID+"."+p.Status.Anchor
 	var err error
 	if w.chance(0.5) {
-		_, err = agent.CommitStep(ctx, &pb.CommitStepRequest{Ref: ref, Id: id})
+		_, err = n.agent().CommitStep(ctx, &pb.CommitStepRequest{Ref: refTo(p.Name), Id: id})
 	} else {
-		_, err = agent.AbortStep(ctx, &pb.AbortStepRequest{Ref: ref, Id: id})
+		_, err = n.agent().AbortStep(ctx, &pb.AbortStepRequest{Ref: refTo(p.Name), Id: id})
 	}
 	if err == nil {
-		w.logf("step %s is closed at the agent", status.Order.ID)
+		w.logf("step %s is closed at the agent", p.Status.Order.ID)
 		w.tally["steps closed by hand"]++
-		w.node(status.Node).closedByHand = w.node(status.Node).state().GetUid()
+		n.closedByHand = append(n.closedByHand, n.state(p.Name).GetUid())
 	}
 }
 

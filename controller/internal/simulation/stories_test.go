@@ -200,7 +200,9 @@ func TestEditFreesAStepThatWaitsForMemory(t *testing.T) {
 		tell(t, nil, func(s story) {
 			stall(s)
 			s.edit("blue's base is raised", func(spec *v1alpha1.Spec) { spec.Versions[0].Base = size(20, 40) })
-			s.within(0, "the agent has it", func() bool { return s.home().state().GetSpec().GetVersions()[0].GetBase().GetMemoryBytes() == 40*mib })
+			s.within(0, "the agent has it", func() bool {
+				return s.home().state(key.Name).GetSpec().GetVersions()[0].GetBase().GetMemoryBytes() == 40*mib
+			})
 		})
 	})
 	t.Run("IdleVersionRemoved", func(t *testing.T) {
@@ -254,7 +256,7 @@ func TestLostNodeInMidStep(t *testing.T) {
 		s.await(v1alpha1.ReasonRebuilding)
 		s.await(string(v1alpha1.PhaseHandingOver), "move them", step)
 		s.repair(lost)
-		s.within(period, "the lost node has dropped its state, and its Pods", func() bool { return lost.state() == nil && len(last(s.pods)) == 3 })
+		s.within(period, "the lost node has dropped its state, and its Pods", func() bool { return lost.state(key.Name) == nil && len(last(s.pods)) == 3 })
 		s.wantGolden()
 	})
 }
@@ -417,10 +419,10 @@ func TestStepAbortedAtTheAgentMovesNobodyTwice(t *testing.T) {
 		s.setUsers(0, 4)
 		s.await(string(v1alpha1.PhaseCommitting))
 		status, home := s.polypod().Status, s.home()
-		if _, err := home.agent().AbortStep(ctx, &pb.AbortStepRequest{Ref: ref, Id: status.Order.ID + "." + status.Anchor}); err != nil {
+		if _, err := home.agent().AbortStep(ctx, &pb.AbortStepRequest{Ref: refTo(key.Name), Id: status.Order.ID + "." + status.Anchor}); err != nil {
 			s.t.Fatal(err)
 		}
-		home.closedByHand = home.state().GetUid()
+		home.closedByHand = append(home.closedByHand, home.state(key.Name).GetUid())
 		before := s.containers()
 		if s.finishRelease(); !slices.Equal(before, s.containers()) {
 			s.t.Errorf("the containers were %v and are %v", before, s.containers())
@@ -449,7 +451,8 @@ func TestHandoverWaitsForTheService(t *testing.T) {
 		s.setUsers(0, 4)
 		s.await(string(v1alpha1.PhaseGrowing), "does not lead to")
 		s.runFor(time.Minute)
-		s.noEndpoints, s.clusterRole.queued = false, true
+		s.noEndpoints = false
+		s.clusterRole.polypods.add(key.Name)
 		s.keeps(5*time.Second, "nobody is moved", func() bool { return s.router.users["green"] == 0 })
 		s.finishRelease()
 	})

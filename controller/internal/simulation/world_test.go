@@ -15,7 +15,6 @@ import (
 
 	"github.com/polypod/polypod/agent/agenttest"
 	"github.com/polypod/polypod/api/v1alpha1"
-	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 )
@@ -29,7 +28,6 @@ const (
 var (
 	ctx = context.Background()
 	key = client.ObjectKey{Namespace: "default", Name: "shop"}
-	ref = &pb.Ref{Namespace: key.Namespace, Name: key.Name}
 )
 
 // world is a cluster with one PolyPod.
@@ -59,7 +57,7 @@ type world struct {
 
 func newWorld(seed uint64, m mutant) *world {
 	w := &world{
-		apiServer: apiServer{polypods: make([]*kube.PolyPod, 1), pods: make([][]*corev1.Pod, 1), services: make([][]*corev1.Service, 1)},
+		apiServer: apiServer{polypods: make([][]*kube.PolyPod, 1), pods: make([][]*corev1.Pod, 1), services: make([][]*corev1.Service, 1)},
 		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
 	}
 	w.router = router{w: w, answered: map[string]handover.Outcome{}}
@@ -139,7 +137,7 @@ func (w *world) step() {
 		for _, n := range w.nodes {
 			if n.changed = true; n.role != nil {
 				n.renewed = time.Now()
-				w.clusterRole.queued = w.clusterRole.heartbeats.Observe(n.name, n.renewed) || w.clusterRole.queued
+				w.clusterRole.noteLease(n)
 			}
 		}
 	}
@@ -148,8 +146,10 @@ func (w *world) step() {
 	}
 	until := w.nextPeriod
 	for _, p := range w.processes() {
-		if !p.due.IsZero() && p.due.Before(until) {
-			until = p.due
+		for _, it := range p.polypods.items {
+			if !it.due.IsZero() && it.due.Before(until) {
+				until = it.due
+			}
 		}
 	}
 	time.Sleep(time.Until(until))

@@ -1,0 +1,142 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/kube"
+)
+
+// This file is how a process reads and writes the API server.
+
+// cache is how far a process has come in each of the API server's histories.
+type cache struct{ polypods, pods, services int }
+
+func (a *apiServer) newest() cache {
+	return cache{len(a.polypods) - 1, len(a.pods) - 1, len(a.services) - 1}
+}
+
+// cached is a process's kube.Source of what is in its cache.
+type cached struct{ *process }
+
+func (c cached) PolyPod(_ context.Context, key client.ObjectKey) (*kube.PolyPod, error) {
+	p := named(c.w.polypods[c.cache.polypods], key.Name)
+	if p == nil || c.node != nil && p.Status.Node != c.node.name {
+		return nil, nil
+	}
+	return p.DeepCopy(), nil
+}
+
+// labelled returns copies of the objects that have a label.
+func labelled[T client.Object](originals []T, label, value string) (all []T) {
+	for _, object := range originals {
+		if object.GetLabels()[label] == value {
+			all = append(all, object.DeepCopyObject().(T))
+		}
+	}
+	return all
+}
+
+func (c cached) Labelled(_ context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
+	pods := labelled(c.w.pods[c.cache.pods], v1alpha1.LabelName, key.Name)
+	for _, pod := range pods {
+		_, _ = kube.Trim(pod) // it changes the Pod itself, and cannot fail
+	}
+	return pods, labelled(c.w.services[c.cache.services], v1alpha1.LabelName, key.Name), nil
+}
+
+func (c cached) Endpoints(context.Context, client.ObjectKey) (uids []types.UID, _ error) {
+	for _, pod := range c.w.pods[c.cache.pods] {
+		hasService := slices.ContainsFunc(c.w.services[c.cache.services], func(s *corev1.Service) bool { return versionOf(s) == versionOf(pod) })
+		if hasService && isReady(pod) && pod.DeletionTimestamp == nil && !c.w.noEndpoints {
+			uids = append(uids, pod.UID)
+		}
+	}
+	return uids, nil
+}
+
+// live is a process's kube.Source and kube.Writer of the API server itself.
+type live struct{ *process }
+
+func (l live) PolyPod(_ context.Context, key client.ObjectKey) (p *kube.PolyPod, err error) {
+	if err := l.request(func() error { p = named(last(l.w.polypods), key.Name); return nil }); err != nil || p == nil {
+		return nil, err
+	}
+	return p.DeepCopy(), nil
+}
+
+func (l live) Labelled(_ context.Context, key client.ObjectKey) (pods []*corev1.Pod, services []*corev1.Service, err error) {
+	err = l.request(func() error {
+		pods, services = labelled(last(l.w.pods), v1alpha1.LabelName, key.Name), labelled(last(l.w.services), v1alpha1.LabelName, key.Name)
+		return nil
+	})
+	return pods, services, err
+}
+
+func (live) Endpoints(context.Context, client.ObjectKey) ([]types.UID, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (l live) Create(_ context.Context, object client.Object) error {
+	return l.request(func() error {
+		if slices.ContainsFunc(l.w.objects(), func(o client.Object) bool { return o.GetName() == object.GetName() }) {
+			return apierrors.NewAlreadyExists(corev1.Resource("objects"), object.GetName())
+		}
+		if l.w.admit != nil {
+			if err := l.w.admit(object); err != nil {
+				return err
+			}
+		}
+		l.w.store(object)
+		l.w.logf("  %s is created", describe(object))
+		return nil
+	})
+}
+
+// write has change make a request's change to a copy of the stored object.
+func (l live) write(object client.Object, lock bool, change func(stored client.Object)) error {
+	return l.request(func() error {
+		stored, err := l.w.stored(object)
+		if err == nil && lock && stored.GetResourceVersion() != object.GetResourceVersion() {
+			err = apierrors.NewConflict(corev1.Resource("objects"), object.GetName(), errors.New("it has changed"))
+		}
+		if err == nil {
+			change(stored)
+		}
+		return err
+	})
+}
+
+func (l live) Delete(_ context.Context, object client.Object, grace *int64) error {
+	return l.write(object, false, func(stored client.Object) {
+		l.w.logf("  %s is deleted", describe(stored))
+		l.w.delete(stored, grace)
+	})
+}
+
+func (l live) Update(_ context.Context, before, after client.Object) error {
+	return l.write(before, true, func(client.Object) { l.w.store(after) })
+}
+
+func (l live) UpdateStatus(_ context.Context, before, after *kube.PolyPod) error {
+	return l.write(before, true, func(client.Object) { l.w.store(after) })
+}
+
+func (l live) Annotate(_ context.Context, object client.Object, key, value string) error {
+	if _, isPod := object.(*corev1.Pod); isPod && l.w.admit != nil {
+		if err := l.w.admit(object); err != nil {
+			return err
+		}
+	}
+	return l.write(object, false, func(stored client.Object) {
+		l.w.annotate(stored, key, value)
+		object.SetResourceVersion(stored.GetResourceVersion())
+	})
+}
