@@ -1,11 +1,12 @@
-// Package controller runs releases from PolyPod resources, in two roles. The
-// cluster role makes Pods and Services and decides each step. The node role
+// Package controller runs releases from PolyPodSet and PolyPod resources, in two
+// roles. The cluster role makes their objects and decides each step. The node role
 // runs beside each agent and has it take those steps.
 package controller
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -31,6 +32,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/node"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/controller/internal/rollout"
+	"github.com/polypod/polypod/controller/internal/set"
 )
 
 const ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -95,15 +97,20 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	if err != nil {
 		return err
 	}
+	events, webhook := mgr.GetEventRecorder("polypod.io/controller"), handover.Webhook{Services: mgr.GetAPIReader()}
+	newID := func() string { return rand.String(12) }
 	r := &cluster.Reconciler{
-		PolyPods: polypods, Events: mgr.GetEventRecorder("polypod.io/controller"),
-		Decide: rollout.Decide, NewID: func() string { return rand.String(12) },
-		Handovers: &handover.Runner{Handover: handover.Webhook{Services: mgr.GetAPIReader()}},
+		PolyPods: polypods, Events: events, Decide: rollout.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook},
 		Installation: objects.Installation{
 			Image: cfg.AnchorImage, PullPolicy: corev1.PullPolicy(cfg.AnchorPullPolicy), PullSecrets: cfg.AnchorPullSecrets, NodeSelector: cfg.AnchorNodeSelector,
 		},
 	}
-	if err := r.Register(ctx, mgr); err != nil {
+	routes, err := cache.New(cfg.Kube, cache.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultLabelSelector: named, DefaultTransform: kube.Trim})
+	if err != nil {
+		return err
+	}
+	sets := &cluster.SetReconciler{Writer: polypods.Writer, Events: events, Decide: set.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook}}
+	if err := errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

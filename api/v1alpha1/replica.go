@@ -54,10 +54,13 @@ type ReplicaStep struct {
 
 // ReplicaStatus is what a replica tells its set, about status.observedGeneration.
 type ReplicaStatus struct {
-	// Behind says why its sizes are not yet those of the spec's counts and step.
-	// It is empty once they are.
+	// Behind says why its counts are not yet the spec's. It is empty once they are.
 	// +optional
 	Behind string `json:"behind,omitempty"`
+	// Growing says why it has not grown for the spec's step. It is empty once it
+	// has, and if there is no step.
+	// +optional
+	Growing string `json:"growing,omitempty"`
 	// +optional
 	Versions []ReplicaVersion `json:"versions,omitempty"`
 	// LeftAt is when a replica that is Leaving had no Pod in the Services any more.

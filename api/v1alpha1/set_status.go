@@ -19,9 +19,11 @@ type SetStatus struct {
 	// Replicas counts the PolyPods, apart from any beyond spec.replicas that is
 	// there to replace another.
 	// +optional
+	// +kubebuilder:default=0
 	Replicas int32 `json:"replicas"`
 	// AvailableReplicas counts those that serve every revision that has users.
 	// +optional
+	// +kubebuilder:default=0
 	AvailableReplicas int32 `json:"availableReplicas"`
 	// Selector selects the Pods of all revisions, and no anchor.
 	// +optional
@@ -63,6 +65,10 @@ type RevisionStatus struct {
 	Name string `json:"name"`
 	// Service leads to the revision's Pods in all replicas.
 	Service string `json:"service"`
+	// Port is the one of that Service to which the route sends requests.
+	// +optional
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
 	// Users is the current count. An open step has not changed it yet.
 	Users int64 `json:"users"`
 	// HasRun is set once the revision has served on some replica.

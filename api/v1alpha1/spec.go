@@ -12,6 +12,7 @@ import (
 // +kubebuilder:resource:shortName=pp
 // +kubebuilder:subresource:status
 // +kubebuilder:selectablefield:JSONPath=`.status.node`
+// +kubebuilder:selectablefield:JSONPath=`.spec.replica.set`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Users,type=string,JSONPath=`.status.users`

@@ -13,12 +13,20 @@ import (
 )
 
 // move pairs versions that have too many users with those that have too few,
-// the oldest first on both sides.
+// within each family and then between them.
 func (w *way) move() error {
+	if err := w.pair(func(from, to string) bool { return w.family(from) == w.family(to) }); err != nil {
+		return err
+	}
+	return w.pair(func(_, _ string) bool { return true })
+}
+
+// pair takes the oldest versions first, on both sides.
+func (w *way) pair(allowed func(from, to string) bool) error {
 	for i, from := range w.accepted.Versions {
 		for j, to := range w.accepted.Versions {
 			n := min(w.counts[from.Name]-w.desired[from.Name], w.desired[to.Name]-w.counts[to.Name])
-			if n <= 0 {
+			if n <= 0 || !allowed(from.Name, to.Name) {
 				continue
 			}
 			if err := w.migrate(costmodel.Migration{From: from.Name, To: to.Name, Users: n}, i < j); err != nil {

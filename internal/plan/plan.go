@@ -40,7 +40,7 @@ func infeasible(format string, args ...any) error {
 // Start returns what a new PolyPod accepts. It starts at its desired counts.
 func Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	accepted, err := start(spec)
-	return accepted, withRemedies(err, spec, func(other v1alpha1.Spec) error {
+	return accepted, withRemedies(err, spec, inNewPolyPod, func(other v1alpha1.Spec) error {
 		_, err := start(other)
 		return err
 	})
@@ -60,18 +60,19 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 // Whatever frees room comes before whatever takes it: empty versions go, users
 // are removed, the new spec is accepted, users move, and users are added.
 func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
-	action, err := next(spec, accepted, counts)
-	return action, withRemedies(err, spec, func(other v1alpha1.Spec) error {
-		_, err := next(other, accepted, counts)
+	itself := func(version string) string { return version }
+	action, err := next(spec, accepted, counts, itself)
+	return action, withRemedies(err, spec, inNewPolyPod, func(other v1alpha1.Spec) error {
+		_, err := next(other, accepted, counts, itself)
 		return err
 	})
 }
 
-func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
+func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts, family func(string) string) (Action, error) {
 	if _, err := start(spec); err != nil {
 		return Action{}, err
 	}
-	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: convert.DesiredCounts(document.AgentSpec(spec))}
+	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: desiredCounts(spec), family: family}
 	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
 		if err := stage(); err != nil {
 			return Action{}, err
@@ -86,6 +87,28 @@ type way struct {
 	accepted        *v1alpha1.Accepted
 	counts, desired convert.Counts
 	first           Action
+	// family is the same for the versions that are revisions of one another. Users
+	// leave a family only if it has too many.
+	family func(version string) string
+}
+
+func desiredCounts(spec v1alpha1.Spec) convert.Counts {
+	return convert.DesiredCounts(document.AgentSpec(spec))
+}
+
+// surplus returns how many more users a version's family has than it wants.
+func (w *way) surplus(version string) (n int64) {
+	for _, v := range w.accepted.Versions {
+		if w.family(v.Name) == w.family(version) {
+			n += w.counts[v.Name]
+		}
+	}
+	for _, v := range w.spec.Versions {
+		if w.family(v.Name) == w.family(version) {
+			n -= v.Users
+		}
+	}
+	return n
 }
 
 func (w *way) do(a Action) { w.first = cmp.Or(w.first, a) }
@@ -139,7 +162,7 @@ func (w *way) withoutRetired() *v1alpha1.Accepted {
 func (w *way) remove() error {
 	excess := total(w.counts) - total(w.desired)
 	for _, v := range w.accepted.Versions {
-		if n := min(excess, w.counts[v.Name]-w.desired[v.Name]); n > 0 {
+		if n := min(excess, w.counts[v.Name]-w.desired[v.Name], w.surplus(v.Name)); n > 0 {
 			excess -= n
 			if err := w.set(v.Name, w.counts[v.Name]-n); err != nil {
 				return err

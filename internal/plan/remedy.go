@@ -25,8 +25,9 @@ const (
 	mostMebibytes = 1 << 30
 )
 
-// withRemedies adds to an infeasible spec's error the edits that try passes.
-func withRemedies(err error, spec v1alpha1.Spec, try func(v1alpha1.Spec) error) error {
+// withRemedies adds to an infeasible spec's error the edits that try passes, after
+// any that are known.
+func withRemedies(err error, spec v1alpha1.Spec, word budgetWording, try func(v1alpha1.Spec) error, known ...string) error {
 	if !errors.Is(err, ErrInfeasible) {
 		return err
 	}
@@ -36,14 +37,14 @@ func withRemedies(err error, spec v1alpha1.Spec, try func(v1alpha1.Spec) error) 
 		edit(&edited)
 		return try(edited) == nil
 	}
-	remedies := fewerUsers(spec, fits)
+	remedies := slices.Concat(known, fewerUsers(spec, fits))
 	if len(spec.Steps) > 0 && fits(func(s *v1alpha1.Spec) { s.Steps = nil }) {
 		remedies = append(remedies, "without spec.steps")
 	}
 	if spec.ReserveStep > 0 && fits(func(s *v1alpha1.Spec) { s.ReserveStep = 0 }) {
 		remedies = append(remedies, "without spec.reserveStep")
 	}
-	if remedies = append(remedies, moreBudget(fits)...); len(remedies) == 0 {
+	if remedies = append(remedies, moreBudget(spec.Budget, word, fits)...); len(remedies) == 0 {
 		return err
 	}
 	return fmt.Errorf("%w; it would fit %s", err, strings.Join(remedies, ", or "))
@@ -72,23 +73,33 @@ func fewerUsers(spec v1alpha1.Spec, fits trial) []string {
 	return nil
 }
 
+// budgetWording words the remedy of a larger budget.
+type budgetWording func(larger, present v1alpha1.Resources) string
+
+// inNewPolyPod is that of a PolyPod, whose budget is immutable.
+func inNewPolyPod(larger, present v1alpha1.Resources) string {
+	more := costmodel.Resources{MilliCPU: larger.CPU.MilliValue() - present.CPU.MilliValue(), MemoryBytes: larger.Memory.Value() - present.Memory.Value()}
+	return "in a new PolyPod with " + explain.More(more) + " in its budget"
+}
+
 // moreBudget offers the least CPU that will do with memory to spare, and the
-// least memory that will do with that. A budget is immutable.
-func moreBudget(fits trial) []string {
+// least memory that will do with that.
+func moreBudget(budget v1alpha1.Resources, word budgetWording, fits trial) []string {
+	plus := func(milliCPU, mebibytes int64) v1alpha1.Resources {
+		return v1alpha1.Resources{
+			CPU:    *resource.NewMilliQuantity(budget.CPU.MilliValue()+milliCPU, resource.DecimalSI),
+			Memory: *resource.NewQuantity(budget.Memory.Value()+mebibytes<<20, resource.BinarySI),
+		}
+	}
 	with := func(milliCPU, mebibytes int64) bool {
-		return fits(func(s *v1alpha1.Spec) {
-			s.Budget = v1alpha1.Resources{
-				CPU:    *resource.NewMilliQuantity(s.Budget.CPU.MilliValue()+milliCPU, resource.DecimalSI),
-				Memory: *resource.NewQuantity(s.Budget.Memory.Value()+mebibytes<<20, resource.BinarySI),
-			}
-		})
+		return fits(func(s *v1alpha1.Spec) { s.Budget = plus(milliCPU, mebibytes) })
 	}
 	if !with(mostMilliCPU, mostMebibytes) {
 		return nil
 	}
 	cpu := bisect(mostMilliCPU, -1, func(n int64) bool { return with(n, mostMebibytes) })
 	memory := bisect(mostMebibytes, -1, func(n int64) bool { return with(cpu, n) })
-	return []string{"in a new PolyPod with " + explain.More(costmodel.Resources{MilliCPU: cpu, MemoryBytes: memory << 20}) + " in its budget"}
+	return []string{word(plus(cpu, memory), budget)}
 }
 
 // bisect goes from a value that passes toward one that does not, and returns

@@ -7,107 +7,117 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/kube"
-	"github.com/polypod/polypod/controller/internal/rollout"
 )
 
-// applyChanges writes Pods and Services. A creation that fails is remembered, and
-// is not among the errors returned.
-func (r *Reconciler) applyChanges(ctx context.Context, p *kube.PolyPod, changes rollout.Changes) error {
+// applier writes the objects that a PolyPod or a set owns.
+type applier struct {
+	writer kube.Writer
+	events events.EventRecorder
+	owner  client.Object
+	memory *memory
+}
+
+// apply makes some changes. One that has a name is remembered if it fails, and is not
+// among the errors returned.
+func (a applier) apply(ctx context.Context, changes decision.Changes) error {
 	var errs []error
 	note := func(err error) {
 		if !kube.IsOutdated(err) {
 			errs = append(errs, err)
 		}
 	}
-	writer := r.PolyPods.Writer
 	for _, update := range changes.Update {
-		note(writer.Update(ctx, update.Before, update.After))
+		if err := a.writer.Update(ctx, update.Before, update.After); update.Name == "" || kube.IsOutdated(err) {
+			note(err)
+		} else {
+			a.noteResult(ctx, update.Name, update.Event, writeError(update.Name, "changed", err))
+		}
 	}
 	for _, deletion := range changes.Delete {
-		note(writer.Delete(ctx, deletion.Object, deletion.GraceSeconds))
+		note(a.writer.Delete(ctx, deletion.Object, deletion.GraceSeconds))
 	}
 	for _, batch := range changes.Create {
-		made, err := r.createAll(ctx, batch.Objects)
-		r.memories.of(p).noteResult(batch.Name, err)
-		if err == nil {
+		made, err := a.createAll(ctx, batch)
+		if a.noteResult(ctx, batch.Name, batch.Event, err); err == nil {
 			continue
 		}
 		for _, object := range made {
-			note(writer.Delete(ctx, object, nil))
+			note(a.writer.Delete(ctx, object, nil))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// createAll returns the objects that it made before any error.
-func (r *Reconciler) createAll(ctx context.Context, all []client.Object) ([]client.Object, error) {
-	for i, object := range all {
-		if err := r.PolyPods.Writer.Create(ctx, object); kube.IsRejection(err) {
-			return all[:i], fmt.Errorf("%s was rejected: %w", nameOf(object), err)
-		} else if err != nil {
-			return all[:i], fmt.Errorf("%s could not be created: %w", nameOf(object), err)
-		}
+func (a applier) noteResult(ctx context.Context, write string, done decision.Event, err error) {
+	if a.memory.noteResult(write, err); err == nil && done.Reason != "" {
+		record(ctx, a.events, a.owner, done)
 	}
-	return all, nil
 }
 
-func nameOf(object client.Object) string {
-	version := object.GetLabels()[v1alpha1.LabelVersion]
-	if _, ok := object.(*corev1.Service); ok {
+// createAll returns the objects that it made before any error.
+func (a applier) createAll(ctx context.Context, batch decision.Batch) ([]client.Object, error) {
+	for i, object := range batch.Objects {
+		if err := a.writer.Create(ctx, object); err != nil {
+			return batch.Objects[:i], writeError(nameOf(object, batch), "created", err)
+		}
+	}
+	return batch.Objects, nil
+}
+
+// writeError words why an object was not created or changed, and is nil if it was.
+func writeError(what, verb string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsAlreadyExists(err):
+		return fmt.Errorf("%s was rejected: %w; delete or rename the one that is there", what, err)
+	case kube.IsRejection(err):
+		return fmt.Errorf("%s was rejected: %w", what, err)
+	}
+	return fmt.Errorf("%s could not be %s: %w", what, verb, err)
+}
+
+// nameOf words one of a PolyPod's objects. A set's are each in a batch of their own.
+func nameOf(object client.Object, batch decision.Batch) string {
+	_, isService := object.(*corev1.Service)
+	switch version := object.GetLabels()[v1alpha1.LabelVersion]; {
+	case object.GetLabels()[v1alpha1.LabelName] == "":
+		return batch.Name
+	case isService:
 		return "the Service of " + version
-	} else if version != "" {
+	case version != "":
 		return "the Pod of " + version
 	}
 	return "the anchor"
 }
 
-// publish saves the status, and then does what depends on its being saved. It
-// returns when to reconcile again, or zero.
-func (r *Reconciler) publish(ctx context.Context, p *kube.PolyPod, decision rollout.Decision) (time.Time, error) {
-	p, err := r.PolyPods.SaveStatus(ctx, p, decision.Status)
-	if kube.IsOutdated(err) {
-		return time.Time{}, nil
-	} else if err != nil {
-		return time.Time{}, err
+func checkpointError(object client.Object, err error) error {
+	if err == nil {
+		return nil
 	}
-	for _, event := range decision.Events {
-		ctrl.LoggerFrom(ctx).Info(event.Message, "reason", event.Reason)
-		r.Events.Eventf(p, nil, event.Type, event.Reason, "Reconcile", "%s", event.Message)
-	}
-	if decision.Handover != nil {
-		r.Handovers.Submit(*decision.Handover)
-	}
-	if len(decision.Checkpoint.To) == 0 {
-		return decision.WakeAt, nil
-	}
-	err = r.writeCheckpoint(ctx, p, decision.Checkpoint)
-	if r.memories.of(p).noteResult(rollout.CheckpointWrite, err); err != nil {
-		return time.Now(), nil // to say so
-	}
-	return decision.WakeAt, nil
+	return fmt.Errorf("the annotation %s could not be written to %s: %w", v1alpha1.AnnotationCheckpoint, object.GetName(), err)
 }
 
-func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, checkpoint rollout.Checkpoint) error {
-	for _, object := range checkpoint.To {
-		var err error
-		if _, isAnchor := object.(*corev1.Pod); isAnchor {
-			err = r.PolyPods.Writer.Annotate(ctx, object, v1alpha1.AnnotationCheckpoint, checkpoint.Text)
-			if kube.IsRejection(err) {
-				ctrl.LoggerFrom(ctx).Error(err, "the anchor cannot be annotated, so its counts would be out of date if it were orphaned")
-				r.memories.of(p).noteResult(rollout.AnchorCheckpointWrite, err)
-				continue
-			}
-		} else {
-			err = r.PolyPods.Annotate(ctx, p, v1alpha1.AnnotationCheckpoint, checkpoint.Text)
-		}
-		if err != nil {
-			return fmt.Errorf("the annotation %s could not be written to %s: %w", v1alpha1.AnnotationCheckpoint, object.GetName(), err)
-		}
+// record logs Events, and sends them.
+func record(ctx context.Context, recorder events.EventRecorder, about client.Object, all ...decision.Event) {
+	for _, event := range all {
+		ctrl.LoggerFrom(ctx).Info(event.Message, "reason", event.Reason)
+		recorder.Eventf(about, nil, event.Type, event.Reason, "Reconcile", "%s", event.Message)
 	}
-	return nil
+}
+
+// requeue returns the result of a reconcile that wants another at some time, or at zero none.
+func requeue(wakeAt time.Time, err error) (ctrl.Result, error) {
+	if err != nil || wakeAt.IsZero() {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: max(time.Until(wakeAt), time.Millisecond)}, nil
 }

@@ -1,5 +1,5 @@
-// Package cluster is the controller's cluster role. It observes a PolyPod, has
-// package rollout decide, and applies the decision.
+// Package cluster is the controller's cluster role. It observes a PolyPod or a set,
+// has package rollout or package set decide, and applies the decision.
 package cluster
 
 import (
@@ -11,6 +11,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -46,30 +48,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	decision := r.Decide(observed)
+	d := r.Decide(observed)
 
-	// A cache may lack a Pod that was just created, or have one that has gone. So
-	// whatever changes the Pods, or the anchor, is decided again without it.
-	if !decision.Changes.Empty() || decision.Status.Anchor != p.Status.Anchor {
+	// A cache may lack a Pod that was just created or labelled, or have one that has gone.
+	// So whatever changes the Pods or the anchor, or says that none serves, is decided
+	// again without it.
+	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
 		}
 		if observed, err = r.observe(ctx, p, r.PolyPods.Live); err != nil {
 			return ctrl.Result{}, err
 		}
-		decision = r.Decide(observed)
+		d = r.Decide(observed)
 	}
 
-	changeErr := r.applyChanges(ctx, p, decision.Changes)
-	if len(decision.Changes.Create) > 0 { // the status should say how that went
+	changeErr := applier{r.PolyPods.Writer, r.Events, p, r.memories.of(p)}.apply(ctx, d.Changes)
+	if len(d.Changes.Create) > 0 { // the status should say how that went
 		observed.Failures = r.memories.of(p).failuresNow()
-		decision = r.Decide(observed)
+		d = r.Decide(observed)
 	}
-	wakeAt, err := r.publish(ctx, p, decision)
-	if err = errors.Join(changeErr, err); err != nil || wakeAt.IsZero() {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: max(time.Until(wakeAt), time.Millisecond)}, nil
+	wakeAt, err := r.publish(ctx, p, d)
+	return requeue(wakeAt, errors.Join(changeErr, err))
+}
+
+func hasLeft(status v1alpha1.Status) bool {
+	return status.Replica != nil && status.Replica.LeftAt != nil
 }
 
 // forgetIfDeleted reports whether a PolyPod has gone, or is going. It has no
@@ -90,7 +94,7 @@ func (r *Reconciler) observe(ctx context.Context, p *kube.PolyPod, source kube.S
 	if err != nil {
 		return rollout.Observed{}, err
 	}
-	endpoints, err := r.PolyPods.Cache.Endpoints(ctx, key)
+	endpoints, err := r.PolyPods.Cache.Endpoints(ctx, p)
 	if err != nil {
 		return rollout.Observed{}, err
 	}
@@ -101,4 +105,42 @@ func (r *Reconciler) observe(ctx context.Context, p *kube.PolyPod, source kube.S
 		Handover: r.Handovers.Status(key), Failures: memory.failuresNow(), Installation: r.Installation,
 		Now: time.Now(), NewID: r.NewID(),
 	}, nil
+}
+
+// publish saves the status, and then does what depends on its being saved. It
+// returns when to reconcile again, or zero.
+func (r *Reconciler) publish(ctx context.Context, p *kube.PolyPod, d rollout.Decision) (time.Time, error) {
+	p, err := r.PolyPods.SaveStatus(ctx, p, d.Status)
+	if kube.IsOutdated(err) {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	record(ctx, r.Events, p, d.Events...)
+	if d.Handover != nil {
+		r.Handovers.Submit(*d.Handover)
+	}
+	if d.Checkpoint.ToAnchor == nil && !d.Checkpoint.ToPolyPod {
+		return d.WakeAt, nil
+	}
+	err = r.writeCheckpoint(ctx, p, d.Checkpoint)
+	if r.memories.of(p).noteResult(decision.CheckpointWrite, err); err != nil {
+		return time.Now(), nil // to say so
+	}
+	return d.WakeAt, nil
+}
+
+func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, checkpoint rollout.Checkpoint) error {
+	if anchor := checkpoint.ToAnchor; anchor != nil {
+		if err := r.PolyPods.Writer.Annotate(ctx, anchor, v1alpha1.AnnotationCheckpoint, checkpoint.Text); kube.IsRejection(err) {
+			ctrl.LoggerFrom(ctx).Error(err, "the anchor cannot be annotated, so its counts would be out of date if it were orphaned")
+			r.memories.of(p).noteResult(rollout.AnchorCheckpointWrite, err)
+		} else if err != nil {
+			return checkpointError(anchor, err)
+		}
+	}
+	if !checkpoint.ToPolyPod {
+		return nil
+	}
+	return checkpointError(p, r.PolyPods.Annotate(ctx, p, v1alpha1.AnnotationCheckpoint, checkpoint.Text))
 }

@@ -8,35 +8,33 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/kube"
-	"github.com/polypod/polypod/controller/internal/rollout"
 )
 
-const firstRetryDelay, maxRetryDelay = time.Second, 30 * time.Second
-
-// memories holds what the role remembers of each PolyPod between reconciles.
+// memories holds what the role remembers of each resource of one kind between reconciles.
 type memories struct {
 	mu  sync.Mutex
 	all map[client.ObjectKey]*memory
 }
 
-// memory needs no lock, as one PolyPod is never reconciled twice at once.
+// memory needs no lock, as one resource is never reconciled twice at once.
 type memory struct {
 	uid        types.UID
 	generation int64
 	// failures spaces out writes that keep failing. The work queue's backoff
-	// cannot, since the writes themselves bring the PolyPod straight back.
+	// cannot, since the writes themselves bring the resource straight back.
 	failures       map[string]failure
 	endpointsSince map[types.UID]time.Time
 }
 
 type failure struct {
-	rollout.Failure
+	decision.Failure
 	delay time.Duration
 }
 
-// of returns a PolyPod's memory. An edit of the spec ends every backoff.
-func (m *memories) of(p *kube.PolyPod) *memory {
+// of returns a resource's memory. An edit of the spec ends every backoff.
+func (m *memories) of(p client.Object) *memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.all == nil {
@@ -44,8 +42,8 @@ func (m *memories) of(p *kube.PolyPod) *memory {
 	}
 	key := client.ObjectKeyFromObject(p)
 	known := cmp.Or(m.all[key], &memory{})
-	if known.uid != p.UID || known.generation != p.Generation {
-		known.uid, known.generation, known.failures = p.UID, p.Generation, map[string]failure{}
+	if known.uid != p.GetUID() || known.generation != p.GetGeneration() {
+		known.uid, known.generation, known.failures = p.GetUID(), p.GetGeneration(), map[string]failure{}
 	}
 	m.all[key] = known
 	return known
@@ -63,16 +61,16 @@ func (m *memory) noteResult(write string, err error) {
 		delete(m.failures, write)
 		return
 	}
-	delay := min(max(2*m.failures[write].delay, firstRetryDelay), maxRetryDelay)
-	m.failures[write] = failure{rollout.Failure{Message: err.Error(), Rejected: kube.IsRejection(err), RetryAt: time.Now().Add(delay)}, delay}
+	delay := decision.NextRetryDelay(m.failures[write].delay)
+	m.failures[write] = failure{decision.Failure{Message: err.Error(), Rejected: kube.IsRejection(err), RetryAt: time.Now().Add(delay)}, delay}
 }
 
 // failuresNow returns the writes that are failing. One that has not been tried
 // for a while is no longer wanted.
-func (m *memory) failuresNow() map[string]rollout.Failure {
-	current := map[string]rollout.Failure{}
+func (m *memory) failuresNow() decision.Failures {
+	current := decision.Failures{}
 	for write, f := range m.failures {
-		if time.Since(f.RetryAt) > maxRetryDelay {
+		if time.Since(f.RetryAt) > decision.MaxRetryDelay {
 			delete(m.failures, write)
 		} else {
 			current[write] = f.Failure

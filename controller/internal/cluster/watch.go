@@ -17,6 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 )
 
@@ -30,13 +32,11 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 		return err
 	}
 	// By label and not by owner, since an orphan has none.
-	byLabel := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.LabelName]}}}
-	})
-	handovers := source.Func(func(ctx context.Context, q queue) error {
-		r.Handovers.Go = func(call func(context.Context)) { go call(ctx) }
-		r.Handovers.Wake = func(key client.ObjectKey) { q.Add(ctrl.Request{NamespacedName: key}) }
-		return nil
+	byLabel := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		if slice, isSlice := object.(*discoveryv1.EndpointSlice); isSlice && slice.Labels[v1alpha1.LabelSet] != "" {
+			return requestsForReplicas(ctx, mgr.GetCache(), client.ObjectKey{Namespace: slice.Namespace, Name: slice.Labels[v1alpha1.LabelSet]})
+		}
+		return requestFor(object.GetNamespace(), object.GetLabels()[v1alpha1.LabelName])
 	})
 	return ctrl.NewControllerManagedBy(mgr).Named("cluster").For(&kube.PolyPod{}).
 		Watches(&corev1.Pod{}, byLabel).Watches(&corev1.Service{}, byLabel).Watches(&discoveryv1.EndpointSlice{}, byLabel).
@@ -46,11 +46,42 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 				r.noteLease(ctx, mgr.GetCache(), e.ObjectNew, q)
 			},
 		}).
-		WatchesRawSource(handovers).
-		WithOptions(controller.Options{
-			MaxConcurrentReconciles: 16, ReconciliationTimeout: 2 * time.Minute,
-			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, maxRetryDelay),
-		}).Complete(r)
+		WatchesRawSource(runHandovers(r.Handovers)).WithOptions(queueOptions()).Complete(r)
+}
+
+// requestFor returns none for an empty name.
+func requestFor(namespace, name string) []ctrl.Request {
+	if name == "" {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
+}
+
+func requestsForReplicas(ctx context.Context, cache client.Reader, set client.ObjectKey) (requests []ctrl.Request) {
+	replicas, err := kube.Replicas(ctx, cache, set)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot find the replicas of a set whose endpoints have changed", "set", set)
+	}
+	for _, p := range replicas {
+		requests = append(requests, requestFor(p.Namespace, p.Name)...)
+	}
+	return requests
+}
+
+// runHandovers has a runner's calls end with the controller, and their answers queue a reconcile.
+func runHandovers(runner *handover.Runner) source.Source {
+	return source.Func(func(ctx context.Context, q queue) error {
+		runner.Go = func(call func(context.Context)) { go call(ctx) }
+		runner.Wake = func(key client.ObjectKey) { q.Add(ctrl.Request{NamespacedName: key}) }
+		return nil
+	})
+}
+
+func queueOptions() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: 16, ReconciliationTimeout: 2 * time.Minute,
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, decision.MaxRetryDelay),
+	}
 }
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]

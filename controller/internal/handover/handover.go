@@ -19,7 +19,9 @@ type Handover interface {
 // Request says where a PolyPod's users should be, both as a state and as a
 // change. A route needs only the first, and a webhook only the second.
 type Request struct {
+	// PolyPod names the resource, which is a set if Kind is v1alpha1.SetKind.
 	PolyPod types.NamespacedName
+	Kind    string
 	Spec    v1alpha1.Handover
 	// Users is each version's count, once Step is done.
 	Users map[string]int64

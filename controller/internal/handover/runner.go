@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-)
 
-const firstRetryDelay, maxRetryDelay = time.Second, 30 * time.Second
+	"github.com/polypod/polypod/controller/internal/decision"
+)
 
 // Runner makes a Handover's calls in the background, one at a time for each
 // PolyPod, so that a slow router holds up nobody else.
@@ -78,7 +78,7 @@ func (r *Runner) Submit(request Request) {
 		r.mu.Lock()
 		last.Status = Status{Answer: answer, Request: request}
 		if answer.Outcome == Pending {
-			last.delay = min(max(2*last.delay, firstRetryDelay), maxRetryDelay)
+			last.delay = decision.NextRetryDelay(last.delay)
 			last.RetryAt = time.Now().Add(last.delay)
 		}
 		r.mu.Unlock()

@@ -52,7 +52,7 @@ func pending(format string, args ...any) Answer { return Answer{Pending, fmt.Spr
 
 func post(ctx context.Context, target url.URL, request Request) Answer {
 	body, _ := json.Marshal(v1alpha1.HandoverRequest{ // it has only strings and numbers
-		APIVersion: v1alpha1.GroupVersion.String(), Namespace: request.PolyPod.Namespace, Name: request.PolyPod.Name, Step: request.Step,
+		APIVersion: v1alpha1.GroupVersion.String(), Namespace: request.PolyPod.Namespace, Name: request.PolyPod.Name, Step: request.Step, Kind: request.Kind,
 	})
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {

@@ -10,10 +10,12 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // Source is the API server itself, or a cache of it.
@@ -22,45 +24,68 @@ type Source interface {
 	PolyPod(ctx context.Context, key client.ObjectKey) (*PolyPod, error)
 	// Labelled returns the Pods and Services that have a PolyPod's label.
 	Labelled(ctx context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error)
-	// Endpoints returns the Pods that are ready endpoints of those Services.
-	Endpoints(ctx context.Context, key client.ObjectKey) ([]types.UID, error)
+	// Endpoints returns the Pods that are ready endpoints of those Services, or for a
+	// replica, of the Services of its set's revisions.
+	Endpoints(ctx context.Context, p *PolyPod) ([]types.UID, error)
 }
 
-// Writer changes objects. Each method leaves the stored object in the one that it is given.
+// Writer changes objects. UpdateStatus and Annotate leave the stored object in the one that
+// they are given.
 type Writer interface {
 	Create(ctx context.Context, object client.Object) error
 	// Delete takes a nil grace period for the object's own.
 	Delete(ctx context.Context, object client.Object, graceSeconds *int64) error
 	// Update and UpdateStatus fail with a conflict if before is out of date.
 	Update(ctx context.Context, before, after client.Object) error
-	UpdateStatus(ctx context.Context, before, after *PolyPod) error
+	UpdateStatus(ctx context.Context, before, after client.Object) error
 	Annotate(ctx context.Context, object client.Object, key, value string) error
 }
 
-// nameIndex finds a PolyPod's objects in a cache, without a pass over their namespace.
+// nameIndex finds the objects of a PolyPod or a set in a cache, without a pass over their
+// namespace. Its values are the labels that the API server is asked for.
 const nameIndex = "polypod"
+
+// ofPolyPod returns the label of a PolyPod's objects.
+func ofPolyPod(name string) labels.Set { return labels.Set{v1alpha1.LabelName: name} }
+
+// ofSet returns the labels of a set's Services and routes.
+func ofSet(name string) labels.Set {
+	return labels.Set{v1alpha1.LabelName: "", v1alpha1.LabelSet: name}
+}
+
+func indexValues(object client.Object) []string {
+	if name := object.GetLabels()[v1alpha1.LabelName]; name != "" {
+		return []string{ofPolyPod(name).String()}
+	}
+	return []string{ofSet(object.GetLabels()[v1alpha1.LabelSet]).String()}
+}
 
 // IndexByName prepares a cache for Cached.
 func IndexByName(ctx context.Context, indexer client.FieldIndexer) (err error) {
+	err = indexer.IndexField(ctx, &PolyPod{}, setField, func(o client.Object) []string { return []string{o.(*PolyPod).ReplicaOf()} })
 	for _, kind := range []client.Object{&corev1.Pod{}, &corev1.Service{}, &discoveryv1.EndpointSlice{}} {
-		err = errors.Join(err, indexer.IndexField(ctx, kind, nameIndex, func(o client.Object) []string { return []string{o.GetLabels()[v1alpha1.LabelName]} }))
+		err = errors.Join(err, indexer.IndexField(ctx, kind, nameIndex, indexValues))
 	}
 	return err
 }
 
 // Cached returns a Source that reads from a cache.
-func Cached(cache client.Reader) Source {
-	return source{cache, func(name string) client.ListOption { return client.MatchingFields{nameIndex: name} }}
+func Cached(cache client.Reader) Source { return cached(cache) }
+
+func cached(cache client.Reader) source {
+	return source{cache, func(of labels.Set) client.ListOption { return client.MatchingFields{nameIndex: of.String()} }}
 }
 
 // Live returns a Source that asks the API server.
-func Live(reader client.Reader) Source {
-	return source{reader, func(name string) client.ListOption { return client.MatchingLabels{v1alpha1.LabelName: name} }}
+func Live(reader client.Reader) Source { return live(reader) }
+
+func live(reader client.Reader) source {
+	return source{reader, func(of labels.Set) client.ListOption { return client.MatchingLabels(of) }}
 }
 
 type source struct {
 	reader client.Reader
-	named  func(string) client.ListOption
+	named  func(labels.Set) client.ListOption
 }
 
 func (s source) PolyPod(ctx context.Context, key client.ObjectKey) (*PolyPod, error) {
@@ -71,17 +96,17 @@ func (s source) PolyPod(ctx context.Context, key client.ObjectKey) (*PolyPod, er
 	return p, nil
 }
 
-func (s source) list(ctx context.Context, key client.ObjectKey, list client.ObjectList) error {
-	return s.reader.List(ctx, list, client.InNamespace(key.Namespace), s.named(key.Name))
+func (s source) list(ctx context.Context, namespace string, of labels.Set, list client.ObjectList) error {
+	return s.reader.List(ctx, list, client.InNamespace(namespace), s.named(of))
 }
 
 func (s source) Labelled(ctx context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
 	var pods corev1.PodList
-	if err := s.list(ctx, key, &pods); err != nil {
+	if err := s.list(ctx, key.Namespace, ofPolyPod(key.Name), &pods); err != nil {
 		return nil, nil, err
 	}
 	var services corev1.ServiceList
-	err := s.list(ctx, key, &services)
+	err := s.list(ctx, key.Namespace, ofPolyPod(key.Name), &services)
 	return pointers(pods.Items), pointers(services.Items), err
 }
 
@@ -94,11 +119,15 @@ func pointers[T corev1.Pod | corev1.Service](items []T) []*T {
 }
 
 // Endpoints relies on an EndpointSlice having the labels of its Service.
-func (s source) Endpoints(ctx context.Context, key client.ObjectKey) (pods []types.UID, err error) {
+func (s source) Endpoints(ctx context.Context, p *PolyPod) (pods []types.UID, err error) {
+	of := ofPolyPod(p.Name)
+	if set := p.ReplicaOf(); set != "" {
+		of = ofSet(set)
+	}
 	var all discoveryv1.EndpointSliceList
-	err = s.list(ctx, key, &all)
+	err = s.list(ctx, p.Namespace, of, &all)
 	for _, slice := range all.Items {
-		if slice.Labels[discoveryv1.LabelServiceName] != key.Name+"-"+slice.Labels[v1alpha1.LabelVersion] {
+		if slice.Labels[discoveryv1.LabelServiceName] != objects.ServiceName(&p.PolyPod, slice.Labels[v1alpha1.LabelVersion]) {
 			continue
 		}
 		for _, endpoint := range slice.Endpoints {
@@ -116,18 +145,21 @@ func NewWriter(c client.Client) Writer { return writer{c} }
 type writer struct{ client client.Client }
 
 func (w writer) Create(ctx context.Context, object client.Object) error {
-	return w.client.Create(ctx, object)
+	return w.client.Create(ctx, lenient(object))
 }
 
 func (w writer) Delete(ctx context.Context, object client.Object, graceSeconds *int64) error {
-	return w.client.Delete(ctx, object, &client.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: &metav1.Preconditions{UID: new(object.GetUID())}})
+	return w.client.Delete(ctx, lenient(object), &client.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: &metav1.Preconditions{UID: new(object.GetUID())}})
 }
 
 func (w writer) Update(ctx context.Context, before, after client.Object) error {
-	return w.client.Patch(ctx, after, client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{}))
+	if _, isPod := before.(*corev1.Pod); isPod { // its lists may have fields that are newer than the Go types
+		return w.client.Patch(ctx, after, client.StrategicMergeFrom(before, client.MergeFromWithOptimisticLock{}))
+	}
+	return w.client.Patch(ctx, lenient(after), client.MergeFromWithOptions(lenient(before), client.MergeFromWithOptimisticLock{}))
 }
 
-func (w writer) UpdateStatus(ctx context.Context, before, after *PolyPod) error {
+func (w writer) UpdateStatus(ctx context.Context, before, after client.Object) error {
 	return w.client.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -26,11 +28,7 @@ type PolyPod struct {
 
 // UnmarshalJSON also makes templates that mean the same look the same.
 func (p *PolyPod) UnmarshalJSON(data []byte) error {
-	var parts struct {
-		metav1.TypeMeta
-		Metadata     metav1.ObjectMeta
-		Spec, Status json.RawMessage
-	}
+	var parts rawResource
 	if err := json.Unmarshal(data, &parts); err != nil {
 		return err
 	}
@@ -43,7 +41,14 @@ func (p *PolyPod) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func decodePart[T v1alpha1.Spec | v1alpha1.Status](name string, data json.RawMessage, part *T) error {
+// rawResource is what can be read of any resource.
+type rawResource struct {
+	metav1.TypeMeta
+	Metadata     metav1.ObjectMeta
+	Spec, Status json.RawMessage
+}
+
+func decodePart[T v1alpha1.Spec | v1alpha1.Status | v1alpha1.SetSpec | v1alpha1.SetStatus](name string, data json.RawMessage, part *T) error {
 	if len(data) == 0 {
 		return nil
 	}
@@ -51,6 +56,22 @@ func decodePart[T v1alpha1.Spec | v1alpha1.Status](name string, data json.RawMes
 		return fmt.Errorf("the %s has a value that is out of range or malformed; correct it: %w", name, err)
 	}
 	return nil
+}
+
+// ReplicaOf returns the name of the set that it is a replica of, if any.
+func (p *PolyPod) ReplicaOf() string {
+	if p.Spec.Replica == nil {
+		return ""
+	}
+	return p.Spec.Replica.Set
+}
+
+// lenient returns an object as a type that the scheme has.
+func lenient(object client.Object) client.Object {
+	if p, isPolyPod := object.(*v1alpha1.PolyPod); isPolyPod {
+		return &PolyPod{PolyPod: *p}
+	}
+	return object
 }
 
 // DeepCopy returns a copy that shares nothing that can change.
@@ -76,12 +97,12 @@ func (l *PolyPodList) DeepCopyObject() runtime.Object {
 	return list
 }
 
-// NewScheme returns a scheme of Kubernetes' own types, and of this package's.
+// NewScheme returns a scheme of Kubernetes' own types, Gateway API's, and this package's.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(v1alpha1.GroupVersion, &PolyPod{}, &PolyPodList{})
+	scheme.AddKnownTypes(v1alpha1.GroupVersion, &PolyPod{}, &PolyPodList{}, &PolyPodSet{}, &PolyPodSetList{})
 	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
-	return scheme, clientscheme.AddToScheme(scheme)
+	return scheme, errors.Join(clientscheme.AddToScheme(scheme), gateway.Install(scheme))
 }
 
 // Trim is a cache's transform. It drops the bulk of a Pod, which is read only

@@ -32,7 +32,7 @@ var minimalRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse
 func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Pod, error) {
 	template, managed, err := parse(v)
 	if err != nil {
-		return nil, fmt.Errorf("the template of %q: %w", v.Name, err)
+		return nil, err
 	}
 	for name, amount := range minimalRequests {
 		if _, given := managed.Resources.Requests[name]; !given {
@@ -53,13 +53,29 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 	pod.GenerateName = p.Name + "-" + v.Name + "-"
 	delete(pod.Labels, v1alpha1.LabelRole)
 	if err := requirePlugin(pod.Annotations, managed.Name); err != nil {
-		return nil, fmt.Errorf("the template of %q: %w", v.Name, err)
+		return nil, templateError(v, err)
 	}
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, p.Spec.Anchor.Tolerations...)
 	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.Spec.Anchor.PriorityClassName)
 	delayStop(&pod.Spec, *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds))))
 	return pod, nil
+}
+
+// CheckTemplate fails if Member would.
+func CheckTemplate(v *v1alpha1.Version) error {
+	template, managed, err := parse(v)
+	if err != nil {
+		return err
+	}
+	return templateError(v, requirePlugin(merge(template.Annotations, nil), managed.Name))
+}
+
+func templateError(v *v1alpha1.Version, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the template of %q: %w", v.Name, err)
 }
 
 // requirePlugin makes a container wait for the agent. NRI reads only the most
@@ -97,7 +113,8 @@ func largestSize(p *v1alpha1.PolyPod, v *v1alpha1.Version, given []corev1.EnvVar
 }
 
 // parse returns a version's template, and its managed container.
-func parse(v *v1alpha1.Version) (*corev1.PodTemplateSpec, *corev1.Container, error) {
+func parse(v *v1alpha1.Version) (_ *corev1.PodTemplateSpec, _ *corev1.Container, err error) {
+	defer func() { err = templateError(v, err) }()
 	if v.Template == nil {
 		return nil, nil, errors.New("is missing")
 	}
@@ -191,6 +208,14 @@ func Service(p *v1alpha1.PolyPod, member *corev1.Pod) *corev1.Service {
 		spec.ClusterIP = corev1.ClusterIPNone
 	}
 	service := &corev1.Service{ObjectMeta: metadata(p, selector, map[string]string{AnnotationHash: Hash(spec.Ports)}), Spec: spec}
-	service.Name = p.Name + "-" + version
+	service.Name = ServiceName(p, version)
 	return service
+}
+
+// ServiceName returns the name of a version's Service, which for a replica is its set's.
+func ServiceName(p *v1alpha1.PolyPod, version string) string {
+	if p.Spec.Replica != nil {
+		return RevisionServiceName(p.Spec.Replica.Set, version)
+	}
+	return p.Name + "-" + version
 }

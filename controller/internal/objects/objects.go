@@ -1,4 +1,5 @@
-// Package objects writes the Pods and Services of a PolyPod. It does no I/O.
+// Package objects writes the Pods and Services of a PolyPod, and the PolyPods, Services
+// and route of a set. It does no I/O.
 package objects
 
 import (
@@ -30,10 +31,12 @@ func Hash[T any](value T) string {
 
 // metadata returns that of an object which p owns.
 func metadata(p *v1alpha1.PolyPod, labels, annotations map[string]string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: p.Namespace, Labels: merge(labels, map[string]string{v1alpha1.LabelName: p.Name}), Annotations: annotations,
-		OwnerReferences: []metav1.OwnerReference{OwnerReference(p)},
+	labels = merge(labels, map[string]string{v1alpha1.LabelName: p.Name})
+	delete(labels, v1alpha1.LabelServing)
+	if p.Spec.Replica != nil {
+		labels[v1alpha1.LabelSet] = p.Spec.Replica.Set
 	}
+	return metav1.ObjectMeta{Namespace: p.Namespace, Labels: labels, Annotations: annotations, OwnerReferences: []metav1.OwnerReference{OwnerReference(p)}}
 }
 
 // OwnerReference makes p the controller of an object.

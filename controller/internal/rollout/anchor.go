@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/checkpoint"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
 )
 
@@ -39,31 +40,31 @@ func (v *view) nextAnchor() *corev1.Pod {
 
 // withPlacement returns the status with the anchor, its node and the history of
 // the Pods brought up to date.
-func (v *view) withPlacement() (v1alpha1.Status, []Event) {
+func (v *view) withPlacement() (v1alpha1.Status, []decision.Event) {
 	status, anchor := v.status, v.placement.Anchor
-	var events []Event
+	var events []decision.Event
 	if next := v.nextAnchor(); next != nil {
 		if status.Anchor != "" {
-			events = append(events, normal(v1alpha1.EventRebuilding, "anchor %s replaces %s, with %s", next.Name, status.Anchor, status.Users))
+			events = append(events, decision.Normal(v1alpha1.EventRebuilding, "anchor %s replaces %s, with %s", next.Name, status.Anchor, status.Users))
 		}
 		anchor, status.Anchor, status.Node = next, next.Name, ""
 	}
 	if anchor != nil && anchor.Spec.NodeName != "" && status.Node == "" {
 		status.Node = anchor.Spec.NodeName
-		events = append(events, normal(v1alpha1.EventScheduled, "anchor %s is on %s", anchor.Name, status.Node))
+		events = append(events, decision.Normal(v1alpha1.EventScheduled, "anchor %s is on %s", anchor.Name, status.Node))
 	}
 	status.History = v.updatedHistory(status.Anchor != v.status.Anchor)
 	return status, events
 }
 
 // syncObjects returns what makes the Pods and Services match the accepted spec.
-func (v *view) syncObjects() (Changes, []Event) {
+func (v *view) syncObjects() (decision.Changes, []decision.Event) {
 	if v.status.Accepted == nil || v.nextAnchor() != nil {
-		return Changes{}, nil
+		return decision.Changes{}, nil
 	}
 	// An orphan may be all that has the counts, so they are copied from it first.
-	if !v.hasStarted() && checkpointOn(v.PolyPod) == "" && v.savedCheckpoint() != "" {
-		return Changes{}, nil
+	if !v.hasStarted() && checkpoint.On(v.PolyPod) == "" && v.savedCheckpoint() != "" {
+		return decision.Changes{}, nil
 	}
 	if adoptions := v.adoptOrphans(); !adoptions.Empty() {
 		return adoptions, nil
@@ -73,25 +74,25 @@ func (v *view) syncObjects() (Changes, []Event) {
 	anchor := v.placement.Anchor
 	switch {
 	case !v.placement.isAnchored():
-		return changes.and(v.rebuild()), nil
+		return changes.And(v.rebuild()), nil
 	case anchor.Spec.NodeName == "" && hashOf(anchor) != objects.Hash(v.spec.Anchor): // the new constraints may suit a node
-		return changes.and(deleting(anchor)), nil
+		return changes.And(decision.Deleting(anchor)), nil
 	}
 	if pod := v.strandedMember(); pod != nil {
-		message := fmt.Sprintf("%s cannot run on %s any more, so the PolyPod is rebuilt: %v", versionOf(pod), v.placement.Node, notReady(pod))
-		return changes.and(deleting(anchor)), []Event{{corev1.EventTypeWarning, v1alpha1.EventMemberCannotRun, message}}
+		warning := decision.Warning(v1alpha1.EventMemberCannotRun, "%s cannot run on %s any more, so the PolyPod is rebuilt: %v", versionOf(pod), v.placement.Node, notReady(pod))
+		return changes.And(decision.Deleting(anchor)), []decision.Event{warning}
 	}
-	return changes.and(v.syncMembers()), nil
+	return changes.And(v.syncMembers()), nil
 }
 
 // adoptOrphans takes ownership of what an earlier PolyPod of this name left. An
 // anchor for another budget cannot be resized, so it is deleted instead.
-func (v *view) adoptOrphans() (changes Changes) {
+func (v *view) adoptOrphans() (changes decision.Changes) {
 	adopt := func(orphan client.Object) {
 		if isOrphan(orphan) && orphan.GetDeletionTimestamp() == nil {
 			adopted := orphan.DeepCopyObject().(client.Object)
 			adopted.SetOwnerReferences(append(adopted.GetOwnerReferences(), objects.OwnerReference(v.PolyPod)))
-			changes.Update = append(changes.Update, Update{orphan, adopted})
+			changes.Update = append(changes.Update, decision.Update{Before: orphan, After: adopted})
 		}
 	}
 	hasOurSize := func(c corev1.Container) bool {
@@ -99,7 +100,7 @@ func (v *view) adoptOrphans() (changes Changes) {
 	}
 	for _, pod := range v.ownPods() {
 		if isOrphan(pod) && isAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
-			changes = changes.and(deleting(pod))
+			changes = changes.And(decision.Deleting(pod))
 		} else {
 			adopt(pod)
 		}
@@ -111,14 +112,14 @@ func (v *view) adoptOrphans() (changes Changes) {
 }
 
 // deleteLeftovers deletes the Pods of earlier placements.
-func (v *view) deleteLeftovers() (changes Changes) {
+func (v *view) deleteLeftovers() (changes decision.Changes) {
 	pods := v.ownPods()
 	for _, pod := range pods {
 		hasMembers := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other != pod && anchorOf(other) == pod.Name })
 		if isAnchor(pod) && isTerminating(pod) && !hasMembers {
-			changes = changes.and(v.hurry(pod))
+			changes = changes.And(v.hurry(pod))
 		} else if anchorOf(pod) != v.status.Anchor {
-			changes = changes.and(deleting(pod))
+			changes = changes.And(decision.Deleting(pod))
 		}
 	}
 	return changes
@@ -128,44 +129,45 @@ func (v *view) deleteLeftovers() (changes Changes) {
 // for the agent to say so, which may be dead. A kubelet ignores a shorter grace
 // period once it is stopping a container, so that only sets the time at which the
 // Pod is removed by force. It holds nothing by then.
-func (v *view) hurry(anchor *corev1.Pod) Changes {
+func (v *view) hurry(anchor *corev1.Pod) decision.Changes {
 	grace := *cmp.Or(anchor.DeletionGracePeriodSeconds, new(int64(0)))
 	excess := int64((anchor.DeletionTimestamp.Sub(v.Now) - emptyAnchorWait) / time.Second)
 	switch {
 	case grace > 0 && v.reached(anchor.DeletionTimestamp.Time):
-		return Changes{Delete: []Deletion{{anchor, new(int64(0))}}}
+		return decision.Changes{Delete: []decision.Deletion{{Object: anchor, GraceSeconds: new(int64(0))}}}
 	case grace > 1 && excess > 0:
-		return Changes{Delete: []Deletion{{anchor, new(max(1, grace-excess))}}}
+		return decision.Changes{Delete: []decision.Deletion{{Object: anchor, GraceSeconds: new(max(1, grace-excess))}}}
 	}
-	return Changes{}
+	return decision.Changes{}
 }
 
 // rebuild stops what is left of the placement, and makes a new anchor once its
 // members have gone, or their node has.
-func (v *view) rebuild() Changes {
+func (v *view) rebuild() decision.Changes {
 	if anchor := v.placement.Anchor; anchor != nil && !isTerminating(anchor) && !v.mayReplace(anchor) {
-		return Changes{}
+		return decision.Changes{}
 	}
-	if stops := deleting(v.placement.pods()...); !stops.Empty() {
+	if stops := decision.Deleting(v.placement.pods()...); !stops.Empty() {
 		return stops
 	}
 	if slices.ContainsFunc(v.placement.allMembers(), func(pod *corev1.Pod) bool { return !v.reached(lostAt(pod)) }) {
-		return Changes{}
+		return decision.Changes{}
 	}
-	return Changes{Create: []Batch{v.anchorBatch()}}
+	return decision.Changes{Create: []decision.Batch{v.anchorBatch()}}
 }
 
 // anchorBatch makes an anchor. The first comes with all the Services and members
 // or not at all, and last, so that nothing runs until everything has been
-// admitted. After that, a version that is rejected must not keep the others down.
-func (v *view) anchorBatch() Batch {
-	batch, name := Batch{Name: "anchor"}, v.PolyPod.Name+"-anchor-"+v.NewID[:5]
+// admitted. After that, and in a replica, a version that is rejected must not keep
+// the others down.
+func (v *view) anchorBatch() decision.Batch {
+	batch, name := decision.Batch{Name: "anchor"}, v.PolyPod.Name+"-anchor-"+v.NewID[:5]
 	if old := v.placement.Anchor; old != nil { // a quota counts it until it has gone
-		batch = Batch{Name: "anchor beside " + old.Name, mayBeRejected: true}
+		batch = decision.Batch{Name: "anchor beside " + old.Name, MayBeRejected: true}
 	}
 	// The garbage collector will take the Services of a deleted PolyPod of this name.
 	if slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return hashOf(s) != "" && !v.owns(s) }) {
-		batch = Batch{Name: "anchor beside a deleted PolyPod", mayBeRejected: true}
+		batch = decision.Batch{Name: "anchor beside a deleted PolyPod", MayBeRejected: true}
 	}
 	var members []*corev1.Pod
 	for _, version := range v.status.Accepted.Versions {
@@ -174,7 +176,7 @@ func (v *view) anchorBatch() Batch {
 			continue
 		}
 		members = append(members, member)
-		if v.status.Anchor != "" {
+		if v.status.Anchor != "" || v.isReplica() {
 			continue
 		}
 		if v.service(version.Name) == nil {

@@ -8,22 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
 )
 
-const (
-	// HeartbeatTimeout is how long a node role may be silent before its report is
-	// taken to be out of date.
-	HeartbeatTimeout = 40 * time.Second
-	// proxyDelay is how long it may take every proxy to learn of a new endpoint.
-	proxyDelay = 5 * time.Second
-)
+// HeartbeatTimeout is how long a node role may be silent before its report is taken
+// to be out of date.
+const HeartbeatTimeout = 40 * time.Second
 
-var (
-	errWaitingForNode = errors.New("waiting for the node")
-	errNewEndpoint    = errors.New("has only just become Ready")
-)
+var errWaitingForNode = errors.New("waiting for the node")
 
 func (v *view) silentAt() time.Time { return v.LastHeartbeat.Add(HeartbeatTimeout) }
 
@@ -75,23 +70,33 @@ func (v *view) hasAcceptedTemplate(pod *corev1.Pod) bool {
 func (v *view) checkReachable(pod *corev1.Pod) error {
 	since, isEndpoint := v.EndpointsSince[pod.UID]
 	switch service := v.service(versionOf(pod)); {
-	case service == nil || service.DeletionTimestamp != nil:
+	case v.isReplica() && v.spec.Replica.State != v1alpha1.ReplicaServing && isReady(pod): // it is in no Service yet
+		return nil
+	case !v.isReplica() && (service == nil || service.DeletionTimestamp != nil):
 		return fmt.Errorf("%s has no Service", versionOf(pod))
 	case !isReady(pod) || !isEndpoint:
-		return fmt.Errorf("the Service %s does not lead to the Pod %s yet", service.Name, pod.Name)
-	case !v.reached(since.Add(proxyDelay)):
-		return fmt.Errorf("%s %w", versionOf(pod), errNewEndpoint)
+		return fmt.Errorf("the Service %s does not lead to the Pod %s yet", objects.ServiceName(v.PolyPod, versionOf(pod)), pod.Name)
+	case !v.reached(since.Add(decision.ProxyDelay)):
+		return fmt.Errorf("%s %w", versionOf(pod), handover.ErrNewEndpoint)
+	}
+	return nil
+}
+
+// checkGrown fails unless the node is known to have a step open.
+func (v *view) checkGrown(order *v1alpha1.Order) error {
+	if err := v.checkHeartbeat(); err != nil {
+		return err
+	}
+	if report := v.placement.Report; report == nil || report.Begun != order.ID || report.Problem != "" {
+		return v.nodeProblem()
 	}
 	return nil
 }
 
 // checkDestination fails unless users can move to a step's destination.
 func (v *view) checkDestination(order *v1alpha1.Order) error {
-	if err := v.checkHeartbeat(); err != nil {
+	if err := v.checkGrown(order); err != nil {
 		return err
-	}
-	if report := v.placement.Report; report == nil || report.Begun != order.ID || report.Problem != "" {
-		return v.nodeProblem()
 	}
 	if err := v.checkAvailable(order.To); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
 )
@@ -39,58 +40,60 @@ func (v *view) strandedMember() *corev1.Pod {
 }
 
 // syncMembers gives each accepted version a Pod and a Service, and no other any.
-func (v *view) syncMembers() (changes Changes) {
+func (v *view) syncMembers() (changes decision.Changes) {
 	versions := v.status.Accepted.Versions
 	for _, pod := range v.placement.allMembers() {
 		if plan.Version(versions, versionOf(pod)) == nil {
-			changes = changes.and(deleting(pod))
+			changes = changes.And(decision.Deleting(pod))
 		}
 	}
 	for _, service := range v.ownServices() {
 		if plan.Version(versions, versionOf(service)) == nil {
-			changes = changes.and(deleting(service))
+			changes = changes.And(decision.Deleting(service))
 		}
 	}
 	surging := v.nextToSurge()
 	for _, version := range versions {
-		changes = changes.and(v.syncVersion(&version, version.Name == surging))
+		changes = changes.And(v.syncVersion(&version, version.Name == surging))
 	}
 	return changes
 }
 
 // syncVersion is syncMembers for one version, which with surge gets a second Pod.
-func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes Changes) {
+func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes decision.Changes) {
 	member, err := objects.Member(v.PolyPod, version, v.status.Anchor)
 	if err != nil { // the conditions tell of it
 		return changes
 	}
-	changes = deleting(v.supersededPods(version.Name)...)
+	changes = decision.Deleting(v.supersededPods(version.Name)...)
 	for _, pod := range v.placement.activePods(version.Name) {
 		// Only a Pod that was restored from a backup can be meant for another node.
 		node := objects.NodeOf(pod)
 		misplaced := node != "" && v.placement.Node != "" && node != v.placement.Node
 		switch {
 		case !v.hasAcceptedTemplate(pod), misplaced, isTerminal(pod) && v.mayReplace(pod):
-			changes = changes.and(deleting(pod))
+			changes = changes.And(decision.Deleting(pod))
 		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.version(version.Name) != nil:
 			ungated := pod.DeepCopy()
 			objects.Ungate(ungated, v.placement.Anchor)
-			changes.Update = append(changes.Update, Update{pod, ungated})
+			changes.Update = append(changes.Update, decision.Update{Before: pod, After: ungated})
 		}
 	}
 
 	var missing []client.Object
-	if want, have := objects.Service(v.PolyPod, member), v.service(version.Name); have == nil {
+	switch want, have := objects.Service(v.PolyPod, member), v.service(version.Name); {
+	case v.isReplica(): // the Services are the set's
+	case have == nil:
 		missing = append(missing, want)
-	} else if hashOf(have) != hashOf(want) {
-		changes = changes.and(deleting(have))
+	case hashOf(have) != hashOf(want):
+		changes = changes.And(decision.Deleting(have))
 	}
 	// The agent would refuse a successor until the last Pod has exited.
 	if len(v.placement.Members[version.Name]) == 0 || surge {
 		missing = append(missing, member)
 	}
 	if len(missing) > 0 {
-		changes.Create = []Batch{{Name: "version " + version.Name, Objects: missing}}
+		changes.Create = []decision.Batch{{Name: "version " + version.Name, Objects: missing}}
 	}
 	return changes
 }

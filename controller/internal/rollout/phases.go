@@ -1,13 +1,13 @@
 package rollout
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/internal/plan"
 )
@@ -74,8 +74,8 @@ func (v *view) withNextPhase(next nextAction) v1alpha1.Status {
 		if row.from != order.Phase || happened&row.on != row.on {
 			continue
 		}
-		if row.on == handoverRefused && order.Target == v.target(order.To) { // a newer target has not been refused
-			status.Refusal = &v1alpha1.Refusal{Generation: v.PolyPod.Generation, Message: clip(fmt.Sprintf("%s, was %s", summary(&order), answer.Message))}
+		if row.on == handoverRefused && !v.isReplica() && order.Target == v.target(order.To) { // a newer target has not been refused
+			status.Refusal = decision.Refuse(&order, v.PolyPod.Generation, answer.Message)
 		}
 		order.Phase, order.Since = row.to, v.timestamp()
 		status.Order = &order
@@ -91,9 +91,9 @@ func (v *view) isSuperseded(next nextAction) bool {
 	switch {
 	case order.Target != v.target(order.To):
 		return true
-	case next.err != nil:
+	case next.err != nil, v.mirrorsSetStep(order):
 		return false
-	case planned == nil || planned.From != order.From || planned.To != order.To || planned.Leave != order.Leave:
+	case !decision.IsSameWay(order, planned):
 		return true
 	case order.From == "" || len(v.spec.Steps) > 0:
 		return planned.Users != order.Users
@@ -101,60 +101,27 @@ func (v *view) isSuperseded(next nextAction) bool {
 	return plan.Fit(planned, *v.spec, v.status.Versions) < order.Users
 }
 
-// drainedAt returns when a Draining order may go on. Its Since is rounded down.
 func (v *view) drainedAt() time.Time {
-	order := v.status.Order
-	if order.Phase != v1alpha1.PhaseDraining {
-		return order.Since.Time
-	}
-	return order.Since.Add(time.Duration(v.spec.Handover.DrainSeconds+1) * time.Second)
+	return decision.DrainedAt(v.status.Order, v.spec.Handover.DrainSeconds)
 }
 
 func (v *view) hasHandover() bool { return v.spec.Handover.Webhook != nil || v.spec.Handover.Manual }
 
-func (v *view) isRefusedByHand() bool {
-	return v.PolyPod.Annotations[v1alpha1.AnnotationRefuse] == v.status.Order.ID
+func (v *view) question() handover.Question {
+	order := v.status.Order
+	return handover.Question{Resource: v.PolyPod, StepID: order.ID, HasWebhook: v.spec.Handover.Webhook != nil, DestinationErr: v.checkDestination(order)}
 }
 
-// handoverAnswer returns what is known of the users of the open step, from the
-// handover or from a person.
+// handoverAnswer returns what is known of the users of the open step.
 func (v *view) handoverAnswer() handover.Answer {
-	order, spec, latest := v.status.Order, v.spec.Handover, v.Handover
-	if latest.Request.Step.ID != order.ID {
-		latest.Answer, latest.Request = handover.Answer{}, handover.Request{}
-	}
-	problem := v.checkDestination(order)
-	pending := func(format string, args ...any) handover.Answer {
-		return handover.Answer{Outcome: handover.Pending, Message: fmt.Sprintf(format, args...)}
-	}
-
 	switch {
-	case latest.Outcome != handover.Pending:
-		return latest.Answer
-	case v.isRefusedByHand():
-		// An earlier call may have moved the users, and its answer have died with an
-		// earlier leader. So the webhook is asked once more, unless that could move
-		// them to a destination that is down.
-		mayAsk := spec.Webhook != nil && (problem == nil || errors.Is(problem, errNewEndpoint))
-		if latest.InFlight || mayAsk && !latest.Request.RefusedByHand {
-			return pending("it has been refused by hand; asking the webhook whether that was in time")
-		}
-		return handover.Answer{Outcome: handover.Refused, Message: "refused by hand"}
-	case v.PolyPod.Annotations[v1alpha1.AnnotationApprove] == order.ID:
-		return handover.Answer{Outcome: handover.Done}
+	case v.isReplica():
+		return v.setAnswer()
 	// Removing a handover that has begun does not say where the users are.
-	case !v.hasHandover() && order.Phase == v1alpha1.PhaseGrowing:
+	case !v.hasHandover() && v.status.Order.Phase == v1alpha1.PhaseGrowing:
 		return handover.Answer{Outcome: handover.Done}
-	case errors.Is(problem, errNewEndpoint):
-		return pending("%v", problem)
-	case problem != nil:
-		return pending(`%v; if that lasts, see whether the users have moved, and say so with "polypod approve" or "polypod approve --refuse"`, problem)
-	case spec.Webhook == nil:
-		return pending(`move them, then run "polypod approve %s --namespace %s --step %s"`, v.PolyPod.Name, v.PolyPod.Namespace, order.ID)
-	case latest.Message == "":
-		return pending("waiting for the webhook")
 	}
-	return latest.Answer
+	return v.question().Settle(v.Handover)
 }
 
 // handoverRequest returns where the users should be now. It is nil if nothing
@@ -177,7 +144,7 @@ func (v *view) handoverRequest() *handover.Request {
 		return nil
 	}
 	request.Step = v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}
-	request.RefusedByHand = v.isRefusedByHand()
+	request.RefusedByHand = v.question().IsRefusedByHand()
 	return request
 }
 
@@ -187,7 +154,7 @@ func (v *view) orderWaitsFor() string {
 	case v1alpha1.PhaseGrowing:
 		if err := v.checkDestination(order); err != nil {
 			return err.Error()
-		} else if failure, failed := v.Failures[CheckpointWrite]; failed {
+		} else if failure, failed := v.Failures[decision.CheckpointWrite]; failed {
 			return failure.Message
 		}
 	case v1alpha1.PhaseHandingOver:

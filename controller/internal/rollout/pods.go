@@ -67,13 +67,3 @@ func notReady(pod *corev1.Pod) error {
 	}
 	return fmt.Errorf("the Pod %s is not Ready", pod.Name)
 }
-
-// deleting returns the deletion of those objects that are not being deleted already.
-func deleting[T client.Object](all ...T) (changes Changes) {
-	for _, object := range all {
-		if object.GetDeletionTimestamp() == nil {
-			changes.Delete = append(changes.Delete, Deletion{Object: object})
-		}
-	}
-	return changes
-}

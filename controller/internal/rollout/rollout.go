@@ -8,15 +8,14 @@
 package rollout
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
 )
@@ -29,15 +28,14 @@ type Observed struct {
 	// Pods and Services are those with the PolyPod's label, whoever owns them.
 	Pods     []*corev1.Pod
 	Services []*corev1.Service
-	// EndpointsSince has the Pods that are ready endpoints of their Services, and
-	// when each was first seen to be.
+	// EndpointsSince has the Pods that are ready endpoints of their Services, or of
+	// their set's, and when each was first seen to be.
 	EndpointsSince map[types.UID]time.Time
 	// LastHeartbeat is when the node role on status.node was last heard from.
 	LastHeartbeat time.Time
 	Handover      handover.Status
-	// Failures are the writes that failed at their last try, by Batch.Name or
-	// CheckpointWrite.
-	Failures     map[string]Failure
+	// Failures are the writes that failed at their last try, by name.
+	Failures     decision.Failures
 	Installation objects.Installation
 
 	Now time.Time
@@ -45,64 +43,17 @@ type Observed struct {
 	NewID string
 }
 
-// Failure is a write that the API server did not take.
-type Failure struct {
-	Message string
-	// Rejected is set if it was found at fault, and not merely unlucky.
-	Rejected bool
-	RetryAt  time.Time
-}
-
 // Decision is what to do, in this order. What follows Status is done only if
 // that could be saved.
 type Decision struct {
-	Changes    Changes
+	Changes    decision.Changes
 	Status     v1alpha1.Status
-	Events     []Event
+	Events     []decision.Event
 	Checkpoint Checkpoint
 	// Handover is nil if there is nothing to ask of one now.
 	Handover *handover.Request
 	// WakeAt is when to decide again even if nothing changes, or zero.
 	WakeAt time.Time
-}
-
-// Changes are writes of Pods and Services.
-type Changes struct {
-	Update []Update
-	Delete []Deletion
-	Create []Batch
-}
-
-// Empty reports whether there is nothing to write.
-func (c Changes) Empty() bool { return len(c.Update)+len(c.Delete)+len(c.Create) == 0 }
-
-func (c Changes) and(more Changes) Changes {
-	return Changes{slices.Concat(c.Update, more.Update), slices.Concat(c.Delete, more.Delete), slices.Concat(c.Create, more.Create)}
-}
-
-// Update is an object as it is, and as it should be.
-type Update struct{ Before, After client.Object }
-
-// Deletion is that of just this object, and not of a namesake.
-type Deletion struct {
-	Object client.Object
-	// GraceSeconds is nil for the object's own.
-	GraceSeconds *int64
-}
-
-// Batch is objects to create, in order, and all or none.
-type Batch struct {
-	Name    string
-	Objects []client.Object
-	// mayBeRejected is set if a rejection is likely to pass by itself.
-	mayBeRejected bool
-}
-
-// Event is a Kubernetes Event about the PolyPod.
-type Event struct{ Type, Reason, Message string }
-
-func normal(reason, format string, args ...any) Event {
-	return Event{corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...)}
 }
 
 // view is what was observed, together with one state of the status. Its methods
@@ -126,6 +77,7 @@ func Decide(o Observed) Decision {
 		return Decision{Status: status, Events: events}
 	}
 	wanted, syncEvents := saved.syncObjects()
+	wanted = wanted.And(saved.syncServing())
 
 	status, placementEvents := saved.withPlacement()
 	status, endEvents := withoutEndedOrder(status, o.PolyPod.Generation)
@@ -133,13 +85,11 @@ func Decide(o Observed) Decision {
 	next := placed.plan()
 	status, stepEvents := placed.withProgress(next)
 	progressed := newView(&o, status)
-	status, conditionEvents := progressed.withConditions(next, wanted.Create)
+	status, conditionEvents := progressed.withConditions(next, wanted)
 
-	due := wanted
-	due.Create = slices.DeleteFunc(slices.Clone(wanted.Create), func(b Batch) bool { return !saved.reached(o.Failures[b.Name].RetryAt) })
 	progressed.status = status
 	return Decision{
-		Changes: due, Status: status, Events: slices.Concat(syncEvents, placementEvents, endEvents, stepEvents, conditionEvents),
+		Changes: o.Failures.Due(wanted, o.Now), Status: status, Events: slices.Concat(syncEvents, placementEvents, endEvents, stepEvents, conditionEvents),
 		Checkpoint: progressed.checkpoint(), Handover: progressed.handoverRequest(), WakeAt: progressed.nextWakeUp(),
 	}
 }
@@ -150,10 +100,7 @@ func (v *view) reached(moment time.Time) bool { return !v.Now.Before(moment) }
 
 // nextWakeUp returns the first moment to come at which a decision could change.
 func (v *view) nextWakeUp() time.Time {
-	moments := []time.Time{v.Handover.RetryAt}
-	for _, failure := range v.Failures {
-		moments = append(moments, failure.RetryAt)
-	}
+	moments := append(v.Failures.RetryTimes(), v.Handover.RetryAt)
 	if v.status.Report.Heartbeats {
 		moments = append(moments, v.silentAt())
 	}
@@ -170,13 +117,10 @@ func (v *view) nextWakeUp() time.Time {
 		case isTerminal(pod):
 			moments = append(moments, v.replaceAt(pod))
 		case isReady(pod):
-			moments = append(moments, v.stableAt(pod), v.EndpointsSince[pod.UID].Add(proxyDelay))
+			moments = append(moments, v.stableAt(pod), v.EndpointsSince[pod.UID].Add(decision.ProxyDelay))
 		default:
 			moments = append(moments, v.deadline(unreadySince(pod)), giveUpSchedulingAt(pod))
 		}
 	}
-	if moments = slices.DeleteFunc(moments, v.reached); len(moments) == 0 {
-		return time.Time{}
-	}
-	return slices.MinFunc(moments, time.Time.Compare)
+	return decision.NextMoment(v.Now, moments)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert/document"
@@ -74,7 +75,7 @@ func (s *scene) inPhase(phase v1alpha1.Phase) *scene {
 	v := newView(&s.Observed, s.PolyPod.Status)
 	order := v.issued(v1alpha1.Order{From: "blue", To: "green", Users: 2}, "step", phase)
 	s.PolyPod.Status.Order, s.PolyPod.Status.Report.Begun = order, "step"
-	s.PolyPod.Annotations[v1alpha1.AnnotationCheckpoint] = v.currentCheckpoint(order).String()
+	s.PolyPod.Annotations[v1alpha1.AnnotationCheckpoint] = v.currentCheckpoint(order)
 	return s
 }
 
@@ -189,7 +190,7 @@ func TestPhases(t *testing.T) {
 	}
 }
 
-func describe(c Changes) string {
+func describe(c decision.Changes) string {
 	var all []string
 	for _, deletion := range c.Delete {
 		all = append(all, "delete "+deletion.Object.GetName())
@@ -220,7 +221,7 @@ func TestChanges(t *testing.T) {
 		"nothing is amiss": {func(*scene) {}, ""},
 		"a Pod is missing": {func(s *scene) { s.Pods = s.Pods[:2] }, "create version green"},
 		"its creation has just failed": {func(s *scene) {
-			s.Pods, s.Failures = s.Pods[:2], map[string]Failure{"version green": {RetryAt: noon.Add(time.Second)}}
+			s.Pods, s.Failures = s.Pods[:2], decision.Failures{"version green": {RetryAt: noon.Add(time.Second)}}
 		}, ""},
 		"a Pod is of an earlier anchor": {func(s *scene) { s.pod("green").Annotations[objects.AnnotationAnchor] = "earlier" }, "delete green, create version green"},
 		"a Pod is an orphan":            {func(s *scene) { s.pod("green").OwnerReferences = nil }, "update green"},
@@ -304,7 +305,7 @@ func TestStartFromAnAnnotation(t *testing.T) {
 		s.Pods, s.Services, s.PolyPod.Status, s.PolyPod.Annotations[v1alpha1.AnnotationCheckpoint] = nil, nil, v1alpha1.Status{}, annotation
 		d := s.decide(t)
 		if d.Status.Accepted == nil {
-			if stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled); !strings.Contains(stalled.Message, want) || len(d.Checkpoint.To) > 0 {
+			if stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled); !strings.Contains(stalled.Message, want) || d.Checkpoint.ToPolyPod {
 				t.Errorf("%s: got %v, and the checkpoint %v; want %q", annotation, stalled, d.Checkpoint, want)
 			}
 			continue

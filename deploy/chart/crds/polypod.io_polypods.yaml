@@ -1911,9 +1911,13 @@ spec:
                 description: Replica is what one of a set's PolyPods tells the set.
                 properties:
                   behind:
-                    description: |-
-                      Behind says why its sizes are not yet those of the spec's counts and step.
+                    description: Behind says why its counts are not yet the spec's.
                       It is empty once they are.
+                    type: string
+                  growing:
+                    description: |-
+                      Growing says why it has not grown for the spec's step. It is empty once it
+                      has, and if there is no step.
                     type: string
                   leftAt:
                     description: LeftAt is when a replica that is Leaving had no Pod
@@ -2280,6 +2284,7 @@ spec:
             < 63)
     selectableFields:
     - jsonPath: .status.node
+    - jsonPath: .spec.replica.set
     served: true
     storage: true
     subresources:

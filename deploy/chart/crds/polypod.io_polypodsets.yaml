@@ -1669,6 +1669,7 @@ spec:
                 - versions
                 type: object
               availableReplicas:
+                default: 0
                 description: AvailableReplicas counts those that serve every revision
                   that has users.
                 format: int32
@@ -1944,6 +1945,7 @@ spec:
                 - message
                 type: object
               replicas:
+                default: 0
                 description: |-
                   Replicas counts the PolyPods, apart from any beyond spec.replicas that is
                   there to replace another.
@@ -1968,6 +1970,12 @@ spec:
                         Name is the version's, followed by a hash. It is the value of the label
                         polypod.io/version on the revision's Pods.
                       type: string
+                    port:
+                      description: Port is the one of that Service to which the route
+                        sends requests.
+                      format: int32
+                      maximum: 65535
+                      type: integer
                     service:
                       description: Service leads to the revision's Pods in all replicas.
                       type: string

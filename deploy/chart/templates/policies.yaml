@@ -50,10 +50,12 @@ metadata: {name: {{ .Release.Name }}-controller}
 spec:
   matchConstraints:
     resourceRules:
-    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [polypods, polypodsets]}
   matchConditions:
   - name: cluster-role
     expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-controller'
+  - name: no-replica
+    expression: "[object, oldObject].exists(o, o != null && !has(dyn(o).spec.replica))"
   variables:
   - name: old
     expression: dyn(oldObject).metadata
@@ -64,10 +66,11 @@ spec:
   validations:
   # The generation rises with any change of the spec.
   - expression: >-
+      request.operation == 'UPDATE' &&
       ['generation', 'labels', 'finalizers', 'ownerReferences'].all(field, variables.old[?field] == variables.new[?field]) &&
       variables.annotations.all(annotations, annotations.all(key,
         key == 'polypod.io/checkpoint' || variables.annotations[0][?key] == variables.annotations[1][?key]))
-    message: the cluster role may write only the status and the annotation polypod.io/checkpoint
+    message: the cluster role may write only the status and the annotation polypod.io/checkpoint, except on the replicas of a set
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -18,9 +18,13 @@ rules:
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
 {{- if eq . "controller" }}
-# An admission policy holds this to one annotation. Neither role can write a spec.
-- {apiGroups: [polypod.io], resources: [polypods], verbs: [patch]}
-- {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
+# An admission policy holds these to a set's replicas, and otherwise to one annotation.
+# Neither role can write a spec that a user wrote.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [create, patch, delete]}
+- {apiGroups: [polypod.io], resources: [polypodsets], verbs: [get, list, watch, patch]}
+- {apiGroups: [polypod.io], resources: [polypodsets/status], verbs: [patch]}
+- {apiGroups: [polypod.io], resources: [polypods/finalizers, polypodsets/finalizers], verbs: [update]}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}

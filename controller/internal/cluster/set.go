@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/set"
+)
+
+// SetReconciler is Reconciler for all PolyPodSets.
+type SetReconciler struct {
+	Cache, Live kube.SetSource
+	Writer      kube.Writer
+	Events      events.EventRecorder
+	Handovers   *handover.Runner
+	// Decide is set.Decide, and NewID returns 12 random characters.
+	Decide func(set.Observed) set.Decision
+	NewID  func() string
+
+	memories memories
+}
+
+// Reconcile takes one set a move closer to its spec. It has no finalizer, as it owns all
+// that it makes.
+func (r *SetReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	s, observed, err := r.observe(ctx, req.NamespacedName, r.Cache)
+	if s == nil || err != nil {
+		return ctrl.Result{}, err
+	}
+	d := r.Decide(observed)
+	if d.Acts(s.Status) {
+		if s, observed, err = r.observe(ctx, req.NamespacedName, r.Live); s == nil || err != nil {
+			return ctrl.Result{}, err
+		}
+		if d, err = r.decideWithUnlabelled(ctx, observed); err != nil {
+			return ctrl.Result{}, err
+		}
+	}
+
+	a := applier{r.Writer, r.Events, s, r.memories.of(s)}
+	changeErr := a.apply(ctx, d.Changes)
+	wakeAt, err := r.publish(ctx, s, d)
+	if !equality.Semantic.DeepEqual(observed.Failures, a.memory.failuresNow()) {
+		wakeAt = time.Now() // to say so
+	}
+	return requeue(wakeAt, errors.Join(changeErr, err))
+}
+
+// observe returns no set if it has gone, or is going.
+func (r *SetReconciler) observe(ctx context.Context, key client.ObjectKey, source kube.SetSource) (*kube.PolyPodSet, set.Observed, error) {
+	s, err := source.Set(ctx, key)
+	if err != nil {
+		return nil, set.Observed{}, err
+	}
+	if s == nil || s.DeletionTimestamp != nil {
+		r.memories.forget(key)
+		r.Handovers.Forget(key)
+		return nil, set.Observed{}, nil
+	}
+	all, err := source.SetObjects(ctx, key)
+	return s, set.Observed{
+		Set: &s.PolyPodSet, DecodeErr: s.DecodeErr, Objects: all, Handover: r.Handovers.Status(key), Failures: r.memories.of(s).failuresNow(),
+		Now: time.Now(), NewID: r.NewID(),
+	}, err
+}
+
+// decideWithUnlabelled decides, after looking by name for what would be created. An object
+// of the set's that has lost its labels is thus repaired, like any that has drifted.
+func (r *SetReconciler) decideWithUnlabelled(ctx context.Context, observed set.Observed) (set.Decision, error) {
+	d, found := r.Decide(observed), false
+	for _, batch := range d.Changes.Create {
+		namesake, err := r.Live.Namesake(ctx, batch.Objects[0])
+		if err != nil {
+			return d, err
+		} else if namesake == nil || !metav1.IsControlledBy(namesake, observed.Set) {
+			continue
+		}
+		switch found = true; namesake := namesake.(type) {
+		case *corev1.Service:
+			observed.Services = append(observed.Services, namesake)
+		case *gateway.HTTPRoute:
+			observed.Routes = append(observed.Routes, objects.Route{HTTP: namesake})
+		case *gateway.GRPCRoute:
+			observed.Routes = append(observed.Routes, objects.Route{GRPC: namesake})
+		}
+	}
+	if found {
+		d = r.Decide(observed)
+	}
+	return d, nil
+}
+
+// publish saves the status, and then does what depends on its being saved. It returns
+// when to reconcile again, or zero.
+func (r *SetReconciler) publish(ctx context.Context, s *kube.PolyPodSet, d set.Decision) (time.Time, error) {
+	saved := s.DeepCopy()
+	if !equality.Semantic.DeepEqual(s.Status, d.Status) {
+		d.Status.DeepCopyInto(&saved.Status)
+		if err := r.Writer.UpdateStatus(ctx, s, saved); kube.IsOutdated(err) {
+			return time.Time{}, nil
+		} else if err != nil {
+			return time.Time{}, err
+		}
+	}
+	record(ctx, r.Events, saved, d.Events...)
+	if d.Handover != nil {
+		r.Handovers.Submit(*d.Handover)
+	}
+	if d.Checkpoint != "" {
+		err := r.Writer.Annotate(ctx, saved, v1alpha1.AnnotationCheckpoint, d.Checkpoint)
+		r.memories.of(s).noteResult(decision.CheckpointWrite, checkpointError(s, err))
+	}
+	return d.WakeAt, nil
+}

@@ -1,0 +1,86 @@
+// Package decision has what the decisions about PolyPods and about sets have in
+// common: the writes that they ask for, their conditions, and their words. It does
+// no I/O.
+package decision
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Changes are writes of the objects that a resource owns, to make in this order.
+type Changes struct {
+	Update []Update
+	Delete []Deletion
+	Create []Batch
+}
+
+// Empty reports whether there is nothing to write.
+func (c Changes) Empty() bool { return len(c.Update)+len(c.Delete)+len(c.Create) == 0 }
+
+// And returns the writes of both.
+func (c Changes) And(more Changes) Changes {
+	return Changes{slices.Concat(c.Update, more.Update), slices.Concat(c.Delete, more.Delete), slices.Concat(c.Create, more.Create)}
+}
+
+// Update is an object as it is, and as it should be.
+type Update struct {
+	Before, After client.Object
+	// Name, if set, is what a Failure of the write is known by.
+	Name string
+	// Event, if set, tells that it was made.
+	Event Event
+}
+
+// Deletion is that of just this object, and not of a namesake.
+type Deletion struct {
+	Object client.Object
+	// GraceSeconds is nil for the object's own.
+	GraceSeconds *int64
+}
+
+// Batch is objects to create, in order, and all or none. Name and Event are as in Update.
+type Batch struct {
+	Name    string
+	Objects []client.Object
+	Event   Event
+	// MayBeRejected is set if a rejection is likely to pass by itself.
+	MayBeRejected bool
+}
+
+// Deleting returns the deletion of those objects that are not being deleted already.
+func Deleting[T client.Object](all ...T) (changes Changes) {
+	for _, object := range all {
+		if object.GetDeletionTimestamp() == nil {
+			changes.Delete = append(changes.Delete, Deletion{Object: object})
+		}
+	}
+	return changes
+}
+
+// Event is a Kubernetes Event about the resource.
+type Event struct{ Type, Reason, Message string }
+
+// Normal returns an Event of that type.
+func Normal(reason, format string, args ...any) Event {
+	return Event{corev1.EventTypeNormal, reason, clip(fmt.Sprintf(format, args...))}
+}
+
+// Warning returns an Event of that type.
+func Warning(reason, format string, args ...any) Event {
+	return Event{corev1.EventTypeWarning, reason, clip(fmt.Sprintf(format, args...))}
+}
+
+// NextMoment returns the first of some moments that is yet to come, or zero.
+func NextMoment(now time.Time, moments []time.Time) (next time.Time) {
+	for _, moment := range moments {
+		if moment.After(now) && (next.IsZero() || moment.Before(next)) {
+			next = moment
+		}
+	}
+	return next
+}

@@ -1,0 +1,65 @@
+package decision
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// CheckpointWrite is the name of a write of the resource's own checkpoint.
+const CheckpointWrite = "checkpoint"
+
+// MaxRetryDelay is the longest wait before something that failed is tried again.
+const MaxRetryDelay = 30 * time.Second
+
+// NextRetryDelay returns the wait after the last one, which at first is 0.
+func NextRetryDelay(last time.Duration) time.Duration {
+	return min(max(2*last, time.Second), MaxRetryDelay)
+}
+
+// Failure is a write that the API server did not take.
+type Failure struct {
+	Message string
+	// Rejected is set if it was found at fault, and not merely unlucky.
+	Rejected bool
+	RetryAt  time.Time
+}
+
+// Failures are the writes that failed at their last try, by name.
+type Failures map[string]Failure
+
+// Due returns the changes without those that it is too soon to try again.
+func (f Failures) Due(wanted Changes, now time.Time) Changes {
+	wanted.Update = slices.DeleteFunc(slices.Clone(wanted.Update), func(u Update) bool { return now.Before(f[u.Name].RetryAt) })
+	wanted.Create = slices.DeleteFunc(slices.Clone(wanted.Create), func(b Batch) bool { return now.Before(f[b.Name].RetryAt) })
+	return wanted
+}
+
+// RetryTimes returns when each may be tried again.
+func (f Failures) RetryTimes() (moments []time.Time) {
+	for _, failure := range f {
+		moments = append(moments, failure.RetryAt)
+	}
+	return moments
+}
+
+// Causes says why wanted changes have not been made: a rejection, which needs a
+// person, or an error that may pass.
+func (f Failures) Causes(wanted Changes) (rejection, retrying Cause) {
+	note := func(name string, mayBeRejected bool) {
+		if failure, failed := f[name]; failed && failure.Rejected && !mayBeRejected {
+			rejection = cmp.Or(rejection, Because(v1alpha1.ReasonRejected, failure.Message))
+		} else if failed {
+			retrying = cmp.Or(retrying, Because(v1alpha1.ReasonPending, failure.Message+"; it is tried again"))
+		}
+	}
+	for _, update := range wanted.Update {
+		note(update.Name, false)
+	}
+	for _, batch := range wanted.Create {
+		note(batch.Name, batch.MayBeRejected)
+	}
+	return rejection, retrying
+}

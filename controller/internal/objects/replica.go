@@ -1,0 +1,73 @@
+package objects
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+const (
+	// maxName is that of a Service, and of a PolyPod's name joined to a version's.
+	maxName = 63
+	// maxPrefix is what that leaves before a dash and a revision's name.
+	maxPrefix = maxName - 1 - plan.MaxRevisionName
+)
+
+// joined returns a prefix and a suffix, with as much of the first as fits in a length.
+func joined(prefix, suffix string, length int) string {
+	return strings.TrimRight(prefix[:min(len(prefix), max(1, length-1-len(suffix)))], "-") + "-" + suffix
+}
+
+// RevisionServiceName returns the name of the Service of one of a set's revisions.
+func RevisionServiceName(set, revision string) string { return joined(set, revision, maxName) }
+
+// SetOwnerReference makes a set the controller of an object.
+func SetOwnerReference(set *v1alpha1.PolyPodSet) metav1.OwnerReference {
+	return *metav1.NewControllerRef(set, v1alpha1.GroupVersion.WithKind(v1alpha1.SetKind))
+}
+
+// setMetadata returns that of an object which a set owns.
+func setMetadata(set *v1alpha1.PolyPodSet, name string, labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: set.Namespace, Name: name, Labels: merge(labels, map[string]string{v1alpha1.LabelSet: set.Name}),
+		OwnerReferences: []metav1.OwnerReference{SetOwnerReference(set)},
+	}
+}
+
+// Replica returns one of a set's PolyPods. Its name ends in five characters of id.
+func Replica(set *v1alpha1.PolyPodSet, id string, spec v1alpha1.Spec) *v1alpha1.PolyPod {
+	return &v1alpha1.PolyPod{ObjectMeta: setMetadata(set, joined(set.Name, id[:5], maxPrefix), nil), Spec: spec}
+}
+
+// ReplicaAnchor returns the constraints of a set's anchors. They keep apart, unless the
+// set has its own say in how Pods are spread.
+func ReplicaAnchor(set *v1alpha1.PolyPodSet) v1alpha1.Anchor {
+	anchor := *set.Spec.Anchor.DeepCopy()
+	affinity := cmp.Or(anchor.Affinity, &corev1.Affinity{})
+	if len(anchor.TopologySpreadConstraints) > 0 || affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil {
+		return anchor
+	}
+	others := &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRole: v1alpha1.RoleAnchor}}
+	affinity.PodAntiAffinity = &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
+		Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: others, TopologyKey: corev1.LabelHostname},
+	}}}
+	anchor.Affinity = affinity
+	return anchor
+}
+
+// IsServing reports whether a set's Services may select a member.
+func IsServing(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.LabelServing] == "true" }
+
+// WithServing returns a copy of a member that they may select, or may not.
+func WithServing(pod *corev1.Pod, serving bool) *corev1.Pod {
+	pod = pod.DeepCopy()
+	if delete(pod.Labels, v1alpha1.LabelServing); serving {
+		pod.Labels[v1alpha1.LabelServing] = "true"
+	}
+	return pod
+}

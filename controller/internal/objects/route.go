@@ -1,0 +1,159 @@
+package objects
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// Route is an HTTPRoute or a GRPCRoute. Just one of its fields is set.
+type Route struct {
+	HTTP *gateway.HTTPRoute
+	GRPC *gateway.GRPCRoute
+}
+
+// Backend is a Service of the route's namespace, and its share of the requests.
+type Backend struct {
+	Service      string
+	Port, Weight int32
+}
+
+// NewRoute returns a set's route. It has all that the API server would add by
+// default, so that a stored route which differs has drifted.
+func NewRoute(set *v1alpha1.PolyPodSet, spec *v1alpha1.Route, backends []Backend) Route {
+	var common gateway.CommonRouteSpec
+	for _, parent := range spec.ParentRefs {
+		common.ParentRefs = append(common.ParentRefs, gateway.ParentReference{
+			Group: new(gateway.Group(*cmp.Or(parent.Group, new(gateway.GroupName)))), Kind: new(gateway.Kind(cmp.Or(parent.Kind, "Gateway"))),
+			Namespace: unlessZero(gateway.Namespace(parent.Namespace)), Name: gateway.ObjectName(parent.Name),
+			SectionName: unlessZero(gateway.SectionName(parent.SectionName)), Port: unlessZero(parent.Port),
+		})
+	}
+	var hostnames []gateway.Hostname
+	for _, hostname := range spec.Hostnames {
+		hostnames = append(hostnames, gateway.Hostname(hostname))
+	}
+	http := gateway.HTTPRouteRule{Matches: []gateway.HTTPRouteMatch{{Path: &gateway.HTTPPathMatch{Type: new(gateway.PathMatchPathPrefix), Value: new("/")}}}}
+	var grpc gateway.GRPCRouteRule
+	for _, b := range backends {
+		ref := gateway.BackendRef{Weight: &b.Weight, BackendObjectReference: gateway.BackendObjectReference{
+			Group: new(gateway.Group("")), Kind: new(gateway.Kind("Service")), Name: gateway.ObjectName(b.Service), Port: &b.Port,
+		}}
+		http.BackendRefs, grpc.BackendRefs = append(http.BackendRefs, gateway.HTTPBackendRef{BackendRef: ref}), append(grpc.BackendRefs, gateway.GRPCBackendRef{BackendRef: ref})
+	}
+
+	metadata := trafficMetadata(set, set.Name, nil)
+	if spec.Kind == v1alpha1.GRPCRoute {
+		return Route{GRPC: &gateway.GRPCRoute{ObjectMeta: metadata, Spec: gateway.GRPCRouteSpec{CommonRouteSpec: common, Hostnames: hostnames, Rules: []gateway.GRPCRouteRule{grpc}}}}
+	}
+	return Route{HTTP: &gateway.HTTPRoute{ObjectMeta: metadata, Spec: gateway.HTTPRouteSpec{CommonRouteSpec: common, Hostnames: hostnames, Rules: []gateway.HTTPRouteRule{http}}}}
+}
+
+func unlessZero[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
+
+// Object returns the one that is set.
+func (r Route) Object() client.Object {
+	if r.GRPC != nil {
+		return r.GRPC
+	}
+	return r.HTTP
+}
+
+// Kind returns which that is.
+func (r Route) Kind() v1alpha1.RouteKind {
+	if r.GRPC != nil {
+		return v1alpha1.GRPCRoute
+	}
+	return v1alpha1.HTTPRoute
+}
+
+func (r Route) String() string { return fmt.Sprintf("the %s %s", r.Kind(), r.Object().GetName()) }
+
+// WithSpecOf returns a copy with the spec of another of its kind.
+func (r Route) WithSpecOf(other Route) Route {
+	r = Route{r.HTTP.DeepCopy(), r.GRPC.DeepCopy()}
+	if r.GRPC != nil {
+		r.GRPC.Spec = other.GRPC.Spec
+	} else {
+		r.HTTP.Spec = other.HTTP.Spec
+	}
+	return r
+}
+
+// Backends returns those of all its rules.
+func (r Route) Backends() (backends []Backend) {
+	add := func(ref gateway.BackendRef) {
+		backends = append(backends, Backend{string(ref.Name), *cmp.Or(ref.Port, new(int32(0))), *cmp.Or(ref.Weight, new(int32(1)))})
+	}
+	if r.GRPC != nil {
+		for _, rule := range r.GRPC.Spec.Rules {
+			for _, ref := range rule.BackendRefs {
+				add(ref.BackendRef)
+			}
+		}
+		return backends
+	}
+	for _, rule := range r.HTTP.Spec.Rules {
+		for _, ref := range rule.BackendRefs {
+			add(ref.BackendRef)
+		}
+	}
+	return backends
+}
+
+func (r Route) parents() ([]gateway.ParentReference, []gateway.RouteParentStatus) {
+	if r.GRPC != nil {
+		return r.GRPC.Spec.ParentRefs, r.GRPC.Status.Parents
+	}
+	return r.HTTP.Spec.ParentRefs, r.HTTP.Status.Parents
+}
+
+// CheckAccepted fails unless every parent has accepted the route and found its
+// backends, at some generation or a later one. A gateway's proxies may follow some
+// seconds later still, and nothing says when.
+func (r Route) CheckAccepted(generation int64) error {
+	parents, statuses := r.parents()
+	for _, parent := range parents {
+		who := fmt.Sprintf("the %s %s", *cmp.Or(parent.Kind, new(gateway.Kind("Gateway"))), parent.Name)
+		err := fmt.Errorf("%s has not accepted %s; see that it exists, and that its controller runs", who, r)
+		for _, status := range statuses {
+			if err != nil && equality.Semantic.DeepEqual(r.withDefaults(status.ParentRef), r.withDefaults(parent)) {
+				err = r.checkConditions(who, status.Conditions, generation)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Route) withDefaults(ref gateway.ParentReference) gateway.ParentReference {
+	ref.Group, ref.Kind = cmp.Or(ref.Group, new(gateway.Group(gateway.GroupName))), cmp.Or(ref.Kind, new(gateway.Kind("Gateway")))
+	ref.Namespace = cmp.Or(ref.Namespace, new(gateway.Namespace(r.Object().GetNamespace())))
+	return ref
+}
+
+func (r Route) checkConditions(who string, conditions []metav1.Condition, generation int64) error {
+	for _, kind := range []gateway.RouteConditionType{gateway.RouteConditionAccepted, gateway.RouteConditionResolvedRefs} {
+		switch c := meta.FindStatusCondition(conditions, string(kind)); {
+		case c == nil || c.ObservedGeneration < generation:
+			return fmt.Errorf("%s has yet to accept the latest change of %s", who, r)
+		case c.Status != metav1.ConditionTrue:
+			return fmt.Errorf("%s says of %s that %s is %s (%s): %s", who, r, kind, c.Status, c.Reason, c.Message)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// This file is what a set's replica does differently. It gets to its spec's counts as
+// any PolyPod with no handover does, and then mirrors the set's step, with the set as
+// the handover. The set waits for each replica that serves, so only one that has yet
+// to join ever takes a step of its own.
+
+func (v *view) isReplica() bool { return v.spec.Replica != nil }
+
+// setStep returns the set's open step, or nil.
+func (v *view) setStep() *v1alpha1.ReplicaStep {
+	if !v.isReplica() {
+		return nil
+	}
+	return v.spec.Replica.Step
+}
+
+// withSetStep returns the mirror of the set's step as the next action, once there is no
+// other. It has an id of its own, since a replica may have to open that step again.
+func (v *view) withSetStep(action plan.Action) plan.Action {
+	if step := v.setStep(); step != nil && action == (plan.Action{}) {
+		action.Order = &v1alpha1.Order{ID: step.ID + "-" + v.NewID, From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}
+	}
+	return action
+}
+
+// mirrorsSetStep reports whether an order, which may be nil, is for the set's open step.
+func (v *view) mirrorsSetStep(order *v1alpha1.Order) bool {
+	step := v.setStep()
+	return step != nil && order != nil && strings.HasPrefix(order.ID, step.ID+"-")
+}
+
+// setAnswer is the set's answer as a handover, which the spec gives.
+func (v *view) setAnswer() handover.Answer {
+	order, counts := v.status.Order, v.counts()
+	isDesired := func(name string, users int64) bool {
+		version := plan.Version(v.spec.Versions, name)
+		return version != nil && version.Users == users
+	}
+	switch {
+	case v.mirrorsSetStep(order):
+		return handover.Answer{Outcome: handover.Pending, Message: "waiting for the set " + v.spec.Replica.Set}
+	case order.Phase == v1alpha1.PhaseGrowing, isDesired(order.To, counts[order.To]+order.Users):
+		return handover.Answer{Outcome: handover.Done}
+	}
+	return handover.Answer{Outcome: handover.Refused}
+}
+
+// isSizedForTraffic reports whether a member could take all that the set may send to
+// its version. After a rebuild, that includes the users of a step for which the
+// replica has said that it has grown.
+func (v *view) isSizedForTraffic(pod *corev1.Pod) bool {
+	if instance := v.placement.instance(pod); !instance.Running || instance.Outdated {
+		return false
+	}
+	order, report := v.status.Order, v.placement.Report
+	return !usersMayHaveMoved(order) || order.To != versionOf(pod) || order.ID == report.Begun || order.ID == report.Done
+}
+
+// syncServing puts members into the set's Services, and takes them out.
+func (v *view) syncServing() (changes decision.Changes) {
+	if !v.isReplica() {
+		return changes
+	}
+	mayServe := v.spec.Replica.State == v1alpha1.ReplicaServing && v.hasStarted()
+	for _, pod := range v.ownPods() {
+		if isAnchor(pod) || isTerminating(pod) {
+			continue
+		}
+		if want := mayServe && (objects.IsServing(pod) || v.isSizedForTraffic(pod)); want != objects.IsServing(pod) {
+			changes.Update = append(changes.Update, decision.Update{Before: pod, After: objects.WithServing(pod, want)})
+		}
+	}
+	return changes
+}
+
+// replicaStatus returns what to tell the set, or nil for a lone PolyPod.
+func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1.ReplicaStatus {
+	if !v.isReplica() {
+		return nil
+	}
+	status, order := &v1alpha1.ReplicaStatus{}, v.status.Order
+	progress := v.progressingReason(next, obstacle).Message
+	atCounts := v.hasStarted() && !slices.ContainsFunc(v.spec.Versions, func(version v1alpha1.Version) bool { return version.Users != v.counts()[version.Name] })
+	switch problem := cmp.Or(decision.SpecFault(next.err), v.placementProblem(obstacle)); {
+	case problem.IsSet():
+		status.Behind = problem.Message
+	case !atCounts, order != nil && !v.mirrorsSetStep(order):
+		status.Behind = cmp.Or(progress, errWaitingForNode.Error())
+	}
+
+	switch {
+	case v.setStep() == nil:
+	case !v.mirrorsSetStep(order) || order.Phase != v1alpha1.PhaseHandingOver && order.Phase != v1alpha1.PhaseGrowing:
+		status.Growing = cmp.Or(obstacle.Message, v.nodeProblem().Error())
+	case order.Phase == v1alpha1.PhaseGrowing:
+		status.Growing = v.orderWaitsFor()
+	default:
+		status.Growing = errorText(v.checkGrown(order))
+	}
+
+	for _, version := range v.spec.Versions {
+		status.Versions = append(status.Versions, v.replicaVersion(version.Name))
+	}
+	isServing := func(pod *corev1.Pod) bool { return objects.IsServing(pod) && !isTerminating(pod) }
+	if v.spec.Replica.State == v1alpha1.ReplicaLeaving && !slices.ContainsFunc(v.ownPods(), isServing) {
+		status.LeftAt = new(v.timestamp())
+		if saved := v.PolyPod.Status.Replica; saved != nil && saved.LeftAt != nil {
+			status.LeftAt = saved.LeftAt
+		}
+	}
+	return status
+}
+
+func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
+	version := v1alpha1.ReplicaVersion{Name: name, Problem: fmt.Sprintf("%s has no Pod", name)}
+	if v.status.Accepted != nil {
+		version.Problem = errorText(v.checkAvailable(name))
+	}
+	for _, pod := range v.placement.Members[name] {
+		if objects.IsServing(pod) && isReady(pod) {
+			version.Serving, version.Reachable = true, version.Reachable || v.checkReachable(pod) == nil
+		}
+	}
+	return version
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

@@ -1,0 +1,195 @@
+package set
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// withConditions returns the status with its conditions, and the other fields that are for
+// readers. wanted are the changes that have yet to be made.
+func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha1.SetStatus, []decision.Event) {
+	status := v.withFigures()
+	rejection, retrying := v.Failures.Causes(wanted)
+	fault := cmp.Or(decision.SpecFault(next.err), decision.IfError(v1alpha1.ReasonGatewayAPIMissing, v.checkGatewayAPI()), rejection, v.replicaFault())
+	progressing := v.progressingReason(next)
+	problem := cmp.Or(retrying, v.replicaProblem(), v.trafficProblem(wanted))
+
+	// A pause is no reason to stall, but neither does it hide one.
+	waiting := cmp.Or(progressing, problem)
+	if progressing.Reason == v1alpha1.ReasonPaused || progressing.Reason == v1alpha1.ReasonScaledToZero {
+		waiting = problem
+	}
+	status.WaitingSince = v.waitingSince(waiting.IsSet() && !fault.IsSet() && status.Refusal == nil, wanted)
+	stalled := cmp.Or(fault, decision.Refused(status.Refusal), v.overdue(waiting, status.WaitingSince))
+
+	reason := v1alpha1.ReasonRunning
+	if v.desiredReplicas() == 0 {
+		reason = v1alpha1.ReasonScaledToZero
+	}
+	conditions := decision.NewConditions(status.Conditions, v.Set.Generation, v.Now)
+	conditions.SetUnless(v1alpha1.ConditionReady, reason, cmp.Or(stalled, progressing, problem))
+	conditions.SetUnless(v1alpha1.ConditionAvailable, v1alpha1.ReasonServing, v.unavailableReason())
+	conditions.SetStalled(stalled)
+	status.Conditions = conditions.List
+	return status, conditions.Events
+}
+
+// withUnreadableSpec returns the status of a resource that does not fit the Go types.
+func (v *view) withUnreadableSpec() (v1alpha1.SetStatus, []decision.Event) {
+	status, fault := v.status, decision.SpecFault(v.DecodeErr)
+	conditions := decision.NewConditions(status.Conditions, v.Set.Generation, v.Now)
+	conditions.Set(v1alpha1.ConditionReady, metav1.ConditionFalse, fault)
+	conditions.Set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown, fault)
+	conditions.SetStalled(fault)
+	status.ObservedGeneration, status.Conditions = v.Set.Generation, conditions.List
+	return status, conditions.Events
+}
+
+func (v *view) withFigures() v1alpha1.SetStatus {
+	status := v.status
+	status.ObservedGeneration, status.RestartedAt = v.Set.Generation, v.Set.Annotations[v1alpha1.AnnotationRestartedAt]
+	status.Selector = v1alpha1.LabelSet + "=" + v.Set.Name + "," + v1alpha1.LabelVersion
+	status.Replicas = int32(min(len(v.staying()), v.desiredReplicas()))
+	routed := v.withUsers(v.routedCounts())
+	status.AvailableReplicas = int32(count(v.serving(), func(r replica) bool {
+		return !slices.ContainsFunc(routed, func(revision v1alpha1.RevisionStatus) bool { return !r.revision(revision.Name).Serving })
+	}))
+	if v.hasStarted() {
+		status.Users = decision.Users(status.Accepted.Versions, v.counts())
+	}
+	return status
+}
+
+// replicaFault passes on a Pod that the API server has rejected.
+func (v *view) replicaFault() decision.Cause {
+	for _, r := range v.staying() {
+		if c := r.condition(v1alpha1.ConditionStalled); c.Reason == v1alpha1.ReasonRejected || c.Reason == v1alpha1.ReasonInvalidSpec {
+			return decision.IfError(c.Reason, r.problem(c.Message))
+		}
+	}
+	return decision.Cause{}
+}
+
+// progressingReason says why the revisions and their counts are not yet those of the spec.
+func (v *view) progressingReason(next nextAction) decision.Cause {
+	switch order := v.status.Order; {
+	case order == nil && next.isNone():
+		return decision.Cause{}
+	case v.desiredReplicas() == 0 && hasRouter(v.status.Handover) && len(v.staying()) == 0 && (v.isIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver) || order == nil && next.Order != nil):
+		return decision.Because(v1alpha1.ReasonScaledToZero, "users can be handed over only to a revision that runs; the release goes on when spec.replicas is above 0")
+	case order != nil:
+		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", decision.Summary(order), cmp.Or(v.orderWaitsFor(), errors.New("it goes on"))))
+	case slices.ContainsFunc(v.staying(), v.hasOldBudget):
+		return decision.Cause{} // replicaProblem tells of it
+	case next.Order == nil:
+		return decision.Because(v1alpha1.ReasonPending, "the replicas have yet to take up the spec")
+	case v.spec.Paused:
+		return decision.IfError(v1alpha1.ReasonPaused, errPaused)
+	}
+	return decision.IfError(v1alpha1.ReasonBetweenSteps, cmp.Or(v.checkMayOrder(next.Order), errors.New("the next step is about to begin")))
+}
+
+// replicaProblem says why the set has not just its desired replicas, all serving and Ready.
+func (v *view) replicaProblem() decision.Cause {
+	staying, desired := v.staying(), v.desiredReplicas()
+	if err := v.checkAnyServing(); err != nil && desired > 0 {
+		return decision.IfError(v1alpha1.ReasonStarting, err)
+	}
+	for _, r := range only(staying, v1alpha1.ReplicaJoining) {
+		return decision.IfError(v1alpha1.ReasonScaling, cmp.Or(v.whyJoining(r), r.problem("it is about to join")))
+	}
+	// The clock that Reachable goes by starts again with the controller.
+	wasReady := meta.IsStatusConditionTrue(v.status.Conditions, v1alpha1.ConditionReady)
+	for _, r := range staying {
+		if ready := r.condition(v1alpha1.ConditionReady); ready.Status != metav1.ConditionTrue {
+			return decision.IfError(v1alpha1.ReasonReplicaNotReady, r.problem(cmp.Or(ready.Message, ready.Reason)))
+		}
+		for _, revision := range v.withUsers(v.counts()) {
+			if said := r.revision(revision.Name); !said.Serving || !said.Reachable && !wasReady {
+				return decision.IfError(v1alpha1.ReasonReplicaNotReady, r.problem("the Service "+revision.Service+" does not lead to it yet"))
+			}
+		}
+	}
+	switch {
+	case slices.ContainsFunc(staying, v.hasOldBudget):
+		return decision.Because(v1alpha1.ReasonScaling, "the replicas are being replaced by ones with the new budget")
+	case len(staying) != desired:
+		return decision.Because(v1alpha1.ReasonScaling, fmt.Sprintf("it has %d replicas, and spec.replicas is %d", len(staying), desired))
+	}
+	return decision.IfError(v1alpha1.ReasonScaling, v.checkAtCounts())
+}
+
+// trafficProblem says why the Services and the route are not as they should be.
+func (v *view) trafficProblem(wanted decision.Changes) decision.Cause {
+	if !v.hasStarted() {
+		return decision.Cause{}
+	}
+	if err := v.checkTraffic(); err != nil {
+		return decision.IfError(v.trafficReason(), err)
+	}
+	for _, batch := range wanted.Create {
+		return decision.Because(v1alpha1.ReasonPending, batch.Name+" has yet to be created")
+	}
+	return decision.Cause{}
+}
+
+func (v *view) trafficReason() string {
+	if v.hasOneService() {
+		return v1alpha1.ReasonPending
+	}
+	return v1alpha1.ReasonRouteNotAccepted
+}
+
+// unavailableReason says why some users are not served.
+func (v *view) unavailableReason() decision.Cause {
+	switch {
+	case v.desiredReplicas() == 0 && len(v.serving()) == 0:
+		return decision.Because(v1alpha1.ReasonScaledToZero, "spec.replicas is 0")
+	case len(v.serving()) == 0 || !v.hasStarted():
+		return decision.IfError(v1alpha1.ReasonStarting, cmp.Or(v.checkAnyServing(), errors.New("it has no counts yet")))
+	}
+	for _, revision := range v.withUsers(v.routedCounts()) {
+		if first := v.serving()[0]; !v.isServed(revision.Name) {
+			why := first.problem(cmp.Or(first.revision(revision.Name).Problem, "its Pod is not in the Service yet"))
+			return decision.Because(v1alpha1.ReasonReplicaNotReady, fmt.Sprintf("no replica serves %s; %v", revision.Name, why))
+		}
+	}
+	return decision.IfError(v.trafficReason(), v.checkEntrance())
+}
+
+// waitingSince keeps the clock of a wait that has no order to time it. It starts again when
+// a spec is accepted, and when a replica joins.
+func (v *view) waitingSince(waiting bool, wanted decision.Changes) *metav1.Time {
+	saved := v.Set.Status
+	joins := slices.ContainsFunc(wanted.Update, func(u decision.Update) bool { return u.Event.Reason == v1alpha1.EventReplicaJoined })
+	switch {
+	case !waiting || v.status.Order != nil:
+		return nil
+	case saved.WaitingSince == nil || !plan.Same(saved.Accepted, v.status.Accepted) || joins:
+		return new(decision.Timestamp(v.Now))
+	}
+	return saved.WaitingSince
+}
+
+func (v *view) deadline() time.Duration {
+	return decision.ProgressDeadline(v.spec.ProgressDeadlineSeconds)
+}
+
+// overdue says why a wait has gone past the deadline. The time to drain does not count.
+func (v *view) overdue(waiting decision.Cause, since *metav1.Time) decision.Cause {
+	order := v.status.Order
+	if waiting.IsSet() && (order != nil && v.reached(v.drainedAt().Add(v.deadline())) || since != nil && v.reached(since.Add(v.deadline()))) {
+		return decision.Overdue(order, waiting)
+	}
+	return decision.Cause{}
+}

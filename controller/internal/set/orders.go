@@ -1,0 +1,185 @@
+package set
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// This file checks the spec, and takes the next action on the way to it. Package plan
+// says which.
+
+// nextAction is the first thing to do on the way to the spec, unless the spec is at fault.
+type nextAction struct {
+	plan.SetAction
+	// start is set if the set is to take some counts at once, with no steps.
+	start *start
+	err   error
+}
+
+func (a nextAction) isNone() bool { return a == nextAction{} }
+
+func (v *view) plan() nextAction {
+	if !v.hasStarted() {
+		if restored, err := v.restore(); restored != nil || err != nil {
+			return nextAction{start: restored, err: err}
+		}
+	}
+	if err := v.checkSpec(); err != nil {
+		return nextAction{err: err}
+	}
+	if !v.hasStarted() || v.isStopped() || v.hasFalseStart() {
+		return v.startAtSpec()
+	}
+	if v.hasOneService() && len(v.withUsers(v.routedCounts())) > 1 {
+		return nextAction{err: errors.New("several revisions have users, and a plain Service cannot weigh them; give spec.handover until the release has ended")}
+	}
+
+	at := plan.SetState{Budget: v.status.Budget, Accepted: v.status.Accepted, Counts: v.counts(), OneStep: v.hasOneService()}
+	for _, revision := range v.status.Revisions {
+		if !slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision.Name).Problem == "" }) {
+			at.Down = append(at.Down, revision.Name)
+		}
+	}
+	action, err := plan.NextOfSet(v.Set, at)
+	return nextAction{SetAction: action, err: err}
+}
+
+// checkSpec finds what the planner does not look at.
+func (v *view) checkSpec() error {
+	var errs []error
+	for _, version := range plan.AsPolyPod(v.Set).Versions {
+		errs = append(errs, objects.CheckTemplate(&version))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return v.checkHandover()
+}
+
+// checkHandover fails unless the spec's handover suits its versions.
+func (v *view) checkHandover() error {
+	var errs []error
+	var withUsers []string
+	for _, version := range plan.AsPolyPod(v.Set).Versions {
+		if version.Users > 0 {
+			withUsers = append(withUsers, version.Name)
+		}
+		if route := v.spec.Handover.Route; route != nil {
+			_, err := objects.RoutePort(route, &version)
+			errs = append(errs, err)
+		}
+	}
+	switch {
+	case len(withUsers) == 0:
+		errs = append(errs, errors.New("no version has users; give one some, or to stop the application, set spec.replicas to 0"))
+	case !isOneService(v.spec.Handover):
+	case len(withUsers) > 1:
+		errs = append(errs, fmt.Errorf("the versions %v all have users, and a plain Service cannot weigh them; give spec.handover.route", withUsers))
+	case len(v.spec.Steps) > 0:
+		errs = append(errs, errors.New("a plain Service is switched in one step; remove spec.steps, or give spec.handover.route"))
+	}
+	return errors.Join(errs...)
+}
+
+// withHandover returns the status with the spec's handover in force, if that can take over.
+// Removing a webhook that may have moved users does not say where they are, and a plain
+// Service needs them all on one revision.
+func (v *view) withHandover() v1alpha1.SetStatus {
+	status, next := v.status, v.spec.Handover
+	switch {
+	case !v.hasStarted():
+	case v.checkHandover() != nil,
+		v.isIn(v1alpha1.PhaseHandingOver) && !hasRouter(next),
+		isOneService(next) && !v.hasOneService() && (len(v.withUsers(v.counts())) > 1 || status.Order != nil && !v.isIn(v1alpha1.PhaseGrowing)):
+		return status
+	}
+	status.Handover = next
+	return status
+}
+
+// withProgress returns the status with its order moved on, or else with the next action taken.
+func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.SetStatus, []decision.Event) {
+	status := v.status
+	switch {
+	case next.err != nil && status.Order == nil, changesReplicas(wanted):
+	case next.start != nil:
+		if !v.hasStarted() || len(v.staying()) == 0 && v.checkAtCounts() == nil {
+			return v.withStart(next.start)
+		}
+	case status.Order != nil:
+		return v.withNextPhase(next)
+	case next.NewBudget:
+		status.Budget = v.spec.Budget
+	case slices.ContainsFunc(v.staying(), v.hasOldBudget): // what comes next may need the new one
+	case next.Accept != nil:
+		return v.accepting(next.Accept, v.counts())
+	case next.Order != nil && v.checkMayOrder(next.Order) == nil:
+		return v.withOrder(*next.Order)
+	}
+	return status, nil
+}
+
+// changesReplicas reports whether a replica is about to get another spec. One that
+// joins in the same move as the set goes on would not have been waited for.
+func changesReplicas(wanted decision.Changes) bool {
+	return slices.ContainsFunc(wanted.Update, func(u decision.Update) bool {
+		before, isReplica := u.Before.(*v1alpha1.PolyPod)
+		return isReplica && before.Spec.Replica.State != u.After.(*v1alpha1.PolyPod).Spec.Replica.State
+	})
+}
+
+// checkMayOrder fails unless an order can be given now. A removal does not wait for the
+// replicas, as it may be what they need.
+func (v *view) checkMayOrder(order *v1alpha1.Order) error {
+	switch {
+	case v.spec.Paused:
+		return errPaused
+	case v.status.Refusal != nil:
+		return errors.New(v.status.Refusal.Message)
+	case order.From == "" && !v.addsUsers(order):
+		return nil
+	}
+	return cmp.Or(v.checkAnyServing(), v.checkAtCounts())
+}
+
+var errPaused = errors.New("spec.paused holds the counts")
+
+func (v *view) withOrder(order v1alpha1.Order) (v1alpha1.SetStatus, []decision.Event) {
+	status := v.status
+	order.ID, order.Users = v.NewID, v.fit(&order)
+	status.Order = v.issued(order, v1alpha1.PhaseGrowing)
+	switch {
+	case order.From != "":
+		return status, []decision.Event{decision.Normal(v1alpha1.EventStepBegun, "%s", decision.Summary(&order))}
+	case v.addsUsers(&order):
+	case v.status.Handover.Route != nil:
+		status.Order.Phase = v1alpha1.PhaseRouting
+	default:
+		status.Order.Phase = v1alpha1.PhaseCommitting
+	}
+	return status, nil
+}
+
+func (v *view) issued(order v1alpha1.Order, phase v1alpha1.Phase) *v1alpha1.Order {
+	order.Target, order.Phase, order.Since = decision.Target(v.desired, order.To), phase, decision.Timestamp(v.Now)
+	return &order
+}
+
+// fit returns how many users a planned order should move now: no more than any replica
+// has room for, of those that have not found the room already.
+func (v *view) fit(planned *v1alpha1.Order) int64 {
+	users := planned.Users
+	for _, r := range v.serving() {
+		if !v.hasOneService() && r.answer != nil && r.Status.Step == nil {
+			users = min(users, plan.Fit(planned, plan.AsPolyPod(v.Set), r.Status.Versions))
+		}
+	}
+	return users
+}

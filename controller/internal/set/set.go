@@ -1,0 +1,162 @@
+// Package set decides what the cluster role does with a PolyPodSet. Like package
+// rollout, it does no I/O and reads no clock.
+//
+// The set's status owns the revisions, their counts and the open step. The replicas'
+// specs, the Services and the route are rendered from the status as it was saved, and
+// the status moves on only when they all have answered for what was rendered.
+package set
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// Observed is all that a decision depends on. Decide changes none of it.
+type Observed struct {
+	Set *v1alpha1.PolyPodSet
+	// DecodeErr is set if the stored resource does not fit the Go types.
+	DecodeErr error
+	Objects
+	Handover handover.Status
+	Failures decision.Failures
+
+	Now time.Time
+	// NewID is 12 random characters, for a step's id or a replica's name.
+	NewID string
+}
+
+// Objects are those that were made for a set of this name, whoever owns them now.
+type Objects struct {
+	Replicas []*v1alpha1.PolyPod
+	Services []*corev1.Service
+	Routes   []objects.Route
+	// MissingKinds are the kinds of route that the cluster does not have.
+	MissingKinds []v1alpha1.RouteKind
+	// SwitchedTo has the revision that each EndpointSlice of the one Service is for.
+	SwitchedTo []string
+}
+
+// Decision is what to do, in this order. What follows Status is done only if that
+// could be saved.
+type Decision struct {
+	Changes decision.Changes
+	Status  v1alpha1.SetStatus
+	Events  []decision.Event
+	// Handover is nil if there is nothing to ask of a webhook now.
+	Handover *handover.Request
+	// Checkpoint, unless empty, is a new value for v1alpha1.AnnotationCheckpoint.
+	Checkpoint string
+	// WakeAt is when to decide again even if nothing changes, or zero.
+	WakeAt time.Time
+}
+
+// Acts reports whether a decision does more than describe a set. Such a one must not
+// be made from a cache, in which a replica may still be answering for an earlier step.
+func (d Decision) Acts(saved v1alpha1.SetStatus) bool {
+	state := func(s v1alpha1.SetStatus) v1alpha1.SetStatus {
+		return v1alpha1.SetStatus{Accepted: s.Accepted, Revisions: s.Revisions, Order: s.Order, Budget: s.Budget, Handover: s.Handover}
+	}
+	return !d.Changes.Empty() || d.Handover != nil || d.Checkpoint != "" || !equality.Semantic.DeepEqual(state(saved), state(d.Status))
+}
+
+// view is what was observed, together with one state of the status. Its methods
+// change nothing.
+type view struct {
+	*Observed
+	spec   *v1alpha1.SetSpec
+	status v1alpha1.SetStatus
+	// desired are the revisions that the spec asks for.
+	desired  []v1alpha1.Version
+	replicas []replica
+}
+
+// with returns a view of the same observations, with another status.
+func (v *view) with(status v1alpha1.SetStatus) *view {
+	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired}
+	next.replicas = next.ownReplicas()
+	return next
+}
+
+// Decide takes a set one move closer to its spec.
+func Decide(o Observed) Decision {
+	saved := (&view{Observed: &o, spec: &o.Set.Spec, desired: plan.Revisions(o.Set)}).with(o.Set.Status)
+	if o.DecodeErr != nil {
+		status, events := saved.withUnreadableSpec()
+		return Decision{Status: status, Events: events}
+	}
+	var wanted decision.Changes
+	if saved.hasStarted() {
+		wanted = saved.syncReplicas().And(saved.syncTraffic())
+	}
+
+	status, endEvents := saved.withoutEndedOrder(wanted)
+	status = saved.with(status).withHandover()
+	status = saved.with(status).withSightings()
+	current := saved.with(status)
+	next := current.plan()
+	status, progressEvents := current.withProgress(next, wanted)
+	progressed := saved.with(status)
+	status, conditionEvents := progressed.withConditions(next, wanted)
+
+	progressed.status = status
+	return Decision{
+		Changes: o.Failures.Due(wanted, o.Now), Status: status, Events: slices.Concat(endEvents, progressEvents, conditionEvents),
+		Handover: progressed.handoverRequest(), Checkpoint: progressed.newCheckpoint(), WakeAt: progressed.nextWakeUp(),
+	}
+}
+
+// hasStarted reports whether the status has counts.
+func (v *view) hasStarted() bool { return v.status.Accepted != nil }
+
+// owns is also true of an orphan: an object whose set was deleted without it, or that
+// was restored from a backup.
+func (v *view) owns(object client.Object) bool {
+	return metav1.IsControlledBy(object, v.Set) || metav1.GetControllerOfNoCopy(object) == nil
+}
+
+// updating returns the write that makes an object that the set owns as it should be,
+// if any. after is a copy of it, to which the owner and some labels are added.
+func (v *view) updating(name string, before, after client.Object, labels map[string]string) decision.Changes {
+	if metav1.GetControllerOfNoCopy(after) == nil {
+		after.SetOwnerReferences(append(after.GetOwnerReferences(), objects.SetOwnerReference(v.Set)))
+	}
+	after.SetLabels(k8slabels.Merge(after.GetLabels(), labels))
+	if before.GetDeletionTimestamp() != nil || equality.Semantic.DeepEqual(before, after) {
+		return decision.Changes{}
+	}
+	return decision.Changes{Update: []decision.Update{{Name: name, Before: before, After: after}}}
+}
+
+// reached reports whether a moment has come. Every moment that is asked about must be
+// among those of nextWakeUp.
+func (v *view) reached(moment time.Time) bool { return !v.Now.Before(moment) }
+
+// nextWakeUp returns the first moment to come at which a decision could change.
+func (v *view) nextWakeUp() time.Time {
+	moments := append(v.Failures.RetryTimes(), v.Handover.RetryAt)
+	if since := v.status.WaitingSince; since != nil {
+		moments = append(moments, since.Add(v.deadline()))
+	}
+	if v.status.Order != nil {
+		moments = append(moments, v.drainedAt(), v.drainedAt().Add(v.deadline()))
+	}
+	for _, r := range v.replicas {
+		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r))
+	}
+	if v.checkGatewayAPI() != nil {
+		moments = append(moments, v.Now.Add(GatewayAPIInterval))
+	}
+	return decision.NextMoment(v.Now, moments)
+}

@@ -1,0 +1,161 @@
+package set
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/checkpoint"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/internal/convert"
+	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// This file is the ways in which a set gets its counts without steps: from its spec while
+// nobody is served, or from what is left of a status that was lost.
+
+// start is counts to take at once.
+type start struct {
+	budget v1alpha1.Resources
+	// accepted has the counts as its users.
+	accepted *v1alpha1.Accepted
+	// restoredFrom is empty for the spec.
+	restoredFrom string
+	// step, if any, was open. mayHaveMoved is set if it may have been past Growing.
+	step         *v1alpha1.Order
+	mayHaveMoved bool
+}
+
+func (s *start) counts() convert.Counts {
+	return convert.DesiredCounts(document.AcceptedSpec(s.budget, s.accepted))
+}
+
+// mayJump reports whether nothing but the set would have to learn of new counts.
+func (v *view) mayJump() bool { return !hasRouter(v.status.Handover) && !v.spec.Paused }
+
+// isStopped reports whether the set is scaled to 0, and so can take any spec at once.
+func (v *view) isStopped() bool {
+	return v.mayJump() && v.desiredReplicas() == 0 && len(v.staying()) == 0
+}
+
+// hasFalseStart reports whether no revision with users has ever run, and an edit has
+// replaced one. There is then nothing to keep up, and the mended spec should not need
+// the room for a release.
+func (v *view) hasFalseStart() bool {
+	revisions := v.withUsers(v.counts())
+	hasRun := func(r v1alpha1.RevisionStatus) bool { return r.HasRun || v.isServed(r.Name) }
+	isReplaced := func(r v1alpha1.RevisionStatus) bool { return plan.Version(v.desired, r.Name) == nil }
+	return v.mayJump() && (v.status.Order == nil || v.isIn(v1alpha1.PhaseGrowing)) &&
+		!slices.ContainsFunc(revisions, hasRun) && slices.ContainsFunc(revisions, isReplaced) &&
+		v.checkSpec() == nil && v.startAtSpec().err == nil
+}
+
+// startAtSpec returns the action that takes the spec at once, or none if it is in force.
+func (v *view) startAtSpec() nextAction {
+	accepted, err := plan.StartSet(v.Set)
+	if err != nil {
+		return nextAction{err: err}
+	}
+	s := &start{budget: v.spec.Budget, accepted: accepted}
+	hasRun := slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.HasRun })
+	if plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && equality.Semantic.DeepEqual(s.budget, v.status.Budget) && v.status.Order == nil && !hasRun {
+		return nextAction{}
+	}
+	return nextAction{start: s}
+}
+
+// withStart returns the status at a start's counts.
+func (v *view) withStart(s *start) (v1alpha1.SetStatus, []decision.Event) {
+	status, events := v.accepting(s.accepted, s.counts())
+	status.Budget, status.Order, status.Refusal = s.budget, nil, nil
+	for i, revision := range status.Revisions {
+		status.Revisions[i].HasRun = s.restoredFrom != "" && revision.Users > 0
+	}
+	if s.restoredFrom == "" {
+		return status, events
+	}
+	if s.step != nil {
+		phase := v1alpha1.PhaseGrowing
+		if s.mayHaveMoved && hasRouter(status.Handover) { // only that can say where its users are
+			phase = v1alpha1.PhaseHandingOver
+		} else if s.mayHaveMoved {
+			phase = v1alpha1.PhaseRouting
+		}
+		status.Order = v.issued(*s.step, phase)
+	}
+	return status, []decision.Event{decision.Normal(v1alpha1.EventRestored, "it starts from %s, with %s", s.restoredFrom, decision.Users(s.accepted.Versions, s.counts()))}
+}
+
+// restore returns where a set with no status was, or nil if it is new.
+func (v *view) restore() (*start, error) {
+	if s := v.restoreFromReplicas(); s != nil {
+		return s, nil
+	}
+	text := checkpoint.On(v.Set)
+	if text == "" || checkpoint.IsOfAnother(text, v.Set.Name) {
+		return nil, nil
+	}
+	restored, err := checkpoint.Restore(text, v.desired)
+	if restored == nil {
+		return nil, err
+	}
+	accepted, err := restored.Start(plan.AsPolyPod(v.Set))
+	if err != nil {
+		return nil, err
+	}
+	return &start{budget: v.spec.Budget, accepted: accepted, restoredFrom: "its checkpoint", step: restored.Step, mayHaveMoved: true}, nil
+}
+
+// restoreFromReplicas reads the spec of a replica that serves, which is never older than
+// the checkpoint. Two of them can differ by one move of the set's. If that opened or ended
+// a step, the one without the step is right whichever it was.
+func (v *view) restoreFromReplicas() *start {
+	running := slices.DeleteFunc(v.serving(), func(r replica) bool { return len(r.Status.Versions) == 0 })
+	if len(running) == 0 {
+		return nil
+	}
+	slices.Reverse(running) // the newest has the newest budget
+	r := running[max(0, slices.IndexFunc(running, func(r replica) bool { return r.Spec.Replica.Step == nil }))]
+	s := &start{budget: r.Spec.Budget, accepted: document.Accept(r.Spec, r.Spec.Versions), restoredFrom: "replica " + r.Name}
+	if step := r.Spec.Replica.Step; step != nil {
+		s.step = &v1alpha1.Order{ID: step.ID, From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}
+		s.mayHaveMoved = !slices.ContainsFunc(running, func(r replica) bool {
+			order := r.Status.Order
+			return order == nil || order.Phase != v1alpha1.PhaseHandingOver || !strings.HasPrefix(order.ID, step.ID)
+		})
+	}
+	return s
+}
+
+// checkpointText returns what the annotation should be now. It has a step from just
+// before its users may move. It has every template, as an edit of the spec must not
+// leave a moment in which the old one is nowhere but in the status.
+func (v *view) checkpointText() string {
+	step := v.status.Order
+	if step != nil && (step.From == "" || v.isIn(v1alpha1.PhaseGrowing) && cmp.Or(v.checkDestination(step.To), v.checkTraffic()) != nil) {
+		step = nil
+	}
+	return checkpoint.New(v.Set.Name, v.status.Accepted.Versions, v.counts(), step, nil).String()
+}
+
+// checkCheckpoint fails unless the annotation is up to date.
+func (v *view) checkCheckpoint() error {
+	if checkpoint.On(v.Set) == v.checkpointText() {
+		return nil
+	}
+	return errors.New(cmp.Or(v.Failures[decision.CheckpointWrite].Message, "saving the step in the checkpoint"))
+}
+
+// newCheckpoint returns the annotation if it is to be written now.
+func (v *view) newCheckpoint() string {
+	if !v.hasStarted() || v.checkCheckpoint() == nil || !v.reached(v.Failures[decision.CheckpointWrite].RetryAt) {
+		return ""
+	}
+	return v.checkpointText()
+}
