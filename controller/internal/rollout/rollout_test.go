@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -25,7 +26,9 @@ import (
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 
-func size(milliCPU, mib int64) v1alpha1.Resources { return savedSize{milliCPU, mib << 20}.resources() }
+func size(milliCPU, mib int64) v1alpha1.Resources {
+	return document.Quantities(&pb.Resources{MilliCpu: milliCPU, MemoryBytes: mib << 20})
+}
 
 // scene is an observation that a test changes.
 type scene struct{ Observed }

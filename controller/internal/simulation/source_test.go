@@ -52,7 +52,7 @@ func (c cached) Labelled(_ context.Context, key client.ObjectKey) ([]*corev1.Pod
 	return pods, labelled(c.w.services[c.cache.services], v1alpha1.LabelName, key.Name), nil
 }
 
-func (c cached) Endpoints(context.Context, client.ObjectKey) (uids []types.UID, _ error) {
+func (c cached) Endpoints(context.Context, *kube.PolyPod) (uids []types.UID, _ error) {
 	for _, pod := range c.w.pods[c.cache.pods] {
 		hasService := slices.ContainsFunc(c.w.services[c.cache.services], func(s *corev1.Service) bool { return versionOf(s) == versionOf(pod) })
 		if hasService && isReady(pod) && pod.DeletionTimestamp == nil && !c.w.noEndpoints {
@@ -80,7 +80,7 @@ func (l live) Labelled(_ context.Context, key client.ObjectKey) (pods []*corev1.
 	return pods, services, err
 }
 
-func (live) Endpoints(context.Context, client.ObjectKey) ([]types.UID, error) {
+func (live) Endpoints(context.Context, *kube.PolyPod) ([]types.UID, error) {
 	return nil, errors.ErrUnsupported
 }
 
@@ -125,7 +125,7 @@ func (l live) Update(_ context.Context, before, after client.Object) error {
 	return l.write(before, true, func(client.Object) { l.w.store(after) })
 }
 
-func (l live) UpdateStatus(_ context.Context, before, after *kube.PolyPod) error {
+func (l live) UpdateStatus(_ context.Context, before, after client.Object) error {
 	return l.write(before, true, func(client.Object) { l.w.store(after) })
 }
 
