@@ -24,9 +24,13 @@ metadata: {name: polypod-controller}
 rules:
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
-# An admission policy holds this to one annotation. Neither role can write a spec.
-- {apiGroups: [polypod.io], resources: [polypods], verbs: [patch]}
-- {apiGroups: [polypod.io], resources: [polypods/finalizers], verbs: [update]}
+# An admission policy holds these to a set's replicas, and otherwise to one annotation.
+# Neither role can write a spec that a user wrote.
+- {apiGroups: [polypod.io], resources: [polypods], verbs: [create, patch, delete]}
+- {apiGroups: [polypod.io], resources: [polypodsets], verbs: [get, list, watch, patch]}
+- {apiGroups: [polypod.io], resources: [polypodsets/status], verbs: [patch]}
+- {apiGroups: [polypod.io], resources: [polypods/finalizers, polypodsets/finalizers], verbs: [update]}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -342,10 +346,12 @@ metadata: {name: polypod-controller}
 spec:
   matchConstraints:
     resourceRules:
-    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [UPDATE], resources: [polypods]}
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [polypods, polypodsets]}
   matchConditions:
   - name: cluster-role
     expression: request.userInfo.username == 'system:serviceaccount:polypod-system:polypod-controller'
+  - name: no-replica
+    expression: "[object, oldObject].exists(o, o != null && !has(dyn(o).spec.replica))"
   variables:
   - name: old
     expression: dyn(oldObject).metadata
@@ -356,10 +362,11 @@ spec:
   validations:
   # The generation rises with any change of the spec.
   - expression: >-
+      request.operation == 'UPDATE' &&
       ['generation', 'labels', 'finalizers', 'ownerReferences'].all(field, variables.old[?field] == variables.new[?field]) &&
       variables.annotations.all(annotations, annotations.all(key,
         key == 'polypod.io/checkpoint' || variables.annotations[0][?key] == variables.annotations[1][?key]))
-    message: the cluster role may write only the status and the annotation polypod.io/checkpoint
+    message: the cluster role may write only the status and the annotation polypod.io/checkpoint, except on the replicas of a set
     reason: Forbidden
 ---
 # Source: polypod/templates/policies.yaml

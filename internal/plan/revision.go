@@ -18,8 +18,9 @@ const (
 	MaxRevisionName = maxPrefix + 1 + hashDigits
 )
 
+// digest quotes in ASCII, as what else is printable changes with the version of Unicode.
 func digest(digits int, parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))[:digits]
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%+q", parts)))[:digits]
 }
 
 // revisionName must give the same in every release, or an upgrade would release

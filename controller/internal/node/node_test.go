@@ -32,9 +32,9 @@ type stored struct {
 
 func (s *stored) PolyPod(context.Context, client.ObjectKey) (*kube.PolyPod, error) { return s.p, nil }
 
-func (s *stored) UpdateStatus(_ context.Context, _, after *kube.PolyPod) error {
-	after.ResourceVersion += "0"
-	s.p = after
+func (s *stored) UpdateStatus(_ context.Context, _, after client.Object) error {
+	s.p = after.(*kube.PolyPod)
+	s.p.ResourceVersion += "0"
 	return nil
 }
 

@@ -76,7 +76,7 @@ func (s *scene) pod(name string) *corev1.Pod {
 // inPhase gives it a step of 2 that the node has begun, and a checkpoint with that.
 func (s *scene) inPhase(phase v1alpha1.Phase) *scene {
 	v := newView(&s.Observed, s.PolyPod.Status)
-	order := v.issued(v1alpha1.Order{From: "blue", To: "green", Users: 2}, "step", phase)
+	order := v.issued(v1alpha1.Order{ID: "step", From: "blue", To: "green", Users: 2}, phase)
 	s.PolyPod.Status.Order, s.PolyPod.Status.Report.Begun = order, "step"
 	s.PolyPod.Annotations[v1alpha1.AnnotationCheckpoint] = v.currentCheckpoint(order)
 	return s
