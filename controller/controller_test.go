@@ -28,9 +28,7 @@ import (
 func TestOnAnAPIServer(t *testing.T) {
 	apiserver.Require(t)
 	c := simnode.Start(t, 2)
-	simnode.Run(t, func(ctx context.Context) error {
-		return controller.RunCluster(ctx, controller.ClusterConfig{Config: controller.Config{Kube: c.AsClusterRole()}, LeaseNamespace: apiserver.System, AnchorImage: "polypod"})
-	})
+	stop := runClusterRole(t, c)
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *simnode.Cluster, simnode.Shop)
@@ -40,12 +38,22 @@ func TestOnAnAPIServer(t *testing.T) {
 		{"hanging-webhooks", testHangingWebhooks},
 		{"all-or-nothing", testAllOrNothing},
 		{"unreadable", testUnreadableSpec},
+		{"set-policies", testSetPolicies},
+		{"set-services", testSetServices},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c.Namespace(t, test.name)
 			test.run(t, c, simnode.Shop{ObjectKey: client.ObjectKey{Namespace: test.name, Name: "shop"}, Users: 3, Webhook: "/moves"})
 		})
 	}
+	stop()
+	t.Run("no-set-crd", func(t *testing.T) { testWithoutTheSetsCRD(t, c) })
+}
+
+func runClusterRole(t *testing.T, c *simnode.Cluster) (stop func()) {
+	return simnode.Run(t, func(ctx context.Context) error {
+		return controller.RunCluster(ctx, controller.ClusterConfig{Config: controller.Config{Kube: c.AsClusterRole()}, LeaseNamespace: apiserver.System, AnchorImage: "polypod"})
+	})
 }
 
 func get(t *testing.T, c *simnode.Cluster, shop simnode.Shop) *v1alpha1.PolyPod {
@@ -78,12 +86,7 @@ func testPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
 	lease := func(name string) client.Object {
 		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: apiserver.System, Name: name}}
 	}
-	const annotationOnly = "may write only the status and the annotation"
-	for _, write := range []struct {
-		as          *rest.Config
-		object      client.Object
-		patch, want string
-	}{
+	for _, write := range []write{
 		{ownNode, p, `{"status": {"revision": 9, "cgroup": "/", "allocated": null, "slots": 9, "versions": null, "step": null, "strays": [], "report": null}}`, ""},
 		{ownNode, p, `{"status": {"node": "another"}}`, "the cluster role's part"},
 		{ownNode, p, `{"status": {"accepted": null}}`, "the cluster role's part"},
@@ -103,19 +106,33 @@ func testPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
 		{c.Config, p, `[{"op": "add", "path": "/spec/versions/0/template/spec/containers/0/image", "value": "new"}]`, "the template of blue is immutable"},
 		{c.Config, p, `[{"op": "add", "path": "/spec/versions/1/template/spec/containers/0/image", "value": "new"}]`, ""},
 	} {
-		as, object, patch := c.NewClient(t, write.as), write.object.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, []byte(write.patch))
-		if strings.HasPrefix(write.patch, "[") {
-			patch = client.RawPatch(types.JSONPatchType, []byte(write.patch))
-		}
-		var err error
-		if strings.HasPrefix(write.patch, `{"status"`) {
-			err = as.Status().Patch(t.Context(), object, patch, client.DryRunAll)
-		} else {
-			err = as.Patch(t.Context(), object, patch, client.DryRunAll)
-		}
-		if (err == nil) != (write.want == "") || !strings.Contains(fmt.Sprint(err), write.want) {
-			t.Errorf("%s as %s gave %v, want %q", write.patch, write.as.Impersonate.UserName, err, write.want)
-		}
+		write.try(t, c)
+	}
+}
+
+const annotationOnly = "may write only the status and the annotation"
+
+// write is a patch, and a phrase of the error that it should get, if any.
+type write struct {
+	as          *rest.Config
+	object      client.Object
+	patch, want string
+}
+
+func (w write) try(t *testing.T, c *simnode.Cluster) {
+	t.Helper()
+	as, object, patch := c.NewClient(t, w.as), w.object.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, []byte(w.patch))
+	if strings.HasPrefix(w.patch, "[") {
+		patch = client.RawPatch(types.JSONPatchType, []byte(w.patch))
+	}
+	var err error
+	if strings.HasPrefix(w.patch, `{"status"`) {
+		err = as.Status().Patch(t.Context(), object, patch, client.DryRunAll)
+	} else {
+		err = as.Patch(t.Context(), object, patch, client.DryRunAll)
+	}
+	if (err == nil) != (w.want == "") || !strings.Contains(fmt.Sprint(err), w.want) {
+		t.Errorf("%s as %s gave %v, want %q", w.patch, w.as.Impersonate.UserName, err, w.want)
 	}
 }
 

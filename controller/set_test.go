@@ -1,0 +1,135 @@
+package controller_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/apiserver"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/simnode"
+)
+
+// createSet creates one with one replica and one Service.
+func createSet(t *testing.T, c *simnode.Cluster, key client.ObjectKey) *v1alpha1.PolyPodSet {
+	set := &v1alpha1.PolyPodSet{}
+	lab.Check(t, c.Client.Create(t.Context(), apiserver.Decode(t, fmt.Sprintf(`
+apiVersion: polypod.io/v1alpha1
+kind: PolyPodSet
+metadata: {namespace: %s, name: %s}
+spec:
+  replicas: 1
+  budget: {cpu: 500m, memory: 256Mi}
+  versions:
+  - name: stable
+    users: 2
+    base: {cpu: 10m, memory: 16Mi}
+    perUser: {cpu: 100m, memory: 1Mi}
+    template: {spec: {containers: [{name: app, image: shop, ports: [{containerPort: 80}]}]}}`, key.Namespace, key.Name))[0]))
+	lab.Check(t, c.Client.Get(t.Context(), key, set))
+	return set
+}
+
+// The cluster role may write a set's replicas, and cannot make a PolyPod of a user's into one.
+func testSetPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
+	c.Create(t, shop)
+	lone, set, role := get(t, c, shop), createSet(t, c, client.ObjectKey{Namespace: shop.Namespace, Name: "set"}), c.AsClusterRole()
+	var replicas v1alpha1.PolyPodList
+	lab.Eventually(t, "the set has a replica", func() error {
+		lab.Check(t, c.Client.List(t.Context(), &replicas, client.InNamespace(set.Namespace), client.MatchingLabels{v1alpha1.LabelSet: set.Name}))
+		if len(replicas.Items) != 1 {
+			return fmt.Errorf("it has %d", len(replicas.Items))
+		}
+		return nil
+	})
+	replica := &replicas.Items[0]
+	for _, write := range []write{
+		{role, set, `{"metadata": {"annotations": {"polypod.io/checkpoint": "{}"}}}`, ""},
+		{role, set, `{"metadata": {"annotations": {"polypod.io/restartedAt": "now"}}}`, annotationOnly},
+		{role, set, `{"spec": {"replicas": 9}}`, annotationOnly},
+		{role, replica, `{"spec": {"paused": true}}`, ""},
+		{role, replica, `{"spec": {"replica": null}}`, "replica"},
+		{role, lone, `{"spec": {"replica": {"set": "set", "state": "Leaving"}}}`, "replica"},
+		{c.AsNodeRole("node1"), set, `{"status": {"replicas": 9}}`, "cannot patch"},
+	} {
+		write.try(t, c)
+	}
+
+	as, another := c.NewClient(t, role), &v1alpha1.PolyPod{ObjectMeta: metav1.ObjectMeta{Namespace: lone.Namespace, Name: "another"}, Spec: lone.Spec}
+	for what, err := range map[string]error{
+		"create a lone PolyPod": as.Create(t.Context(), another, client.DryRunAll),
+		"delete a lone PolyPod": as.Delete(t.Context(), lone, client.DryRunAll),
+		"delete a set":          as.Delete(t.Context(), set, client.DryRunAll),
+	} {
+		if !apierrors.IsForbidden(err) {
+			t.Errorf("to %s gave %v", what, err)
+		}
+	}
+}
+
+// A set leaves alone a Service of another's, and repairs its own even if that has lost the
+// labels by which it is watched.
+func testSetServices(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
+	theirs := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: shop.Namespace, Name: shop.Name}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+	lab.Check(t, c.Client.Create(t.Context(), theirs))
+	set := createSet(t, c, shop.ObjectKey)
+	lab.Eventually(t, "the set says that the name is taken", func() error {
+		lab.Check(t, c.Client.Get(t.Context(), shop.ObjectKey, set))
+		if c := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionStalled); c == nil || c.Reason != v1alpha1.ReasonRejected || !strings.Contains(c.Message, "delete or rename") {
+			return fmt.Errorf("it says %v", c)
+		}
+		return nil
+	})
+	lab.Check(t, c.Client.Delete(t.Context(), theirs, client.Preconditions{ResourceVersion: &theirs.ResourceVersion}))
+
+	service := &corev1.Service{}
+	checkService := func() error {
+		err := c.Client.Get(t.Context(), shop.ObjectKey, service)
+		if revision := set.Status.Revisions[0].Name; err == nil && (service.Spec.Selector[v1alpha1.LabelVersion] != revision || service.Labels[v1alpha1.LabelSet] != set.Name) {
+			err = fmt.Errorf("it has the labels %v, and selects %v", service.Labels, service.Spec.Selector)
+		}
+		return err
+	}
+	lab.Eventually(t, "the set has its Service", checkService)
+	uid := service.UID
+	lab.Check(t, c.Client.Patch(t.Context(), service, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": null}, "spec": {"selector": null}}`))))
+	lab.Eventually(t, "the Service is repaired", checkService)
+	if service.UID != uid {
+		t.Error("it was replaced")
+	}
+}
+
+// So it is after an upgrade by Helm alone, until someone applies the CRDs.
+func testWithoutTheSetsCRD(t *testing.T, c *simnode.Cluster) {
+	manifest, err := os.ReadFile("../deploy/chart/crds/polypod.io_polypodsets.yaml")
+	lab.Check(t, err)
+	crd := apiserver.Decode(t, string(manifest))[0]
+	lab.Check(t, c.Client.Delete(t.Context(), crd))
+	lab.Eventually(t, "the kind has gone", func() error {
+		if err := c.NewClient(t, c.Config).List(t.Context(), &v1alpha1.PolyPodSetList{}); !meta.IsNoMatchError(err) {
+			return errors.Join(errors.New("it is still known"), err)
+		}
+		return nil
+	})
+	runClusterRole(t, c)
+	shop := simnode.Shop{ObjectKey: client.ObjectKey{Namespace: "no-set-crd", Name: "shop"}, Users: 1, Webhook: "/moves"}
+	c.Namespace(t, shop.Namespace)
+	c.Create(t, shop)
+	c.Await(t, v1alpha1.ReasonRunning, shop)
+
+	lab.Eventually(t, "the CRD is installed", func() error { return c.Client.Create(t.Context(), crd) })
+	lab.Eventually(t, "the kind is served", func() error { return c.Client.List(t.Context(), &v1alpha1.PolyPodSetList{}) })
+	key := client.ObjectKey{Namespace: shop.Namespace, Name: "set"}
+	createSet(t, c, key)
+	lab.Eventually(t, "the set has its Service", func() error { return c.Client.Get(t.Context(), key, &corev1.Service{}) })
+}
