@@ -1,0 +1,42 @@
+package set
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/yaml"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// A new set whose spec is at fault says how to mend it, and makes nothing.
+func TestFaultsOfANewSpec(t *testing.T) {
+	const (
+		sizes = `base: {cpu: 100m, memory: 16Mi}, perUser: {cpu: 100m, memory: 1Mi}`
+		app   = sizes + `, template: {spec: {containers: [{name: app, ports: [{containerPort: 80}]}]}}`
+		one   = `versions: [{name: a, users: 2, ` + app + `}]`
+		two   = `versions: [{name: a, users: 2, ` + app + `}, {name: b, users: 1, ` + app + `}]`
+	)
+	for _, test := range []struct{ spec, reason, phrase string }{
+		{one, v1alpha1.ReasonNotStalled, ""},
+		{two + `, handover: {manual: true}`, v1alpha1.ReasonNotStalled, ""},
+		{two, v1alpha1.ReasonInvalidSpec, "give spec.handover.route"},
+		{one + `, steps: [1, 1]`, v1alpha1.ReasonInvalidSpec, "remove spec.steps"},
+		{one + `, handover: {route: {port: 81}}`, v1alpha1.ReasonInvalidSpec, `the template of "a" lists the ports [80]`},
+		{`versions: [{name: a, ` + app + `}]`, v1alpha1.ReasonInvalidSpec, "set spec.replicas to 0"},
+		{`versions: [{name: a, users: 1, ` + sizes + `, template: {spec: {containers: [{name: app, imag: x}]}}}]`, v1alpha1.ReasonInvalidSpec, "containers[0].imag"},
+		{`versions: [{name: a, users: 20, ` + app + `}]`, v1alpha1.ReasonInfeasible, "with 8 users on a, or with spec.budget {cpu: 2101m, memory: 1024Mi}"},
+	} {
+		s := &v1alpha1.PolyPodSet{}
+		if err := yaml.UnmarshalStrict([]byte(`{metadata: {name: shop}, spec: {budget: {cpu: 1, memory: 1Gi}, `+test.spec+`}}`), s); err != nil {
+			t.Fatal(err)
+		}
+		d := Decide(Observed{Set: s, Now: time.Unix(1e9, 0), NewID: "x7k2m9q4w8zt"})
+		stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled)
+		if starts := d.Status.Accepted != nil; stalled.Reason != test.reason || !strings.Contains(stalled.Message, test.phrase) || starts != (test.phrase == "") || !d.Changes.Empty() {
+			t.Errorf("%s: got %s %q and the revisions %v, want %s %q", test.spec, stalled.Reason, stalled.Message, d.Status.Revisions, test.reason, test.phrase)
+		}
+	}
+}
