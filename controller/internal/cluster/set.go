@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +55,7 @@ func (r *SetReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	a := applier{r.Writer, r.Events, s, r.memories.of(s)}
 	changeErr := a.apply(ctx, d.Changes)
 	wakeAt, err := r.publish(ctx, s, d)
-	if !equality.Semantic.DeepEqual(observed.Failures, a.memory.failuresNow()) {
+	if !maps.Equal(observed.Failures, a.memory.failuresNow()) {
 		wakeAt = time.Now() // to say so
 	}
 	return requeue(wakeAt, errors.Join(changeErr, err))
