@@ -108,14 +108,18 @@ func TestNextOfSet(t *testing.T) {
 		"a revert":                  {setOf(1001, "a1=6"), halfWay, setOf(1001, "a1=6"), "run a1 a2, a2-2>a1, run a1"},
 		"a third revision":          {setOf(1001, "a1=6"), halfWay, setOf(1001, "a3=6"), "run a1 a2 a3, " + strings.Repeat("a1-1>a3, ", 4) + "run a2 a3, a2-2>a3, run a3"},
 		"with no room for three":    {setOf(901, "a1=6"), halfWay, setOf(901, "a3=6"), "run a1 a2, a2-1>a1, run a1, run a1 a3, " + strings.Repeat("a1-1>a3, ", 6) + "run a3"},
-		"and the oldest down": {setOf(901, "a1=6"), oldestIsDown, setOf(901, "a3=6"),
-			strings.Repeat("a1-1>a2, ", 5) + "run a2, run a2 a3, " + strings.Repeat("a2-1>a3, ", 6) + "run a3"},
+		"and the oldest down": {
+			setOf(901, "a1=6"), oldestIsDown, setOf(901, "a3=6"),
+			strings.Repeat("a1-1>a2, ", 5) + "run a2, run a2 a3, " + strings.Repeat("a2-1>a3, ", 6) + "run a3",
+		},
 		"a larger budget first": {setOf(701, "a1=6"), nil, setOf(1401, "a2=6"), "budget, run a1 a2, a1-6>a2, run a2"},
 		"a smaller budget last": {setOf(1001, "a1=6"), nil, setOf(401, "a1=3"), "a1=3, budget, run a1"},
 		"one Service":           {setOf(1401, "a1=6"), oneStep, setOf(1401, "a2=6"), "run a1 a2, a1-6>a2, run a2"},
 
-		"no room for one step": {setOf(1001, "a1=6"), oneStep, setOf(1001, "a2=6"),
-			"infeasible: it would fit in smaller steps, with spec.handover.route, or with 4 users on a, or with spec.budget {cpu: 1401m, memory: 1024Mi}"},
+		"no room for one step": {
+			setOf(1001, "a1=6"), oneStep, setOf(1001, "a2=6"),
+			"infeasible: it would fit in smaller steps, with spec.handover.route, or with 4 users on a, or with spec.budget {cpu: 1401m, memory: 1024Mi}",
+		},
 		"no room for any": {setOf(701, "a1=6"), nil, setOf(701, "a2=6"), "infeasible: it would fit with 4 users on a, or with spec.budget {cpu: 901m, memory: 1024Mi}"},
 	} {
 		r, err := startRelease(test.from)
