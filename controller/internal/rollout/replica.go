@@ -117,14 +117,20 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	for _, version := range v.spec.Versions {
 		status.Versions = append(status.Versions, v.replicaVersion(version.Name))
 	}
-	isServing := func(pod *corev1.Pod) bool { return objects.IsServing(pod) && !isTerminating(pod) }
-	if v.spec.Replica.State == v1alpha1.ReplicaLeaving && !slices.ContainsFunc(v.ownPods(), isServing) {
+	if v.spec.Replica.State == v1alpha1.ReplicaLeaving && !slices.ContainsFunc(v.ownPods(), v.isInServices) {
 		status.LeftAt = new(v.timestamp())
 		if saved := v.PolyPod.Status.Replica; saved != nil && saved.LeftAt != nil {
 			status.LeftAt = saved.LeftAt
 		}
 	}
 	return status
+}
+
+// isInServices reports whether the set's Services select a Pod, or their endpoints have
+// yet to drop it.
+func (v *view) isInServices(pod *corev1.Pod) bool {
+	_, isEndpoint := v.EndpointsSince[pod.UID]
+	return isEndpoint || objects.IsServing(pod) && !isTerminating(pod)
 }
 
 func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
