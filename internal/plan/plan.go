@@ -9,13 +9,12 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/explain"
+	"github.com/polypod/polypod/internal/semantic"
 	"github.com/polypod/polypod/internal/units"
 	"github.com/polypod/polypod/internal/validation"
 )
@@ -129,7 +128,7 @@ func Version(versions []v1alpha1.Version, name string) *v1alpha1.Version {
 // can be in force: it has users, and has left the spec or has another template.
 func (w *way) outgoing(old v1alpha1.Version) bool {
 	v := Version(w.spec.Versions, old.Name)
-	return w.counts[old.Name] > 0 && (v == nil || !equality.Semantic.DeepEqual(v.Template, old.Template))
+	return w.counts[old.Name] > 0 && (v == nil || !semantic.Equal(v.Template, old.Template))
 }
 
 func (w *way) checkTemplates() error {
@@ -204,7 +203,7 @@ func Same(a, b *v1alpha1.Accepted) bool {
 	}
 	other := *b
 	other.Revision = a.Revision
-	return equality.Semantic.DeepEqual(*a, other)
+	return semantic.Equal(*a, other)
 }
 
 func (w *way) adopt(next *v1alpha1.Accepted) error {

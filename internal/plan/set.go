@@ -5,11 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/semantic"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -72,7 +71,7 @@ func (at SetState) next(spec v1alpha1.Spec) (SetAction, error) {
 		return SetAction{}, err
 	}
 	action, err := at.withinBudget(spec)
-	if equality.Semantic.DeepEqual(spec.Budget, at.Budget) {
+	if semantic.Equal(spec.Budget, at.Budget) {
 		return SetAction{Action: action}, err
 	}
 	if _, unfit := start(document.Unaccept(spec.Budget, at.Accepted, at.Counts)); unfit != nil {

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // maxTemplateBytes is half of what an object's annotations may take.
@@ -73,7 +73,7 @@ func New(name string, accepted []v1alpha1.Version, counts map[string]int64, open
 	for _, v := range accepted {
 		saved := version{Name: v.Name, Users: counts[v.Name], Base: sizeOf(v.Base), PerUser: sizeOf(v.PerUser)}
 		other := plan.Version(known, v.Name)
-		if differs := other == nil || !equality.Semantic.DeepEqual(other.Template, v.Template); differs && len(v.Template.Raw) < room {
+		if differs := other == nil || !semantic.Equal(other.Template, v.Template); differs && len(v.Template.Raw) < room {
 			saved.Template, room = v.Template, room-len(v.Template.Raw)
 		}
 		c.Versions = append(c.Versions, saved)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -20,6 +19,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/controller/internal/set"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // SetReconciler is Reconciler for all PolyPodSets.
@@ -109,7 +109,7 @@ func (r *SetReconciler) decideWithUnlabelled(ctx context.Context, observed set.O
 // when to reconcile again, or zero.
 func (r *SetReconciler) publish(ctx context.Context, s *kube.PolyPodSet, d set.Decision) (time.Time, error) {
 	saved := s.DeepCopy()
-	if !equality.Semantic.DeepEqual(s.Status, d.Status) {
+	if !semantic.Equal(s.Status, d.Status) {
 		d.Status.DeepCopyInto(&saved.Status)
 		if err := r.Writer.UpdateStatus(ctx, s, saved); kube.IsOutdated(err) {
 			return time.Time{}, nil

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // CatchUpTime is how long a cache is given to catch up, before the API server is asked.
@@ -72,7 +72,7 @@ func (r *PolyPods) GetLive(ctx context.Context, key client.ObjectKey) (*PolyPod,
 // SaveStatus gives p a status, unless it has that already, and returns what is
 // then stored. It fails with a conflict if p is out of date.
 func (r *PolyPods) SaveStatus(ctx context.Context, p *PolyPod, status v1alpha1.Status) (*PolyPod, error) {
-	if equality.Semantic.DeepEqual(p.Status, status) {
+	if semantic.Equal(p.Status, status) {
 		return p, nil
 	}
 	next := p.DeepCopy()

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // Route is an HTTPRoute or a GRPCRoute. Just one of its fields is set.
@@ -129,7 +129,7 @@ func (r Route) CheckAccepted(generation int64) error {
 		who := fmt.Sprintf("the %s %s", *cmp.Or(parent.Kind, new(gateway.Kind("Gateway"))), parent.Name)
 		err := fmt.Errorf("%s has not accepted %s; see that it exists, and that its controller runs", who, r)
 		for _, status := range statuses {
-			if err != nil && equality.Semantic.DeepEqual(r.withDefaults(status.ParentRef), r.withDefaults(parent)) {
+			if err != nil && semantic.Equal(r.withDefaults(status.ParentRef), r.withDefaults(parent)) {
 				err = r.checkConditions(who, status.Conditions, generation)
 			}
 		}

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file begins and ends placements. An anchor is created first, and named in
@@ -96,7 +96,7 @@ func (v *view) adoptOrphans() (changes decision.Changes) {
 		}
 	}
 	hasOurSize := func(c corev1.Container) bool {
-		return equality.Semantic.DeepEqual(c.Resources.Limits, objects.AnchorSize(v.placement.Budget))
+		return semantic.Equal(c.Resources.Limits, objects.AnchorSize(v.placement.Budget))
 	}
 	for _, pod := range v.ownPods() {
 		if isOrphan(pod) && isAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {

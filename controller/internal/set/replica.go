@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert/document"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file says what a replica should be, and reads what it says that it is.
@@ -39,7 +39,7 @@ func (v *view) ownReplicas() (replicas []replica) {
 		if v.hasStarted() && !r.is(v1alpha1.ReplicaLeaving) { // that keeps its sizes for the requests that it has
 			r.wanted = v.replicaSpec(p.Spec.Budget, p.Spec.Replica.State)
 		}
-		if p.Status.ObservedGeneration == p.Generation && equality.Semantic.DeepEqual(p.Spec, r.wanted) {
+		if p.Status.ObservedGeneration == p.Generation && semantic.Equal(p.Spec, r.wanted) {
 			r.answer = p.Status.Replica
 		}
 		replicas = append(replicas, r)

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file makes replicas, lets them join, and has them leave. A replica's state is in
@@ -65,7 +65,7 @@ func (v *view) needsAnotherReplica() bool {
 func (v *view) needsSuccessor(r replica) bool { return v.hasOldBudget(r) || v.hasFailed(r) }
 
 func (v *view) hasOldBudget(r replica) bool {
-	return !equality.Semantic.DeepEqual(r.Spec.Budget, v.status.Budget)
+	return !semantic.Equal(r.Spec.Budget, v.status.Budget)
 }
 
 // whyJoining says why a replica may not join yet, if so. It must be sized for all that

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +20,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // Observed is all that a decision depends on. Decide changes none of it.
@@ -68,7 +68,7 @@ func (d Decision) Acts(saved v1alpha1.SetStatus) bool {
 	state := func(s v1alpha1.SetStatus) v1alpha1.SetStatus {
 		return v1alpha1.SetStatus{Accepted: s.Accepted, Revisions: s.Revisions, Order: s.Order, Budget: s.Budget, Handover: s.Handover}
 	}
-	return !d.Changes.Empty() || d.Handover != nil || d.Checkpoint != "" || !equality.Semantic.DeepEqual(state(saved), state(d.Status))
+	return !d.Changes.Empty() || d.Handover != nil || d.Checkpoint != "" || !semantic.Equal(state(saved), state(d.Status))
 }
 
 // view is what was observed, together with one state of the status. Its methods
@@ -133,7 +133,7 @@ func (v *view) updating(name string, before, after client.Object, labels map[str
 		after.SetOwnerReferences(append(after.GetOwnerReferences(), objects.SetOwnerReference(v.Set)))
 	}
 	after.SetLabels(k8slabels.Merge(after.GetLabels(), labels))
-	if before.GetDeletionTimestamp() != nil || equality.Semantic.DeepEqual(before, after) {
+	if before.GetDeletionTimestamp() != nil || semantic.Equal(before, after) {
 		return decision.Changes{}
 	}
 	return decision.Changes{Update: []decision.Update{{Name: name, Before: before, After: after}}}

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file is the ways in which a set gets its counts without steps: from its spec while
@@ -64,7 +63,7 @@ func (v *view) startAtSpec() nextAction {
 	}
 	s := &start{budget: v.spec.Budget, accepted: accepted}
 	hasRun := slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.HasRun })
-	if plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && equality.Semantic.DeepEqual(s.budget, v.status.Budget) && v.status.Order == nil && !hasRun {
+	if plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && semantic.Equal(s.budget, v.status.Budget) && v.status.Order == nil && !hasRun {
 		return nextAction{}
 	}
 	return nextAction{start: s}

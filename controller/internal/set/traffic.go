@@ -7,13 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file renders the Services and the route. Some gateways fail requests if a backend
@@ -157,7 +157,7 @@ func (v *view) checkTraffic() error {
 	}
 	want := v.wantedRoute()
 	have, exists := v.route()
-	if !exists || !equality.Semantic.DeepEqual(have, have.WithSpecOf(want)) {
+	if !exists || !semantic.Equal(have, have.WithSpecOf(want)) {
 		return cmp.Or(v.checkGatewayAPI(), fmt.Errorf("%s has yet to be written", want))
 	}
 	return have.CheckAccepted(have.Object().GetGeneration())
