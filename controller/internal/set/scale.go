@@ -103,6 +103,8 @@ func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
 			dismissed[r.Name] = decision.Warning(v1alpha1.EventReplicaLeaving, "%v", r.problem("it is replaced, as it cannot follow the others: "+why))
 		case v.hasOldBudget(r) && (len(v.servedBy(r)) == 0 || count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired):
 			dismissed[r.Name] = leaves("as the budget has changed")
+		case r.is(v1alpha1.ReplicaServing) && len(only(others, v1alpha1.ReplicaServing)) < desired: // one that is joining is no successor yet
+			continue
 		case len(others) > desired, len(others)-count(others, v.needsSuccessor) >= desired:
 			dismissed[r.Name] = leaves(fmt.Sprintf("as spec.replicas is %d", desired))
 		default:
