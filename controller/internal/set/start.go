@@ -10,6 +10,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
@@ -74,21 +75,34 @@ func (v *view) withStart(s *start) (v1alpha1.SetStatus, []decision.Event) {
 	status, events := v.accepting(s.accepted, s.counts())
 	status.Budget, status.Order, status.Refusal = s.budget, nil, nil
 	for i, revision := range status.Revisions {
-		status.Revisions[i].HasRun = s.restoredFrom != "" && revision.Users > 0
+		status.Revisions[i].HasRun = s.restoredFrom != "" && (revision.HasRun || revision.Users > 0)
 	}
 	if s.restoredFrom == "" {
 		return status, events
 	}
 	if s.step != nil {
-		phase := v1alpha1.PhaseGrowing
-		if s.mayHaveMoved && hasRouter(status.Handover) { // only that can say where its users are
-			phase = v1alpha1.PhaseHandingOver
-		} else if s.mayHaveMoved {
-			phase = v1alpha1.PhaseRouting
-		}
-		status.Order = v.issued(*s.step, phase)
+		status.Order = v.issued(*s.step, v.restoredPhase(s))
 	}
 	return status, []decision.Event{decision.Normal(v1alpha1.EventRestored, "it starts from %s, with %s", s.restoredFrom, decision.Users(s.accepted.Versions, s.counts()))}
+}
+
+// restoredPhase returns the one in which a restored step goes on.
+func (v *view) restoredPhase(s *start) v1alpha1.Phase {
+	switch {
+	case v.routeHasMoved(s):
+	case !s.mayHaveMoved:
+		return v1alpha1.PhaseGrowing
+	case hasRouter(v.status.Handover): // only that can say where its users are
+		return v1alpha1.PhaseHandingOver
+	}
+	return v1alpha1.PhaseRouting
+}
+
+// routeHasMoved reports whether the route has the weight that a restored step leads to.
+func (v *view) routeHasMoved(s *start) bool {
+	route, exists := v.route()
+	service, weight := objects.RevisionServiceName(v.Set.Name, s.step.To), s.counts()[s.step.To]+s.step.Users
+	return exists && slices.ContainsFunc(route.Backends(), func(b objects.Backend) bool { return b.Service == service && int64(b.Weight) == weight })
 }
 
 // restore returns where a set with no status was, or nil if it is new.
