@@ -137,9 +137,6 @@ func (v *view) isSuperseded(next nextAction) bool {
 // abort it, so this is also where a route that does not work holds a step.
 func (v *view) checkGrown() error {
 	order := v.status.Order
-	if !v.needsRouter() && !v.needsRouting() {
-		return v.checkAtCounts()
-	}
 	if err := cmp.Or(v.checkDestination(order.To), v.checkTraffic()); err != nil || order.From == "" {
 		return err
 	}
