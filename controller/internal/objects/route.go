@@ -120,6 +120,9 @@ func (r Route) parents() ([]gateway.ParentReference, []gateway.RouteParentStatus
 	return r.HTTP.Spec.ParentRefs, r.HTTP.Status.Parents
 }
 
+// UnresolvedRefs is the error of a route that a parent has accepted, but for some backend.
+type UnresolvedRefs struct{ error }
+
 // CheckAccepted fails unless every parent has accepted the route and found its
 // backends, at some generation or a later one. A gateway's proxies may follow some
 // seconds later still, and nothing says when.
@@ -152,7 +155,11 @@ func (r Route) checkConditions(who string, conditions []metav1.Condition, genera
 		case c == nil || c.ObservedGeneration < generation:
 			return fmt.Errorf("%s has yet to accept the latest change of %s", who, r)
 		case c.Status != metav1.ConditionTrue:
-			return fmt.Errorf("%s says of %s that %s is %s (%s): %s", who, r, kind, c.Status, c.Reason, c.Message)
+			err := fmt.Errorf("%s says of %s that %s is %s (%s): %s", who, r, kind, c.Status, c.Reason, c.Message)
+			if kind == gateway.RouteConditionResolvedRefs {
+				return UnresolvedRefs{err}
+			}
+			return err
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package set
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -160,7 +161,19 @@ func (v *view) checkTraffic() error {
 	if !exists || !semantic.Equal(have, have.WithSpecOf(want)) {
 		return cmp.Or(v.checkGatewayAPI(), fmt.Errorf("%s has yet to be written", want))
 	}
-	return have.CheckAccepted(have.Object().GetGeneration())
+	err := have.CheckAccepted(have.Object().GetGeneration())
+	if errors.As(err, new(objects.UnresolvedRefs)) && v.listsEmptyService(have) {
+		return nil
+	}
+	return err
+}
+
+// listsEmptyService reports whether a route has a backend that no replica serves. Some
+// gateways call that unresolved, which must not hold up the release that mends it.
+func (v *view) listsEmptyService(route objects.Route) bool {
+	return slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool {
+		return !v.isServed(r.Name) && slices.ContainsFunc(route.Backends(), func(b objects.Backend) bool { return b.Service == r.Service })
+	})
 }
 
 // checkOneService relies on an EndpointSlice getting its Service's labels in the same write
