@@ -175,11 +175,21 @@ func (v *view) drainSeconds() int32 {
 	return *cmp.Or(v.spec.Handover.DrainSeconds, new(int32(v1alpha1.DefaultSetDrainSeconds)))
 }
 
-func (v *view) drainedAt() time.Time { return decision.DrainedAt(v.status.Order, v.drainSeconds()) }
+// drainedAt waits only for the proxies after a jump, which leaves no requests to finish.
+func (v *view) drainedAt() time.Time {
+	if v.isJumping() {
+		return decision.DrainedAt(v.status.Order, int32(decision.ProxyDelay/time.Second))
+	}
+	return decision.DrainedAt(v.status.Order, v.drainSeconds())
+}
 
 func (v *view) checkDrained() error {
-	if order := v.status.Order; !v.reached(v.drainedAt()) {
+	switch order := v.status.Order; {
+	case v.reached(v.drainedAt()):
+		return nil
+	case v.isJumping():
+		return errOldWeights
+	default:
 		return fmt.Errorf("%s has %d s to finish its requests", cmp.Or(order.From, order.To), v.drainSeconds())
 	}
-	return nil
 }

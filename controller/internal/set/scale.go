@@ -77,6 +77,8 @@ func (v *view) whyJoining(r replica) error {
 		return r.problem(noAnswer)
 	case r.answer.Behind != "":
 		return r.problem(r.answer.Behind)
+	case v.isJumping() && order.Phase != v1alpha1.PhaseCommitting:
+		return errOldWeights
 	case r.answer.Growing != "" && order.Phase != v1alpha1.PhaseGrowing:
 		return r.problem(r.answer.Growing)
 	}

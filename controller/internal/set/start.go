@@ -39,6 +39,15 @@ func (s *start) counts() convert.Counts {
 // mayJump reports whether nothing but the set would have to learn of new counts.
 func (v *view) mayJump() bool { return !hasRouter(v.status.Handover) && !v.spec.Paused }
 
+// isJumping reports whether the order changes no count. It is there to take the route from
+// the weights that it had before a start, for which the new replicas are not sized.
+func (v *view) isJumping() bool {
+	order := v.status.Order
+	return order != nil && order.From == "" && order.Users == v.counts()[order.To]
+}
+
+var errOldWeights = errors.New("the gateway's proxies may still have the route's earlier weights")
+
 // isStopped reports whether the set is scaled to 0, and so can take any spec at once.
 func (v *view) isStopped() bool {
 	return v.mayJump() && v.desiredReplicas() == 0 && len(v.staying()) == 0
@@ -51,7 +60,7 @@ func (v *view) hasFalseStart() bool {
 	revisions := v.withUsers(v.counts())
 	hasRun := func(r v1alpha1.RevisionStatus) bool { return r.HasRun || v.isServed(r.Name) }
 	isReplaced := func(r v1alpha1.RevisionStatus) bool { return plan.Version(v.desired, r.Name) == nil }
-	return v.mayJump() && (v.status.Order == nil || v.isIn(v1alpha1.PhaseGrowing)) &&
+	return v.mayJump() && (v.status.Order == nil || v.isIn(v1alpha1.PhaseGrowing) || v.isJumping()) &&
 		!slices.ContainsFunc(revisions, hasRun) && slices.ContainsFunc(revisions, isReplaced) &&
 		v.checkSpec() == nil && v.startAtSpec().err == nil
 }
@@ -64,7 +73,8 @@ func (v *view) startAtSpec() nextAction {
 	}
 	s := &start{budget: v.spec.Budget, accepted: accepted}
 	hasRun := slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.HasRun })
-	if plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && semantic.Equal(s.budget, v.status.Budget) && v.status.Order == nil && !hasRun {
+	isInForce := plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && semantic.Equal(s.budget, v.status.Budget)
+	if isInForce && (v.status.Order == nil || v.isJumping()) && !hasRun {
 		return nextAction{}
 	}
 	return nextAction{start: s}
@@ -76,6 +86,10 @@ func (v *view) withStart(s *start) (v1alpha1.SetStatus, []decision.Event) {
 	status.Budget, status.Order, status.Refusal = s.budget, nil, nil
 	for i, revision := range status.Revisions {
 		status.Revisions[i].HasRun = s.restoredFrom != "" && (revision.HasRun || revision.Users > 0)
+	}
+	if _, hasRoute := v.route(); hasRoute && len(v.serving()) == 0 && (v.status.Order != nil || !maps.Equal(s.counts(), v.counts())) {
+		first := status.Revisions[max(0, slices.IndexFunc(status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.Users > 0 }))]
+		status.Order = v.issued(v1alpha1.Order{ID: v.NewID, To: first.Name, Users: first.Users}, v1alpha1.PhaseRouting)
 	}
 	if s.restoredFrom == "" {
 		return status, events
