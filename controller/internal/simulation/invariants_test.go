@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
@@ -32,12 +33,21 @@ func sameCounts(a, b map[string]int64) bool {
 
 func hasRouter(spec v1alpha1.Spec) bool { return spec.Handover.Webhook != nil || spec.Handover.Manual }
 
+// logReady logs a new reason of the Ready condition in one way, and a new message in another.
+func logReady(reason, message func(string, ...any), before, after []metav1.Condition, users string) {
+	switch was, is := meta.FindStatusCondition(before, v1alpha1.ConditionReady), meta.FindStatusCondition(after, v1alpha1.ConditionReady); {
+	case is == nil:
+	case was == nil || was.Reason != is.Reason:
+		reason("%s [%s] %s", is.Reason, users, is.Message)
+	case was.Message != is.Message:
+		message("%s [%s] %s", is.Reason, users, is.Message)
+	}
+}
+
 // noteStatus follows every write of the PolyPod.
 func (w *world) noteStatus(before, p *kube.PolyPod) {
-	if is := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); is != nil && w.trace != nil {
-		if was := meta.FindStatusCondition(before.Status.Conditions, v1alpha1.ConditionReady); was == nil || was.Reason != is.Reason || was.Message != is.Message {
-			w.logf("%s [%s] %s", is.Reason, p.Status.Users, is.Message)
-		}
+	if before != nil {
+		logReady(w.logf, w.logf, before.Status.Conditions, p.Status.Conditions, p.Status.Users)
 	}
 	if len(p.Status.Versions) == 0 {
 		return

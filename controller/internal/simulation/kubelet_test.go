@@ -155,7 +155,10 @@ func (w *world) kubernetesActions() (actions []func()) {
 // isGarbage reports whether an object's owner has gone.
 func (w *world) isGarbage(object client.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && !slices.ContainsFunc(last(w.polypods), func(p *kube.PolyPod) bool { return p.UID == owner.UID })
+	if s := w.set(); owner == nil || s != nil && s.UID == owner.UID {
+		return false
+	}
+	return !slices.ContainsFunc(last(w.polypods), func(p *kube.PolyPod) bool { return p.UID == owner.UID })
 }
 
 // podAction returns the next thing that happens to a Pod, or nil.
@@ -217,7 +220,7 @@ func (w *world) start(n *node, pod *corev1.Pod) {
 		} else if status.LastTerminationState.Terminated != nil {
 			status.RestartCount++
 		}
-		setReady(pod, err == nil && c.Image != neverReady)
+		setReady(pod, err == nil && c.Image != neverReady && !w.sick[pod.Labels[v1alpha1.LabelName]])
 	})
 }
 
@@ -229,6 +232,7 @@ func (w *world) stop(pod *corev1.Pod) {
 
 // crash ends a running Pod's container, which the kubelet starts again.
 func (w *world) crash(pod *corev1.Pod) {
+	w.harm()
 	w.stop(pod)
 	w.nextStart[pod.UID] = time.Now().Add(10 * time.Second)
 	w.editPod(pod, func(pod *corev1.Pod) {
@@ -241,6 +245,7 @@ func (w *world) crash(pod *corev1.Pod) {
 
 // evict has the kubelet give a Pod up.
 func (w *world) evict(pod *corev1.Pod, reason string) {
+	w.harm()
 	w.stop(pod)
 	w.editPod(pod, func(pod *corev1.Pod) {
 		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, reason, "by the kubelet"

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/cluster"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/rollout"
@@ -22,6 +23,7 @@ var allMutants = flag.Bool("mutants", false, "try every broken controller, and n
 type mutant struct {
 	decide func(rollout.Observed) rollout.Decision
 	reads  func(*process, *kube.PolyPods)
+	sets   func(*cluster.SetReconciler)
 	// breaks is the invariant that must show it.
 	breaks string
 }
@@ -100,15 +102,18 @@ var mutants = map[string]mutant{
 	}},
 }
 
-func TestMutantsAreCaught(t *testing.T) {
+func TestMutantsAreCaught(t *testing.T) { catchMutants(t, (*world).play, mutants, "agent") }
+
+// catchMutants tries those that break one invariant, or with -mutants all.
+func catchMutants(t *testing.T, s schedule, mutants map[string]mutant, always string) {
 	for name, m := range mutants {
-		if !*allMutants && m.breaks != "agent" {
+		if !*allMutants && m.breaks != always {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(1000) {
-				if broken := play(t, seed, m, nil).broken; strings.HasPrefix(broken, "["+m.breaks+"]") {
+				if broken := s.play(t, seed, m, nil).broken; strings.HasPrefix(broken, "["+m.breaks+"]") {
 					t.Logf("seed %d: %.120s", seed, broken)
 					return
 				}

@@ -63,9 +63,15 @@ func (w *world) setUsers(users ...int64) {
 // answerHandover has a person who is asked to move the users do that and approve,
 // or see to it that they stay and refuse.
 func (w *world) answerHandover(approve bool) {
-	p := w.polypod()
-	order := p.Status.Order
-	if order == nil || order.Phase != v1alpha1.PhaseHandingOver || !hasRouter(p.Spec) || p.Annotations[v1alpha1.AnnotationRefuse] == order.ID {
+	if s := w.set(); s != nil {
+		w.answer(s, s.Status.Order, approve)
+	} else if p := w.polypod(); hasRouter(p.Spec) {
+		w.answer(p, p.Status.Order, approve)
+	}
+}
+
+func (w *world) answer(resource client.Object, order *v1alpha1.Order, approve bool) {
+	if !isIn(order, v1alpha1.PhaseHandingOver) || resource.GetAnnotations()[v1alpha1.AnnotationRefuse] == order.ID {
 		return
 	}
 	if !approve && w.router.answered[order.ID] == handover.Pending {
@@ -75,9 +81,9 @@ func (w *world) answerHandover(approve bool) {
 	if w.router.handOver(v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}) == handover.Refused {
 		annotation = v1alpha1.AnnotationRefuse
 	}
-	if p.Annotations[annotation] != order.ID {
+	if resource.GetAnnotations()[annotation] != order.ID {
 		w.logf("a person sets %s", annotation)
-		w.annotate(p.DeepCopy(), annotation, order.ID)
+		w.annotate(resource.DeepCopyObject().(client.Object), annotation, order.ID)
 	}
 }
 
@@ -95,15 +101,20 @@ func (w *world) orphan() v1alpha1.Spec {
 	w.logf("it is deleted with --cascade=orphan")
 	w.tally["orphanings"]++
 	p := w.polypod().DeepCopy()
-	w.remove(p)
+	w.removeAlone(p)
+	return p.Spec
+}
+
+// removeAlone removes an owner, and leaves its objects with none.
+func (w *world) removeAlone(owner client.Object) {
+	w.remove(owner)
 	for _, object := range w.objects() {
-		if metav1.IsControlledBy(object, p) {
+		if metav1.IsControlledBy(object, owner) {
 			object = object.DeepCopyObject().(client.Object)
 			object.SetOwnerReferences(nil)
 			w.store(object)
 		}
 	}
-	return p.Spec
 }
 
 // pod returns a version's newest Pod, or with no name the anchor, or nil.
@@ -119,6 +130,7 @@ func (w *world) pod(version string) *corev1.Pod {
 // evictAll deletes a node's Pods, as a drain does, or Kubernetes once it is lost.
 func (w *world) evictAll(n *node) {
 	w.logf("the Pods of %s are evicted", n.name)
+	w.harm()
 	for _, pod := range last(w.pods) {
 		if pod.Spec.NodeName == n.name {
 			w.delete(pod, nil)
@@ -129,7 +141,9 @@ func (w *world) evictAll(n *node) {
 // stopPolyPod stops the agent and the node role, which share a Pod.
 func (w *world) stopPolyPod(n *node, wipe bool) {
 	w.logf("the agent and the node role on %s stop", n.name)
-	n.agentDown = true
+	if n.agentDown = true; wipe {
+		w.excuseDestinations(n)
+	}
 	n.StopAgent(wipe)
 	n.stopRole()
 }
@@ -137,6 +151,7 @@ func (w *world) stopPolyPod(n *node, wipe bool) {
 func (w *world) powerOff(n *node) {
 	w.stopPolyPod(n, false)
 	w.logf("%s is lost", n.name)
+	w.harm()
 	n.down = true
 	for _, pod := range last(w.pods) {
 		if pod.Spec.NodeName == n.name {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/kube"
 	noderole "github.com/polypod/polypod/controller/internal/node"
 	"github.com/polypod/polypod/controller/internal/rollout"
+	"github.com/polypod/polypod/controller/internal/set"
 )
 
 var errLost = errors.New("the connection was lost")
@@ -22,10 +24,10 @@ var errLost = errors.New("the connection was lost")
 type process struct {
 	w *world
 	// node is nil for the cluster role.
-	node       *node
-	polypods   queue
-	heartbeats *cluster.Heartbeats
-	cache      cache
+	node           *node
+	polypods, sets queue
+	heartbeats     *cluster.Heartbeats
+	cache          cache
 	// calls are the handover's, which have been started and have yet to arrive.
 	calls []func(context.Context)
 	// dead is set once it has been killed.
@@ -36,7 +38,11 @@ type process struct {
 func (w *world) newProcess(n *node) (*process, *kube.PolyPods) {
 	p := &process{w: w, node: n, cache: w.newest()}
 	if w.chance(10 * w.faultRate) {
-		p.cache = cache{max(0, p.cache.polypods-w.dice.IntN(12)), max(0, p.cache.pods-w.dice.IntN(12)), p.cache.services}
+		for _, at := range []*int{&p.cache.polypods, &p.cache.pods, &p.cache.sets, &p.cache.routes, &p.cache.endpoints} {
+			if *at > 0 {
+				*at = max(0, *at-w.dice.IntN(12))
+			}
+		}
 	}
 	p.polypods.add(key.Name)
 	p.noteChanges(cache{})
@@ -58,13 +64,10 @@ func (w *world) startClusterRole() {
 		}
 	}
 	p, polypods := w.newProcess(nil)
-	r := &cluster.Reconciler{
-		PolyPods: polypods, Events: p, Decide: rollout.Decide,
-		NewID: w.nextID,
-		Handovers: &handover.Runner{
-			Handover: &w.router, Wake: func(key client.ObjectKey) { p.polypods.add(key.Name) },
-			Go: func(call func(context.Context)) { p.calls = append(p.calls, call) },
-		},
+	r := &cluster.Reconciler{PolyPods: polypods, Events: p, Decide: rollout.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.polypods)}
+	sets := &cluster.SetReconciler{Cache: cached{p}, Live: live{p}, Writer: live{p}, Events: p, Decide: set.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.sets)}
+	if w.mutant.sets != nil {
+		w.mutant.sets(sets)
 	}
 	if w.mutant.decide != nil {
 		r.Decide = w.mutant.decide
@@ -72,7 +75,15 @@ func (w *world) startClusterRole() {
 	for _, n := range w.nodes {
 		r.Heartbeats.Observe(n.name, n.renewed)
 	}
-	p.polypods.reconciler, p.heartbeats, w.clusterRole = r, &r.Heartbeats, p
+	p.polypods.reconciler, p.sets.reconciler, p.heartbeats, w.clusterRole = r, sets, &r.Heartbeats, p
+}
+
+// newRunner returns one whose answers wake a queue.
+func (p *process) newRunner(q *queue) *handover.Runner {
+	return &handover.Runner{
+		Handover: webhook{p}, Wake: func(key client.ObjectKey) { q.add(key.Name) },
+		Go: func(call func(context.Context)) { p.calls = append(p.calls, call) },
+	}
 }
 
 func (w *world) startNodeRole(n *node) {
@@ -93,8 +104,15 @@ func (n *node) stopRole() {
 }
 
 // Eventf implements events.EventRecorder.
-func (p *process) Eventf(_, _ runtime.Object, kind, reason, _, format string, args ...any) {
-	p.w.tally[reason]++
+func (p *process) Eventf(about, _ runtime.Object, kind, reason, _, format string, args ...any) {
+	if replica, isPolyPod := about.(*kube.PolyPod); isPolyPod && replica.Spec.Replica != nil {
+		p.w.tally["replica's "+reason]++
+		p.w.detailf("%s Event %s of %s: %s", kind, reason, replica.Name, fmt.Sprintf(format, args...))
+		return
+	}
+	if p.w.tally[reason]++; reason == v1alpha1.EventReplicaLeaving && kind == corev1.EventTypeWarning {
+		p.w.tally["laggards replaced"]++
+	}
 	p.w.logf("  %s Event %s: %s", kind, reason, fmt.Sprintf(format, args...))
 }
 
@@ -112,6 +130,7 @@ func (p *process) callAgent(do func() error) error {
 		for _, state := range before {
 			p.w.checkAgent(p.node, state)
 		}
+		p.w.checkTraffic()
 		return err
 	})
 }
@@ -151,7 +170,9 @@ func (w *world) restart(p *process) {
 func (p *process) actions() (actions []func()) {
 	newest := p.w.newest()
 	if p.node != nil { // it watches only PolyPods
-		p.cache.pods, p.cache.services = newest.pods, newest.services
+		at := p.cache.polypods
+		p.cache = newest
+		p.cache.polypods = at
 	}
 	if p.cache != newest {
 		actions = append(actions, p.catchUp)
@@ -163,13 +184,13 @@ func (p *process) actions() (actions []func()) {
 			call(ctx)
 		})
 	}
-	return append(actions, p.polypods.actions()...)
+	return append(append(actions, p.polypods.actions()...), p.sets.actions()...)
 }
 
 // catchUp brings each watch some or all of the way.
 func (p *process) catchUp() {
 	advance := func(at *int, newest int) {
-		if p.w.chance(5 * p.w.faultRate) {
+		if *at < newest && p.w.chance(5*p.w.faultRate) {
 			newest = *at + p.w.dice.IntN(newest-*at+1)
 		}
 		*at = newest
@@ -178,6 +199,9 @@ func (p *process) catchUp() {
 	advance(&p.cache.polypods, newest.polypods)
 	advance(&p.cache.pods, newest.pods)
 	advance(&p.cache.services, newest.services)
+	advance(&p.cache.sets, newest.sets)
+	advance(&p.cache.routes, newest.routes)
+	advance(&p.cache.endpoints, newest.endpoints)
 	p.noteChanges(before)
 }
 
@@ -186,6 +210,9 @@ func (p *process) noteChanges(before cache) {
 	for polypod := range changes(p.w.polypods, before.polypods, p.cache.polypods) {
 		if p.node == nil || polypod.Status.Node == p.node.name {
 			p.polypods.add(polypod.Name)
+		}
+		if p.node == nil {
+			p.sets.add(polypod.ReplicaOf())
 		}
 	}
 	if p.node != nil {
@@ -196,6 +223,21 @@ func (p *process) noteChanges(before cache) {
 	}
 	for service := range changes(p.w.services, before.services, p.cache.services) {
 		p.polypods.add(service.Labels[v1alpha1.LabelName])
+		p.sets.add(service.Labels[v1alpha1.LabelSet])
+	}
+	for s := range changes(p.w.sets, before.sets, p.cache.sets) {
+		p.sets.add(s.Name)
+	}
+	for route := range changes(p.w.routes, before.routes, p.cache.routes) {
+		p.sets.add(route.GetLabels()[v1alpha1.LabelSet])
+	}
+	for slice := range changes(p.w.endpoints, before.endpoints, p.cache.endpoints) {
+		p.sets.add(slice.set)
+		for _, polypod := range p.w.polypods[p.cache.polypods] {
+			if polypod.ReplicaOf() == slice.set {
+				p.polypods.add(polypod.Name)
+			}
+		}
 	}
 }
 

@@ -4,13 +4,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +18,7 @@ import (
 	"github.com/polypod/polypod/internal/plan"
 )
 
-var (
-	schedules = flag.Int("schedules", 30, "how many random schedules to run")
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-)
+var schedules = flag.Int("schedules", 30, "how many random schedules of a lone PolyPod to run")
 
 func (w *world) randomSpec() v1alpha1.Spec {
 	spec := newSpec()
@@ -100,8 +93,8 @@ func (w *world) hasCheckpoint(object client.Object) bool {
 	return missing == 0
 }
 
-// mishaps returns all that may go wrong.
-func (w *world) mishaps() []func() {
+// clusterMishaps returns what may go wrong for a PolyPod and for a set alike.
+func (w *world) clusterMishaps() []func() {
 	anyNode := func() *node { return pick(w, w.nodes...) }
 	withPod := func(what string, do func(*corev1.Pod)) func() {
 		return func() {
@@ -119,15 +112,22 @@ func (w *world) mishaps() []func() {
 		func() { w.powerOff(anyNode()) },
 		func() { w.evictAll(anyNode()) },
 		func() { anyNode().tainted = true },
-		withPod("is deleted", func(pod *corev1.Pod) { w.delete(pod, nil) }),
+		withPod("is deleted", func(pod *corev1.Pod) { w.harm(); w.delete(pod, nil) }),
 		withPod("crashes", w.crash),
 		withPod("is evicted by the kubelet", func(pod *corev1.Pod) { w.evict(pod, "Evicted") }),
 		withPod("fills its memory", func(pod *corev1.Pod) {
-			container, _ := w.node(pod.Spec.NodeName).Container(string(pod.UID))
-			w.hold(versionOf(pod), container.Limits.MemoryBytes*8/10)
+			n := w.node(pod.Spec.NodeName)
+			container, _ := n.Container(string(pod.UID))
+			n.Use(string(pod.UID), container.Limits.MemoryBytes*8/10)
 		}),
 		func() { w.answerHandover(false) },
 		func() { w.router.refusalRate = pick(w, 0, 0.5) },
+	}
+}
+
+// mishaps returns all that may go wrong for a lone PolyPod.
+func (w *world) mishaps() []func() {
+	return append(w.clusterMishaps(),
 		func() { w.closeStepByHand(w.polypod()) },
 		func() {
 			if w.hasCheckpoint(w.polypod()) {
@@ -145,7 +145,7 @@ func (w *world) mishaps() []func() {
 				w.runUntil(time.Hour, func() bool { return w.polypod().Annotations[v1alpha1.AnnotationCheckpoint] != "" })
 			}
 		},
-	}
+	)
 }
 
 // closeStepByHand commits or aborts a PolyPod's open step at the agent.
@@ -198,9 +198,7 @@ func (w *world) play() {
 	w.settle()
 }
 
-// settle ends the faults, and has a person follow the conditions' advice. Whatever
-// went before, the spec must then be reached, or be said to be out of reach.
-func (w *world) settle() {
+func (w *world) endFaults() {
 	w.logf("the faults end")
 	w.faultRate, w.busyRate, w.router.refusalRate = 0, 0, 0
 	for _, n := range w.nodes {
@@ -209,6 +207,12 @@ func (w *world) settle() {
 			n.Use(string(pod.UID), 0)
 		}
 	}
+}
+
+// settle ends the faults, and has a person follow the conditions' advice. Whatever
+// went before, the spec must then be reached, or be said to be out of reach.
+func (w *world) settle() {
+	w.endFaults()
 	w.edit("mend all", func(spec *v1alpha1.Spec) {
 		spec.Paused = false
 		for i, v := range spec.Versions {
@@ -283,48 +287,9 @@ func (w *world) checkReached() {
 	}
 }
 
-// play runs a seed's schedule under a fake clock.
-func play(t *testing.T, seed uint64, m mutant, trace *strings.Builder) (w *world) {
-	synctest.Test(t, func(*testing.T) {
-		w = newWorld(seed, m)
-		w.trace = trace
-		w.play()
-	})
-	return w
-}
-
 func TestRandomSchedules(t *testing.T) {
-	var (
-		mu    sync.Mutex
-		wg    sync.WaitGroup
-		taken atomic.Int64
-	)
-	total := map[string]int{}
-	for range runtime.GOMAXPROCS(0) {
-		wg.Go(func() {
-			for n := taken.Add(1); n <= int64(*schedules) && !t.Failed(); n = taken.Add(1) {
-				seed := *firstSeed + uint64(n) - 1
-				w := play(t, seed, mutant{}, nil)
-				if w.broken != "" {
-					t.Errorf("%s\nseed %d broke an invariant: %s\nrepeat it with: go test ./controller/internal/simulation -run %s -schedules 1 -seed %[2]d",
-						play(t, seed, mutant{}, &strings.Builder{}).trace, seed, w.broken, t.Name())
-				}
-				mu.Lock()
-				for what, n := range w.tally {
-					total[what] += n
-				}
-				mu.Unlock()
-			}
-		})
-	}
-	wg.Wait()
-	t.Logf("%d schedules: %v", *schedules, total)
-	for _, what := range []string{
+	runSchedules(t, (*world).play, *schedules,
 		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "steps closed by hand",
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, v1alpha1.EventRebuilding, v1alpha1.ReasonHandoverRefused,
-	} {
-		if !t.Failed() && total[what] < *schedules/50 {
-			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
-		}
-	}
+	)
 }

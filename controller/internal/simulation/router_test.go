@@ -14,14 +14,33 @@ type router struct {
 	users map[string]int64
 	// answered has the steps that it has carried out or refused.
 	answered map[string]handover.Outcome
+	// told has, for each of a set's steps, the last process to get the webhook's answer.
+	told map[string]*process
 	// refusalRate is the chance that it refuses a step.
 	refusalRate float64
 	hangs       bool
 }
 
+// webhook is the router as one process calls it.
+type webhook struct{ *process }
+
 // Sync implements handover.Handover.
-func (r *router) Sync(_ context.Context, request handover.Request) handover.Answer {
-	step := request.Step
+func (h webhook) Sync(_ context.Context, request handover.Request) handover.Answer {
+	r, id := &h.w.router, request.Step.ID
+	if request.Kind != v1alpha1.SetKind {
+		return r.answer(request.Step)
+	}
+	if h.w.tally["webhook calls"]++; r.told[id] == h.process {
+		h.w.fail("webhook", "it is asked again about step %s, which it has answered", id)
+	}
+	answer := r.answer(request.Step)
+	if answer.Outcome != handover.Pending {
+		r.told[id] = h.process
+	}
+	return answer
+}
+
+func (r *router) answer(step v1alpha1.HandoverStep) handover.Answer {
 	if step.ID == "" {
 		return handover.Answer{Outcome: handover.Done}
 	}
@@ -52,6 +71,7 @@ func (r *router) handOver(step v1alpha1.HandoverStep) handover.Outcome {
 			r.w.fail("counts", "step %s moves users that have left %s already", step.ID, step.From)
 		}
 		r.w.checkCounts()
+		r.w.checkSetCounts()
 	}
 	return r.answered[step.ID]
 }

@@ -17,10 +17,10 @@ import (
 // This file is how a process reads and writes the API server.
 
 // cache is how far a process has come in each of the API server's histories.
-type cache struct{ polypods, pods, services int }
+type cache struct{ polypods, pods, services, sets, routes, endpoints int }
 
 func (a *apiServer) newest() cache {
-	return cache{len(a.polypods) - 1, len(a.pods) - 1, len(a.services) - 1}
+	return cache{len(a.polypods) - 1, len(a.pods) - 1, len(a.services) - 1, len(a.sets) - 1, len(a.routes) - 1, len(a.endpoints) - 1}
 }
 
 // cached is a process's kube.Source of what is in its cache.
@@ -52,7 +52,10 @@ func (c cached) Labelled(_ context.Context, key client.ObjectKey) ([]*corev1.Pod
 	return pods, labelled(c.w.services[c.cache.services], v1alpha1.LabelName, key.Name), nil
 }
 
-func (c cached) Endpoints(context.Context, *kube.PolyPod) (uids []types.UID, _ error) {
+func (c cached) Endpoints(_ context.Context, p *kube.PolyPod) (uids []types.UID, _ error) {
+	if p.Spec.Replica != nil {
+		return endpointsOfRevisions(c.w.endpoints[c.cache.endpoints]), nil
+	}
 	for _, pod := range c.w.pods[c.cache.pods] {
 		hasService := slices.ContainsFunc(c.w.services[c.cache.services], func(s *corev1.Service) bool { return versionOf(s) == versionOf(pod) })
 		if hasService && isReady(pod) && pod.DeletionTimestamp == nil && !c.w.noEndpoints {
@@ -86,7 +89,7 @@ func (live) Endpoints(context.Context, *kube.PolyPod) ([]types.UID, error) {
 
 func (l live) Create(_ context.Context, object client.Object) error {
 	return l.request(func() error {
-		if slices.ContainsFunc(l.w.objects(), func(o client.Object) bool { return o.GetName() == object.GetName() }) {
+		if l.w.namesake(object) != nil {
 			return apierrors.NewAlreadyExists(corev1.Resource("objects"), object.GetName())
 		}
 		if l.w.admit != nil {
@@ -94,13 +97,22 @@ func (l live) Create(_ context.Context, object client.Object) error {
 				return err
 			}
 		}
+		l.w.checkWrite(object)
 		l.w.store(object)
-		l.w.logf("  %s is created", describe(object))
+		l.w.logWrite(object, "created")
 		return nil
 	})
 }
 
-// write has change make a request's change to a copy of the stored object.
+func (w *world) logWrite(object client.Object, verb string) {
+	if _, isPod := object.(*corev1.Pod); isPod && object.GetLabels()[v1alpha1.LabelSet] != "" {
+		w.detailf("%s is %s", describe(object), verb)
+	} else {
+		w.logf("  %s is %s", describe(object), verb)
+	}
+}
+
+// write has change make a request's change, given the stored object.
 func (l live) write(object client.Object, lock bool, change func(stored client.Object)) error {
 	return l.request(func() error {
 		stored, err := l.w.stored(object)
@@ -116,13 +128,17 @@ func (l live) write(object client.Object, lock bool, change func(stored client.O
 
 func (l live) Delete(_ context.Context, object client.Object, grace *int64) error {
 	return l.write(object, false, func(stored client.Object) {
-		l.w.logf("  %s is deleted", describe(stored))
+		l.w.logWrite(stored, "deleted")
+		l.w.checkDeletion(stored)
 		l.w.delete(stored, grace)
 	})
 }
 
 func (l live) Update(_ context.Context, before, after client.Object) error {
-	return l.write(before, true, func(client.Object) { l.w.store(after) })
+	return l.write(before, true, func(client.Object) {
+		l.w.checkWrite(after)
+		l.w.store(after)
+	})
 }
 
 func (l live) UpdateStatus(_ context.Context, before, after client.Object) error {
@@ -136,6 +152,7 @@ func (l live) Annotate(_ context.Context, object client.Object, key, value strin
 		}
 	}
 	return l.write(object, false, func(stored client.Object) {
+		stored = stored.DeepCopyObject().(client.Object)
 		l.w.annotate(stored, key, value)
 		object.SetResourceVersion(stored.GetResourceVersion())
 	})

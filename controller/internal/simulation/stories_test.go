@@ -36,7 +36,16 @@ type story struct {
 // tell runs a story on newSpec, as edited, from when that is Ready. It is run in
 // several orders.
 func tell(t *testing.T, edit func(*v1alpha1.Spec), run func(story)) {
-	for seed := range uint64(4) {
+	spec := newSpec()
+	if edit != nil {
+		edit(&spec)
+	}
+	tellFrom(t, 4, func(s story) { s.create(spec, nil) }, run)
+}
+
+// tellFrom is tell for whatever create makes, in some number of orders.
+func tellFrom(t *testing.T, orders uint64, create, run func(story)) {
+	for seed := range orders {
 		synctest.Test(t, func(t *testing.T) {
 			s := story{newWorld(seed, mutant{}), t, seed}
 			s.trace = &strings.Builder{}
@@ -45,11 +54,7 @@ func tell(t *testing.T, edit func(*v1alpha1.Spec), run func(story)) {
 					t.Fatalf("%s\nin order %d: %s", s.trace, seed, s.broken)
 				}
 			}()
-			spec := newSpec()
-			if edit != nil {
-				edit(&spec)
-			}
-			s.create(spec, nil)
+			create(s)
 			s.await(v1alpha1.ReasonRunning)
 			s.runFor(time.Minute)
 			s.trace.Reset()

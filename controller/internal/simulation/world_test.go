@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,8 +15,8 @@ import (
 
 	"github.com/polypod/polypod/agent/agenttest"
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
-	"github.com/polypod/polypod/controller/internal/kube"
 )
 
 const (
@@ -30,7 +30,7 @@ var (
 	key = client.ObjectKey{Namespace: "default", Name: "shop"}
 )
 
-// world is a cluster with one PolyPod.
+// world is a cluster with one PolyPod, or one set.
 type world struct {
 	apiServer
 	nodes       []*node
@@ -40,6 +40,11 @@ type world struct {
 	// noEndpoints is set while the EndpointSlice controller is down.
 	noEndpoints bool
 	nextPeriod  time.Time
+	// sick has the PolyPods in which no container that starts becomes Ready.
+	sick    map[string]bool
+	network network
+	gateway gateway
+	ledger  ledger
 
 	dice *rand.Rand
 	// faultRate is the chance that a call is lost, and busyRate that something else
@@ -49,18 +54,20 @@ type world struct {
 
 	began time.Time
 	// trace, if set, is told what happens. tally counts it.
-	trace *strings.Builder
-	tally map[string]int
+	trace      *strings.Builder
+	tally      map[string]int
+	hasDetails bool
 	// broken is the first invariant that did not hold.
 	broken string
 }
 
 func newWorld(seed uint64, m mutant) *world {
 	w := &world{
-		apiServer: apiServer{polypods: make([][]*kube.PolyPod, 1), pods: make([][]*corev1.Pod, 1), services: make([][]*corev1.Service, 1)},
+		apiServer: newAPIServer(), sick: map[string]bool{},
 		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
 	}
-	w.router = router{w: w, answered: map[string]handover.Outcome{}}
+	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}}
+	w.router = router{w: w, answered: map[string]handover.Outcome{}, told: map[string]*process{}}
 	for i, name := range []string{"node1", "node2"} {
 		n := &node{Node: &agenttest.Node{Systemd: i == 1}, name: name}
 		w.nodes = append(w.nodes, n)
@@ -92,6 +99,13 @@ func (w *world) logf(format string, args ...any) {
 	}
 }
 
+// detailf is logf for the finer points of a set, which its stories leave out.
+func (w *world) detailf(format string, args ...any) {
+	if w.hasDetails {
+		w.logf("    "+format, args...)
+	}
+}
+
 func (w *world) fail(invariant, format string, args ...any) {
 	if w.broken == "" {
 		w.broken = "[" + invariant + "] " + fmt.Sprintf(format, args...)
@@ -110,7 +124,7 @@ func (w *world) processes() []*process {
 
 // act has one party do one thing, and reports whether any had something to do.
 func (w *world) act() bool {
-	actions := w.kubernetesActions()
+	actions := slices.Concat(w.kubernetesActions(), w.endpointActions(), w.gatewayActions())
 	for _, n := range w.nodes {
 		n.notify()
 	}
@@ -119,6 +133,7 @@ func (w *world) act() bool {
 	}
 	if len(actions) > 0 {
 		pick(w, actions...)()
+		w.checkTraffic()
 	}
 	return len(actions) > 0
 }
@@ -144,15 +159,16 @@ func (w *world) step() {
 	if w.act() {
 		return
 	}
-	until := w.nextPeriod
+	moments, isRetrying := []time.Time{w.nextPeriod, w.network.syncAt, w.gateway.actAt}, false
 	for _, p := range w.processes() {
-		for _, it := range p.polypods.items {
-			if !it.due.IsZero() && it.due.Before(until) {
-				until = it.due
-			}
+		for _, it := range slices.Concat(p.polypods.items, p.sets.items) {
+			moments, isRetrying = append(moments, it.due), isRetrying || it.backoff > 0
 		}
 	}
-	time.Sleep(time.Until(until))
+	time.Sleep(time.Until(decision.NextMoment(time.Now(), moments)))
+	if !isRetrying {
+		w.checkAtRest()
+	}
 }
 
 // runUntil reports whether something came to hold within some time.
@@ -176,10 +192,15 @@ func (w *world) runFor(d time.Duration) { w.runUntil(d, func() bool { return fal
 
 // condition returns one that describes the latest spec, or else the zero value.
 func (w *world) condition(kind string) metav1.Condition {
+	var conditions []metav1.Condition
+	var generation int64
 	if p := w.polypod(); p != nil {
-		if c := meta.FindStatusCondition(p.Status.Conditions, kind); c != nil && c.ObservedGeneration == p.Generation {
-			return *c
-		}
+		conditions, generation = p.Status.Conditions, p.Generation
+	} else if s := w.set(); s != nil && s.Status.RestartedAt == s.Annotations[v1alpha1.AnnotationRestartedAt] {
+		conditions, generation = s.Status.Conditions, s.Generation
+	}
+	if c := meta.FindStatusCondition(conditions, kind); c != nil && c.ObservedGeneration == generation {
+		return *c
 	}
 	return metav1.Condition{}
 }

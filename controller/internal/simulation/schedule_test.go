@@ -1,0 +1,60 @@
+package simulation
+
+import (
+	"flag"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+var firstSeed = flag.Uint64("seed", 1, "the first seed")
+
+// schedule is all that happens to a world, as its dice decide.
+type schedule func(*world)
+
+// play runs it for one seed, under a fake clock.
+func (s schedule) play(t *testing.T, seed uint64, m mutant, trace *strings.Builder) (w *world) {
+	synctest.Test(t, func(*testing.T) {
+		w = newWorld(seed, m)
+		w.trace, w.hasDetails = trace, trace != nil
+		s(w)
+	})
+	return w
+}
+
+// runSchedules plays many seeds. Each of some things must happen once in 50 of them.
+func runSchedules(t *testing.T, s schedule, seeds int, mustHappen ...string) {
+	var (
+		mu    sync.Mutex
+		wg    sync.WaitGroup
+		taken atomic.Int64
+	)
+	total := map[string]int{}
+	for range runtime.GOMAXPROCS(0) {
+		wg.Go(func() {
+			for n := taken.Add(1); n <= int64(seeds) && !t.Failed(); n = taken.Add(1) {
+				seed := *firstSeed + uint64(n) - 1
+				w := s.play(t, seed, mutant{}, nil)
+				if w.broken != "" {
+					t.Errorf("%s\nseed %d broke an invariant: %s\nrepeat it with: go test ./controller/internal/simulation -run %s -seed %[2]d",
+						s.play(t, seed, mutant{}, &strings.Builder{}).trace, seed, w.broken, t.Name())
+				}
+				mu.Lock()
+				for what, n := range w.tally {
+					total[what] += n
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	t.Logf("%d schedules: %v", seeds, total)
+	for _, what := range mustHappen {
+		if !t.Failed() && total[what] < seeds/50 {
+			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
+		}
+	}
+}

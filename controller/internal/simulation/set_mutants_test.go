@@ -1,0 +1,132 @@
+package simulation
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/cluster"
+	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/rollout"
+	"github.com/polypod/polypod/controller/internal/set"
+)
+
+// setSeeing is seeing for a set.
+func setSeeing(change func(*set.Observed)) func(*cluster.SetReconciler) {
+	return func(r *cluster.SetReconciler) {
+		r.Decide = func(o set.Observed) set.Decision {
+			o.Set = o.Set.DeepCopy()
+			change(&o)
+			return set.Decide(o)
+		}
+	}
+}
+
+// setDeciding is deciding for a set.
+func setDeciding(change func(set.Observed, *set.Decision)) func(*cluster.SetReconciler) {
+	return func(r *cluster.SetReconciler) {
+		r.Decide = func(o set.Observed) set.Decision {
+			d := set.Decide(o)
+			d.Status = *d.Status.DeepCopy()
+			change(o, &d)
+			return d
+		}
+	}
+}
+
+// replicasSaying returns a decider of replicas that spoils their answers to the set.
+func replicasSaying(change func(*v1alpha1.PolyPod, *v1alpha1.ReplicaStatus)) func(rollout.Observed) rollout.Decision {
+	return deciding(func(o rollout.Observed, d *rollout.Decision) { change(o.PolyPod, d.Status.Replica) })
+}
+
+var setMutants = map[string]mutant{
+	"a step waits for one replica": {breaks: "grown", sets: setSeeing(func(o *set.Observed) {
+		if isIn(o.Set.Status.Order, v1alpha1.PhaseGrowing) && len(o.Replicas) > 1 {
+			o.Replicas, o.Set.Spec.Replicas = o.Replicas[:1], new(int32(1))
+		}
+	})},
+	"a replica joins before it has grown": {breaks: "grown", decide: replicasSaying(func(p *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+		if p.Spec.Replica.State == v1alpha1.ReplicaJoining {
+			answer.Behind, answer.Growing = "", ""
+		}
+	})},
+	"it does not drain": {breaks: "grown", sets: setSeeing(func(o *set.Observed) {
+		if o.Set.Status.Order != nil {
+			o.Set.Spec.Handover.DrainSeconds = new(int32(0))
+		}
+	})},
+	"it does not wait for the gateway": {breaks: "grown", sets: setDeciding(func(o set.Observed, d *set.Decision) {
+		if isIn(o.Set.Status.Order, v1alpha1.PhaseRouting) && isIn(d.Status.Order, v1alpha1.PhaseRouting) {
+			d.Status.Order.Phase = v1alpha1.PhaseDraining
+		}
+	})},
+	"a destination need not be Ready": {breaks: "served", decide: replicasSaying(func(p *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+		if p.Status.Report.Begun != "" {
+			answer.Growing = ""
+			for i := range answer.Versions {
+				answer.Versions[i].Reachable, answer.Versions[i].Problem = true, ""
+			}
+		}
+	})},
+	"the source stops once the destination has grown": {breaks: "served", decide: deciding(func(o rollout.Observed, d *rollout.Decision) {
+		for _, pod := range o.Pods {
+			if order := d.Status.Order; isIn(order, v1alpha1.PhaseHandingOver) && versionOf(pod) == order.From {
+				d.Changes = d.Changes.And(decision.Deleting(pod))
+			}
+		}
+	})},
+	"a new budget replaces all replicas at once": {breaks: "replicas", sets: setSeeing(func(o *set.Observed) {
+		if slices.ContainsFunc(o.Replicas, func(p *v1alpha1.PolyPod) bool { return !p.Spec.Budget.Memory.Equal(o.Set.Status.Budget.Memory) }) {
+			o.Set.Spec.Replicas = new(int32(0))
+		}
+	})},
+	"a replica has left once it is told to": {breaks: "drained", decide: seeing(func(o *rollout.Observed) {
+		if o.PolyPod.Spec.Replica.State == v1alpha1.ReplicaLeaving {
+			o.EndpointsSince = nil
+		}
+	})},
+	"a Service goes before its backend": {breaks: "route", sets: setDeciding(func(o set.Observed, d *set.Decision) {
+		for _, service := range o.Services {
+			if !slices.ContainsFunc(d.Status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.Name == versionOf(service) }) {
+				d.Changes = d.Changes.And(decision.Deleting(service))
+			}
+		}
+	})},
+	"replicas are made from the cache": {breaks: "replicas", sets: func(r *cluster.SetReconciler) { r.Live = r.Cache }},
+	"no answer is taken for a yes": {breaks: "counts", sets: setSeeing(func(o *set.Observed) {
+		if o.Handover.Outcome == handover.Pending {
+			o.Handover.Outcome = handover.Done
+		}
+	})},
+	"a restore starts from the spec": {breaks: "counts", sets: setSeeing(func(o *set.Observed) {
+		if o.Set.Status.Accepted == nil {
+			delete(o.Set.Annotations, v1alpha1.AnnotationCheckpoint)
+		}
+	})},
+	"the webhook's answer is forgotten": {breaks: "webhook", sets: func(r *cluster.SetReconciler) {
+		r.Decide = func(o set.Observed) set.Decision {
+			if o.Handover.Outcome == handover.Done {
+				r.Handovers.Forget(key)
+				o.Handover = handover.Status{}
+			}
+			return set.Decide(o)
+		}
+	}},
+	"it is Ready while a replica is not": {breaks: "truth", sets: setDeciding(func(_ set.Observed, d *set.Decision) {
+		if ready := &d.Status.Conditions[0]; ready.Reason == v1alpha1.ReasonReplicaNotReady {
+			ready.Status = "True"
+		}
+	})},
+	"drift is not repaired": {breaks: "recovery", sets: setDeciding(func(o set.Observed, d *set.Decision) {
+		hasDrifted := func(r objects.Route) bool { return r.Backends()[0].Weight >= 100 }
+		if slices.ContainsFunc(o.Routes, hasDrifted) {
+			d.Changes.Update = nil
+		}
+	})},
+	"it never wakes by itself": {breaks: "recovery", sets: setDeciding(func(_ set.Observed, d *set.Decision) { d.WakeAt = time.Time{} })},
+}
+
+func TestSetMutantsAreCaught(t *testing.T) { catchMutants(t, (*world).playSet, setMutants, "webhook") }

@@ -1,0 +1,331 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/checkpoint"
+	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+var setSchedules = flag.Int("set-schedules", 10, "how many random schedules of a set to run")
+
+func (w *world) randomHandover(drainSeconds *int32) v1alpha1.SetHandover {
+	route, hook := newRoute(pick(w, "", "", v1alpha1.GRPCRoute)), &v1alpha1.Webhook{Service: "router"}
+	h := pick(w, []v1alpha1.SetHandover{{Route: route}, {Route: route}, {Route: route}, {Route: route, Webhook: hook}, {Webhook: hook}, {Manual: true}, {}, {}}...)
+	h.DrainSeconds = drainSeconds
+	return h
+}
+
+// randomBudget is mostly just enough for a release.
+func (w *world) randomBudget(spec *v1alpha1.SetSpec) v1alpha1.Resources {
+	mebibytes := 160 + w.dice.Int64N(70) + 16*int64(len(spec.Versions)-1)
+	if isOneService(spec.Handover) {
+		mebibytes += 60
+	}
+	if spec.Resize == v1alpha1.Restart {
+		mebibytes += 110
+	}
+	return size(1000, mebibytes)
+}
+
+func (w *world) randomSetSpec() v1alpha1.SetSpec {
+	spec := newSetSpec()
+	spec.Replicas, spec.ProgressDeadlineSeconds = new(pick[int32](w, 1, 2, 2, 2, 2, 2, 3)), pick[int32](w, 20, 40, 90)
+	// The time to drain is the user's word for how long the proxies may take.
+	drainSeconds := pick[int32](w, 0, 3, 10)
+	w.network.proxyLag = time.Duration(min(drainSeconds, 5)) * time.Second
+	spec.Handover = w.randomHandover(&drainSeconds)
+	if w.chance(0.15) {
+		spec.Versions = []v1alpha1.SetVersion{newSetVersion("web", 3), newSetVersion("beta", 1)}
+		if isOneService(spec.Handover) {
+			spec.Versions[1].Users = 0
+		}
+	}
+	if w.chance(0.15) {
+		spec.Resize = v1alpha1.Restart
+	}
+	if w.chance(0.08) {
+		spec.Versions[0].Template = setTemplate(neverReady)
+	}
+	spec.Budget = w.randomBudget(&spec)
+	return spec
+}
+
+// setEdits returns all that a set's author may do. There are few images, so that many
+// an edit is a revert.
+func (w *world) setEdits() []func() {
+	editVersion := func(what string, edit func(*v1alpha1.SetVersion)) {
+		i := w.dice.IntN(len(w.set().Spec.Versions))
+		w.editSet(w.set().Spec.Versions[i].Name+" "+what, func(spec *v1alpha1.SetSpec) { edit(&spec.Versions[i]) })
+	}
+	run := func(images ...string) func() {
+		return func() {
+			image := pick(w, images...)
+			editVersion("runs "+image, func(v *v1alpha1.SetVersion) { v.Template = setTemplate(image) })
+			if s := w.set(); s.Status.Order != nil && plan.Version(plan.Revisions(&s.PolyPodSet), s.Status.Order.From) != nil {
+				w.tally["reverts in mid-step"]++
+			}
+		}
+	}
+	return []func(){
+		run("first"), run("first", "second", "third"), run(neverReady, neverReady, exits, overflows), w.restartSet,
+		func() {
+			base, perUser := size(20, 12+w.dice.Int64N(12)), size(50, 20+w.dice.Int64N(8))
+			editVersion(fmt.Sprintf("needs %v and %v a user", &base.Memory, &perUser.Memory), func(v *v1alpha1.SetVersion) { v.Base, v.PerUser = base, perUser })
+		},
+		func() {
+			users := make([]int64, len(w.set().Spec.Versions))
+			users[w.dice.IntN(len(users))] = pick[int64](w, 2, 3, 4)
+			users[w.dice.IntN(len(users))] += pick[int64](w, 0, 1)
+			w.editSet(fmt.Sprint("users ", users), func(spec *v1alpha1.SetSpec) {
+				for i, n := range users {
+					spec.Versions[i].Users = n
+				}
+			})
+		},
+		func() { w.scale(pick[int32](w, 1, 2, 3)) },
+		func() { w.scale(pick[int32](w, 0, 0, 2)) },
+		func() { w.setBudget(w.randomBudget(&w.set().Spec)) },
+		func() { w.editSet("paused or not", func(spec *v1alpha1.SetSpec) { spec.Paused = !spec.Paused }) },
+		func() {
+			steps := pick(w, nil, []int64{1, 1, 1, 1, 1}, []int64{1, 2, 1})
+			w.editSet(fmt.Sprint("steps ", steps), func(spec *v1alpha1.SetSpec) { spec.Steps = steps })
+		},
+		func() {
+			h := w.randomHandover(w.set().Spec.Handover.DrainSeconds)
+			w.editSet("the handover is "+describeHandover(h), func(spec *v1alpha1.SetSpec) { spec.Handover = h })
+		},
+	}
+}
+
+func describeHandover(h v1alpha1.SetHandover) string {
+	return fmt.Sprintf("{route: %v, webhook: %v, manual: %v}", h.Route != nil, h.Webhook != nil, h.Manual)
+}
+
+// hasSetCheckpoint reports whether the annotation has as many users as there are. It
+// follows those that come and go with a lag.
+func (w *world) hasSetCheckpoint() bool {
+	s := w.set()
+	restored, _ := checkpoint.Restore(checkpoint.On(s), nil) // there may be none
+	return restored != nil && s.Status.Accepted != nil && (s.Status.Order == nil || s.Status.Order.From != "") && total(restored.Counts()) == total(w.router.users)
+}
+
+func total(counts map[string]int64) (n int64) {
+	for users := range maps.Values(counts) {
+		n += users
+	}
+	return n
+}
+
+// hasRunningReplica reports whether a set with no status could start from one.
+func (w *world) hasRunningReplica() bool {
+	order := w.set().Status.Order
+	return w.set().Status.Accepted != nil && (order == nil || order.From != "") && len(w.replicas(v1alpha1.ReplicaServing)) > 0
+}
+
+// setMishaps returns all that may go wrong for a set.
+func (w *world) setMishaps() []func() {
+	withReplica := func(do func(*kube.PolyPod)) func() {
+		return func() {
+			if p := pick(w, last(w.polypods)...); p != nil {
+				do(p)
+			}
+		}
+	}
+	return append(w.clusterMishaps(),
+		w.drift,
+		withReplica(func(p *kube.PolyPod) { w.sicken(p.Name) }),
+		withReplica(func(p *kube.PolyPod) {
+			w.logf("someone deletes %s", p.Name)
+			w.harm()
+			w.remove(p)
+		}),
+		func() {
+			w.gateway.down = !w.gateway.down
+			w.logf("whether the gateway's controller is down is %v", w.gateway.down)
+		},
+		w.useUpQuota,
+		func() {
+			if w.hasSetCheckpoint() {
+				w.restoreSetFromBackup()
+			}
+		},
+		func() {
+			if w.hasRunningReplica() {
+				w.recreateSet()
+				// Were the replicas lost before they have been read, the counts would be too.
+				w.runUntil(time.Hour, func() bool { return w.set().Status.Accepted != nil })
+			}
+		},
+	)
+}
+
+func (w *world) repairAny() {
+	w.repair(pick(w, w.nodes...))
+	if w.chance(0.5) && (w.admit != nil || w.gateway.down || w.gateway.missing) {
+		w.logf("the quota and the gateway are repaired")
+		w.admit, w.gateway.down, w.gateway.missing = nil, false, false
+	}
+}
+
+// playSet runs one schedule of a set.
+func (w *world) playSet() {
+	spec := w.randomSetSpec()
+	w.network.controllerLag, w.gateway.lag = pick(w, 0, time.Second, 12*time.Second), pick(w, 0, 2*time.Second, 15*time.Second)
+	w.gateway.missing, w.gateway.wantsEndpoints = w.chance(0.05), w.chance(0.3)
+	w.logf("%d replicas, %v, %s, resize %q, proxies take %v", *spec.Replicas, &spec.Budget.Memory, describeHandover(spec.Handover), spec.Resize, w.network.proxyLag)
+	w.createSet(spec, nil)
+	if w.chance(0.85) {
+		w.runUntil(time.Minute, func() bool { return w.is(v1alpha1.ConditionReady) && !w.ledger.harmed })
+	}
+	// Each seed has only some of the edits and the mishaps, so that those meet each other more often.
+	edits := slices.DeleteFunc(w.setEdits(), func(func()) bool { return w.chance(0.6) })
+	mishaps := slices.DeleteFunc(w.setMishaps(), func(func()) bool { return w.chance(0.8) })
+	w.release("second")
+	for range w.dice.IntN(200) {
+		w.step()
+	}
+	w.faultRate, w.busyRate = pick(w, 0, 0.005, 0.02, 0.06), pick(w, 0, 0.1, 0.3)
+	for turn, at := 0, time.Now(); turn < 300; turn++ {
+		rate := 0.008
+		if !at.Equal(time.Now()) { // few turns are waits, but most of the time is
+			rate, at = 0.1, time.Now()
+		}
+		switch {
+		case w.broken != "":
+			return
+		case w.chance(rate) && len(edits) > 0:
+			pick(w, edits...)()
+		case w.chance(rate) && len(mishaps) > 0:
+			pick(w, mishaps...)()
+		case w.chance(rate / 2):
+			w.repairAny()
+		case w.chance(0.2) && w.set().Status.Handover.Manual:
+			w.answerHandover(true)
+		case w.chance(w.faultRate / 4): // everyone is slow
+			time.Sleep(time.Duration(w.dice.IntN(8)) * time.Second)
+		default:
+			w.step()
+		}
+	}
+	w.settleSet()
+	if w.broken == "" && w.chance(0.2) {
+		w.deleteSet()
+		if w.tally["deletions"]++; !w.runUntil(time.Minute, w.isCleared) {
+			w.fail("deletion", "%d objects are left", len(w.objects()))
+		}
+	}
+}
+
+// isCleared reports whether the API server and the agents have nothing of the set.
+func (w *world) isCleared() bool {
+	return len(w.objects()) == 0 && !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.states()) > 0 })
+}
+
+// settleSet ends the faults, and has a person follow the conditions' advice. Whatever
+// went before, the spec must then be reached.
+func (w *world) settleSet() {
+	w.endFaults()
+	w.cure()
+	w.admit, w.gateway.down, w.gateway.missing = nil, false, false
+	w.editSet("mend all", func(spec *v1alpha1.SetSpec) {
+		spec.Paused = false
+		for i, v := range spec.Versions {
+			if isBroken(v1alpha1.Version(v)) {
+				spec.Versions[i].Template = setTemplate("mended")
+			}
+		}
+	})
+	edits := w.set().Generation
+	settled := w.runUntil(30*time.Minute, func() bool {
+		if w.set().Generation < edits+5 {
+			w.followAdvice()
+		}
+		return w.is(v1alpha1.ConditionReady) && w.network.isAtRest() && !w.ledger.harmed && !w.hasLeftovers()
+	})
+	if !settled {
+		w.fail("recovery", "it does not settle: %+v", w.condition(v1alpha1.ConditionReady))
+		return
+	}
+	w.checkReady()
+	w.tally["reached"]++
+}
+
+// hasLeftovers reports whether there is any object that the spec does not call for.
+func (w *world) hasLeftovers() bool {
+	s := w.set()
+	want := desiredReplicas(s)*(2+len(s.Spec.Versions)) + len(s.Spec.Versions) // a PolyPod, an anchor and members for each, and Services
+	if s.Spec.Handover.Route != nil || isOneService(s.Spec.Handover) {
+		want++
+	}
+	return len(w.objects()) != want
+}
+
+var budgetAdvice = regexp.MustCompile(`spec.budget \{cpu: (\w+), memory: (\w+)\}`)
+
+// followAdvice makes the edit that the Ready condition asks for, if any.
+func (w *world) followAdvice() {
+	s, ready := w.set(), w.condition(v1alpha1.ConditionReady)
+	switch budget := budgetAdvice.FindStringSubmatch(ready.Message); {
+	case s.Status.Handover.Manual || w.is(v1alpha1.ConditionStalled) && isIn(s.Status.Order, v1alpha1.PhaseHandingOver):
+		if isIn(s.Status.Order, v1alpha1.PhaseHandingOver) && desiredReplicas(s) > 0 {
+			w.answerHandover(true)
+			return
+		}
+		fallthrough
+	default:
+		switch {
+		case ready.Reason == v1alpha1.ReasonHandoverRefused:
+			w.editSet("try again", func(*v1alpha1.SetSpec) {})
+		case strings.Contains(ready.Message, "spec.replicas is above 0"):
+			w.scale(1)
+		case ready.Reason == v1alpha1.ReasonInfeasible && budget != nil:
+			w.checkInfeasible()
+			w.setBudget(v1alpha1.Resources{CPU: resource.MustParse(budget[1]), Memory: resource.MustParse(budget[2])})
+		case ready.Reason == v1alpha1.ReasonInvalidSpec && strings.Contains(ready.Message, "spec.steps"):
+			w.editSet("no steps", func(spec *v1alpha1.SetSpec) { spec.Steps = nil })
+		case ready.Reason == v1alpha1.ReasonInvalidSpec && strings.Contains(ready.Message, "give spec.handover"):
+			w.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
+		}
+	}
+}
+
+// checkInfeasible does without the planner: a budget is enough if it holds all that runs
+// and all that is asked for at once, and under Restart, twice over.
+func (w *world) checkInfeasible() {
+	w.tally["budgets taken from the advice"]++
+	s := w.set()
+	var bytes int64
+	for _, v := range s.Spec.Versions {
+		bytes += sizeFor(v1alpha1.Version(v), v.Users).MemoryBytes
+	}
+	for name, users := range revisionCounts(s.Status) {
+		bytes += sizeFor(*plan.Version(s.Status.Accepted.Versions, name), users).MemoryBytes
+	}
+	if s.Spec.Resize == v1alpha1.Restart {
+		bytes *= 2
+	}
+	if bytes < s.Spec.Budget.Memory.Value() {
+		w.fail("recovery", "%dMi would do, and it says: %s", bytes/mib, w.condition(v1alpha1.ConditionReady).Message)
+	}
+}
+
+func TestRandomSetSchedules(t *testing.T) {
+	runSchedules(t, (*world).playSet, *setSchedules,
+		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "deletions", "drifts", "restarts", "reverts in mid-step",
+		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
+		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "budgets taken from the advice",
+		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
+	)
+}

@@ -1,0 +1,90 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/set"
+)
+
+// This file makes a kube.SetSource of both of a process's sources. They hand out the
+// stored objects themselves, which is faster, as a set's decision changes none.
+
+func (w *world) replicasAt(at cache, name string) (replicas []*v1alpha1.PolyPod) {
+	for _, p := range w.polypods[at.polypods] {
+		if p.ReplicaOf() == name {
+			replicas = append(replicas, &p.PolyPod)
+		}
+	}
+	return replicas
+}
+
+// trafficAt returns a set's objects, apart from its replicas.
+func (w *world) trafficAt(at cache, name string) (all set.Objects) {
+	for _, service := range w.services[at.services] {
+		if service.Labels[v1alpha1.LabelSet] == name {
+			all.Services = append(all.Services, service)
+		}
+	}
+	if slice := sliceOf(w.endpoints[at.endpoints], name); slice.set == name && named(all.Services, name) != nil {
+		all.SwitchedTo = []string{slice.version}
+	}
+	for _, object := range w.routes[at.routes] {
+		if route, _ := asRoute(object); object.GetLabels()[v1alpha1.LabelSet] == name {
+			all.Routes = append(all.Routes, route)
+		}
+	}
+	if w.gateway.missing {
+		all.MissingKinds = []v1alpha1.RouteKind{v1alpha1.HTTPRoute, v1alpha1.GRPCRoute}
+	}
+	return all
+}
+
+func (c cached) Set(_ context.Context, key client.ObjectKey) (*kube.PolyPodSet, error) {
+	return named(c.w.sets[c.cache.sets], key.Name), nil
+}
+
+func (c cached) SetObjects(_ context.Context, key client.ObjectKey) (set.Objects, error) {
+	all := c.w.trafficAt(c.cache, key.Name)
+	all.Replicas = c.w.replicasAt(c.cache, key.Name)
+	return all, nil
+}
+
+// Namesake finds none, as a cache has only what is labelled.
+func (cached) Namesake(context.Context, client.Object) (client.Object, error) { return nil, nil }
+
+func (l live) Set(_ context.Context, key client.ObjectKey) (s *kube.PolyPodSet, err error) {
+	err = l.request(func() error { s = named(last(l.w.sets), key.Name); return nil })
+	return s, err
+}
+
+func (l live) SetObjects(_ context.Context, key client.ObjectKey) (all set.Objects, err error) {
+	var replicas []*v1alpha1.PolyPod
+	if err := l.request(func() error { replicas = l.w.replicasAt(l.w.newest(), key.Name); return nil }); err != nil {
+		return all, err
+	}
+	err = l.request(func() error { all = l.w.trafficAt(l.w.newest(), key.Name); return nil })
+	all.Replicas = replicas
+	return all, err
+}
+
+func (l live) Namesake(_ context.Context, object client.Object) (found client.Object, err error) {
+	if _, isReplica := object.(*v1alpha1.PolyPod); isReplica {
+		return nil, nil
+	}
+	err = l.request(func() error { found = l.w.namesake(object); return nil })
+	return found, err
+}
+
+// namesake returns the stored object that has the kind and the name of one, or nil.
+func (a *apiServer) namesake(object client.Object) client.Object {
+	all := a.objects()
+	if i := slices.IndexFunc(all, func(o client.Object) bool { return o.GetName() == object.GetName() && describe(o) == describe(object) }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}

@@ -1,0 +1,219 @@
+package simulation
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// tellOfSet is tell for newSetSpec. The proxies take as long as they may.
+func tellOfSet(t *testing.T, edit func(*v1alpha1.SetSpec), run func(story)) {
+	spec := newSetSpec()
+	if edit != nil {
+		edit(&spec)
+	}
+	tellFrom(t, 2, func(s story) {
+		s.network.proxyLag = 5 * time.Second
+		s.createSet(spec, nil)
+	}, run)
+}
+
+func withWebhook(spec *v1alpha1.SetSpec) {
+	spec.Handover.Webhook = &v1alpha1.Webhook{Service: "router"}
+}
+
+func (s story) staying() []*kube.PolyPod {
+	return s.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing)
+}
+
+// newest returns the name of the revision that the spec asks for.
+func (s story) newest() string { return plan.Revisions(&s.set().PolyPodSet)[0].Name }
+
+// reach runs until the set is Ready, and has nothing that its spec does not call for.
+func (s story) reach() {
+	s.t.Helper()
+	s.within(3*deadline, "the spec is reached", func() bool { return s.is(v1alpha1.ConditionReady) && !s.hasLeftovers() })
+	s.checkReady()
+}
+
+func (s story) wantTally(what string, n int) {
+	s.t.Helper()
+	if s.tally[what] != n {
+		s.t.Errorf("%q happened %d times, want %d", what, s.tally[what], n)
+	}
+}
+
+func TestSetRelease(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.release("second")
+		s.reach()
+		s.wantTally(v1alpha1.EventReplicaCreated, 2)
+		s.wantGolden()
+	})
+}
+
+func TestSetWithOneService(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route = nil }, func(s story) {
+		s.restartSet()
+		s.await(v1alpha1.ReasonInfeasible, "spec.handover.route", "memory: 225Mi")
+		s.followAdvice()
+		s.reach()
+		s.wantGolden()
+	})
+}
+
+func TestIdleSetCostsNoRequest(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		before := s.tally["requests"]
+		s.keeps(10*time.Minute, "no request is made", func() bool { return s.tally["requests"] == before })
+	})
+}
+
+func TestSetRevert(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.release("second")
+		s.await(string(v1alpha1.PhaseDraining))
+		s.release("first")
+		s.reach()
+		s.wantTally(v1alpha1.EventRevisionAdded, 2)
+		s.wantGolden()
+	})
+}
+
+func TestSetWithABadImage(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.release(neverReady)
+		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "is not Ready")
+		s.keeps(3*deadline, "it is Available", func() bool { return s.is(v1alpha1.ConditionAvailable) })
+		s.release("mended")
+		s.reach()
+		s.wantTally(v1alpha1.EventReplicaLeaving, 0)
+		s.wantGolden()
+	})
+}
+
+func TestSetReplacesALaggard(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.sicken(s.staying()[0].Name)
+		s.release("second")
+		s.keeps(deadline/2-time.Second, "the laggard is given time", func() bool { return s.tally[v1alpha1.EventReplicaLeaving] == 0 })
+		s.reach()
+		s.wantTally("laggards replaced", 1)
+		s.wantTally(v1alpha1.ReasonProgressDeadlineExceeded, 0)
+		s.wantGolden()
+	})
+}
+
+func TestSetTakesANewBudgetOneReplicaAtATime(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(3)) }, func(s story) {
+		s.setBudget(size(1000, 300))
+		s.keeps(deadline, "3 serve, and there are 4 at most", func() bool {
+			return len(s.replicas(v1alpha1.ReplicaServing)) >= 3 && len(last(s.polypods)) <= 4
+		})
+		s.reach()
+	})
+}
+
+func TestSetAsksItsWebhookOnceForEachStep(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { withWebhook(spec); spec.Replicas = new(int32(3)) }, func(s story) {
+		s.release("second")
+		s.reach()
+		s.wantTally(v1alpha1.EventStepCommitted, 2)
+		s.wantTally("webhook calls", 2)
+	})
+}
+
+func TestSetWithoutItsStatus(t *testing.T) {
+	t.Run("FromABackup", func(t *testing.T) {
+		tellOfSet(t, nil, func(s story) {
+			s.release("second")
+			s.await(string(v1alpha1.PhaseDraining))
+			s.editSet("pause", func(spec *v1alpha1.SetSpec) { spec.Paused = true })
+			s.await(v1alpha1.ReasonPaused)
+			before := revisionCounts(s.set().Status)
+			s.runFor(period)
+			s.restoreSetFromBackup()
+			s.await(v1alpha1.ReasonPaused)
+			if s.runFor(period); !sameCounts(before, revisionCounts(s.set().Status)) || !s.is(v1alpha1.ConditionAvailable) {
+				s.t.Errorf("it had %v, and has %+v", before, s.set().Status)
+			}
+		})
+	})
+	t.Run("FromItsReplicas", func(t *testing.T) {
+		tellOfSet(t, withWebhook, func(s story) {
+			s.release("second")
+			s.await(string(v1alpha1.PhaseDraining))
+			containers, generation := s.containers(), s.route().GetGeneration()
+			s.recreateSet()
+			s.await(string(v1alpha1.PhaseCommitting))
+			if !slices.Equal(containers, s.containers()) || s.route().GetGeneration() != generation {
+				s.t.Errorf("a container was restarted, or the route rewritten")
+			}
+			s.reach()
+			s.wantGolden()
+		})
+	})
+}
+
+func TestSetKeepsAReplicaUntilItsEndpointsHaveGone(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.network.syncAt = time.Now().Add(time.Minute)
+		s.scale(1)
+		s.keeps(time.Minute, "both run", func() bool { return len(last(s.polypods)) == 2 })
+		s.reach()
+	})
+}
+
+func TestSetWhoseWritesKeepFailing(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.useUpQuota()
+		s.scale(3)
+		s.await(v1alpha1.ReasonRejected, "exceeded quota")
+		s.runFor(time.Minute)
+		s.admit = nil
+		s.reach()
+	})
+}
+
+func TestSetAddsUsersOnceTheirPodsHaveBeenReplaced(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Handover.Route, spec.Resize, spec.Budget = nil, v1alpha1.Restart, size(1000, 300)
+	}, func(s story) {
+		s.editSet("5 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 5 })
+		s.reach()
+	})
+}
+
+func TestSetAtZeroJumpsToItsSpec(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.gateway.wantsEndpoints = true
+		s.scale(0)
+		s.within(deadline, "it has stopped", func() bool { return len(last(s.polypods)) == 0 })
+		s.gateway.down = true
+		s.editSet("2 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 2 })
+		s.runFor(period)
+		s.scale(2)
+		s.keeps(time.Minute, "none is sent the requests of 4 users", func() bool { return len(s.replicas(v1alpha1.ReplicaServing)) == 0 })
+		s.gateway.down = false
+		s.reach()
+		s.wantTally(v1alpha1.EventStepBegun, 0)
+	})
+}
+
+func TestSetWithAnEmptyServiceCanBeMended(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.gateway.wantsEndpoints = true
+		for _, p := range s.staying() {
+			s.sicken(p.Name)
+			s.crash(s.members(p.Name)[0])
+		}
+		s.runFor(2 * period)
+		clear(s.sick)
+		s.release("mended")
+		s.reach()
+	})
+}

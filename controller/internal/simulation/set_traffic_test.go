@@ -1,0 +1,222 @@
+package simulation
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/cgroup"
+	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/objects"
+)
+
+// This file follows a set's requests through the proxies to the containers. Wherever
+// they may go, the container has grown for them, and a Service that has users stays up.
+
+// ledger is what the invariants remember of a set.
+type ledger struct {
+	// status is the last that had counts.
+	status v1alpha1.SetStatus
+	// least has the smallest sizes that each revision has been given.
+	least map[string]v1alpha1.Version
+	// excused are the Pods that may be too small, through no fault of the set's.
+	excused []types.UID
+	// harmed is set from a fault until the controller has had the time to learn of it.
+	harmed bool
+	// up has the Services that have led to a Ready Pod in every proxy, with no harm since.
+	up map[string]bool
+	// The controller may be acting on any spec.replicas from fewestReplicas to mostReplicas.
+	fewestReplicas, mostReplicas int
+}
+
+// harm tells of something that the controller did not choose, and that may stop a Pod.
+func (w *world) harm() {
+	w.ledger.harmed = true
+	clear(w.ledger.up)
+}
+
+func hasSetRouter(h v1alpha1.SetHandover) bool { return h.Webhook != nil || h.Manual }
+
+func isOneService(h v1alpha1.SetHandover) bool { return h.Route == nil && !hasSetRouter(h) }
+
+func serviceOf(revision string) string { return objects.RevisionServiceName(key.Name, revision) }
+
+// route returns the one that the handover in force asks for, or nil.
+func (w *world) route() client.Object {
+	for _, object := range last(w.routes) {
+		route, _ := asRoute(object)
+		if want := w.ledger.status.Handover.Route; want != nil && route.Kind() == cmp.Or(want.Kind, v1alpha1.HTTPRoute) && !w.isGarbage(object) {
+			return object
+		}
+	}
+	return nil
+}
+
+// demand returns the most users whose requests may be going to each Service now.
+func (w *world) demand() map[string]int64 {
+	status, demand := &w.ledger.status, map[string]int64{}
+	if route := w.route(); route != nil {
+		for _, c := range w.gateway.inForce(route) {
+			for service, weight := range c.weights {
+				if !c.foreign && weight > demand[service] {
+					demand[service] = weight
+				}
+			}
+		}
+	}
+	for revision, users := range w.router.users {
+		switch {
+		case users == 0 || status.Handover.Route != nil:
+		case isOneService(status.Handover):
+			demand[key.Name] += users
+		default:
+			demand[serviceOf(revision)] = users
+		}
+	}
+	return demand
+}
+
+// endpoint returns the Pod behind one and its limits, or nil if it takes no requests.
+func (w *world) endpoint(uid types.UID) (*corev1.Pod, cgroup.Limits) {
+	for _, pod := range last(w.pods) {
+		if pod.UID != uid || !isReady(pod) {
+			continue
+		}
+		if container, runs := w.node(pod.Spec.NodeName).Container(string(uid)); runs {
+			return pod, container.Limits
+		}
+	}
+	return nil, cgroup.Limits{}
+}
+
+// isUp reports whether a Service leads to a Ready Pod in every proxy.
+func (w *world) isUp(service string) bool {
+	return !slices.ContainsFunc(w.proxied(service), func(slice *endpointSlice) bool {
+		return !slices.ContainsFunc(slice.pods, func(uid types.UID) bool { pod, _ := w.endpoint(uid); return pod != nil })
+	})
+}
+
+func sizeFor(v v1alpha1.Version, users int64) cgroup.Limits {
+	return cgroup.Limits{MilliCPU: v.Base.CPU.MilliValue() + users*v.PerUser.CPU.MilliValue(), MemoryBytes: v.Base.Memory.Value() + users*v.PerUser.Memory.Value()}
+}
+
+func covers(have, want cgroup.Limits) bool {
+	return have.MilliCPU >= want.MilliCPU && have.MemoryBytes >= want.MemoryBytes
+}
+
+// checkTraffic follows every action, and every call of an agent.
+func (w *world) checkTraffic() {
+	if w.set() == nil {
+		return
+	}
+	demand := w.demand()
+	for _, service := range slices.Sorted(maps.Keys(demand)) {
+		for _, slice := range w.proxied(service) {
+			for _, uid := range slice.pods {
+				pod, limits := w.endpoint(uid)
+				if pod != nil && !w.isExcused(pod) && !covers(limits, sizeFor(w.ledger.least[versionOf(pod)], demand[service])) {
+					w.fail("grown", "the requests of %d users go to %s, which has %dm and %dMi", demand[service], pod.Name, limits.MilliCPU, limits.MemoryBytes/mib)
+				}
+			}
+		}
+	}
+	for _, service := range slices.Sorted(maps.Keys(w.ledger.up)) {
+		if w.isUp(service) {
+			continue
+		}
+		if delete(w.ledger.up, service); demand[service] > 0 {
+			w.fail("served", "the Service %s has %d users, and has lost its last Ready Pod", service, demand[service])
+		}
+	}
+}
+
+// excuseDestinations is for an agent that loses its state. It gets the counts back one call
+// before it gets an open step, and shrinks the step's destination in between.
+func (w *world) excuseDestinations(n *node) {
+	for _, p := range last(w.polypods) {
+		for _, pod := range w.members(p.Name) {
+			if order := p.Status.Order; order != nil && order.To == versionOf(pod) && pod.Spec.NodeName == n.name {
+				w.ledger.excused = append(w.ledger.excused, pod.UID)
+			}
+		}
+	}
+}
+
+// isExcused also holds for the Pods of a set that has been deleted.
+func (w *world) isExcused(pod *corev1.Pod) bool {
+	p := named(last(w.polypods), pod.Labels[v1alpha1.LabelName])
+	return p == nil || w.isGarbage(p) || slices.Contains(w.ledger.excused, pod.UID)
+}
+
+// checkAtRest follows a time in which nobody had anything to do, or to try again. If
+// the proxies have caught up too, the controller knows all that has happened.
+func (w *world) checkAtRest() {
+	s := w.set()
+	if s == nil || !w.network.isAtRest() {
+		return
+	}
+	l := &w.ledger
+	l.harmed, l.up, l.fewestReplicas, l.mostReplicas = false, map[string]bool{}, desiredReplicas(s), desiredReplicas(s)
+	for _, service := range last(w.services) {
+		if desiredReplicas(s) > 0 && w.isUp(service.Name) {
+			l.up[service.Name] = true
+		}
+	}
+	w.checkConditions()
+	w.checkBudgets()
+}
+
+// checkDestination follows the write that lets a step's users move.
+func (w *world) checkDestination(s *kube.PolyPodSet) {
+	if w.ledger.harmed || desiredReplicas(s) == 0 {
+		return
+	}
+	w.tally["destinations checked"]++
+	service := serviceOf(s.Status.Order.To)
+	if w.ledger.up[service] = true; !w.isUp(service) {
+		w.fail("served", "users may move to the Service %s, which leads to no Ready Pod in some proxy", service)
+	}
+}
+
+// checkWrite precedes the controller's creation or update of an object.
+func (w *world) checkWrite(object client.Object) {
+	if _, isRoute := asRoute(object); !isRoute {
+		return
+	}
+	weights := weightsOf(object)
+	if sameCounts(weights, nil) {
+		w.fail("route", "all its weights are 0")
+	}
+	if service := w.missingBackend(weights); service != "" && !w.ledger.harmed {
+		w.fail("route", "it lists %s, which does not exist", service)
+	}
+	before, err := w.stored(object)
+	if order := w.ledger.status.Order; err == nil && order != nil && order.From != "" && !w.ledger.harmed && weights[serviceOf(order.To)] > 0 {
+		if _, wasListed := weightsOf(before)[serviceOf(order.To)]; !wasListed {
+			w.fail("route", "%s arrives together with its weight", serviceOf(order.To))
+		}
+	}
+}
+
+// checkDeletion precedes the controller's deletion of an object.
+func (w *world) checkDeletion(object client.Object) {
+	switch object := object.(type) {
+	case *corev1.Service:
+		if route := w.route(); route != nil {
+			if _, isListed := weightsOf(route)[object.Name]; isListed {
+				w.fail("route", "it outlives the Service %s", object.Name)
+			}
+		}
+	case *kube.PolyPod:
+		for _, pod := range w.members(object.Name) {
+			if isReady(pod) && slices.ContainsFunc(w.proxied(serviceOf(versionOf(pod))), func(s *endpointSlice) bool { return slices.Contains(s.pods, pod.UID) }) {
+				w.fail("drained", "%s is deleted while a proxy has its Pod %s", object.Name, pod.Name)
+			}
+		}
+	}
+}
