@@ -107,7 +107,7 @@ func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
 			dismissed[r.Name] = leaves("as the budget has changed")
 		case r.is(v1alpha1.ReplicaServing) && len(only(others, v1alpha1.ReplicaServing)) < desired: // one that is joining is no successor yet
 			continue
-		case len(others) > desired, len(others)-count(others, v.needsSuccessor) >= desired:
+		case len(others) > desired, !v.hasOldBudget(r) && len(others)-count(others, v.needsSuccessor) >= desired:
 			dismissed[r.Name] = leaves(fmt.Sprintf("as spec.replicas is %d", desired))
 		default:
 			continue
