@@ -149,7 +149,13 @@ func (v *view) restoreFromReplicas() *start {
 	}
 	slices.Reverse(running) // the newest has the newest budget
 	r := running[max(0, slices.IndexFunc(running, func(r replica) bool { return r.Spec.Replica.Step == nil }))]
-	s := &start{budget: r.Spec.Budget, accepted: document.Accept(r.Spec, r.Spec.Versions), restoredFrom: "replica " + r.Name}
+	versions := slices.Clone(r.Spec.Versions)
+	if fewest := fewestUsers(running); total(fewest) < total(specCounts(r)) {
+		for i, version := range versions {
+			versions[i].Users = fewest[version.Name]
+		}
+	}
+	s := &start{budget: r.Spec.Budget, accepted: document.Accept(r.Spec, versions), restoredFrom: "replica " + r.Name}
 	if step := r.Spec.Replica.Step; step != nil {
 		s.step = &v1alpha1.Order{ID: step.ID, From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}
 		s.mayHaveMoved = !slices.ContainsFunc(running, func(r replica) bool {
@@ -158,6 +164,25 @@ func (v *view) restoreFromReplicas() *start {
 		})
 	}
 	return s
+}
+
+// fewestUsers returns the lowest counts that any of some replicas has, or is to have. While
+// users come or go, those are the ones for which all are sized.
+func fewestUsers(replicas []replica) convert.Counts {
+	var all []convert.Counts
+	for _, r := range replicas {
+		all = append(all, specCounts(r), document.Counts(r.PolyPod))
+	}
+	return slices.MinFunc(all, func(a, b convert.Counts) int { return cmp.Compare(total(a), total(b)) })
+}
+
+func specCounts(r replica) convert.Counts { return convert.DesiredCounts(document.AgentSpec(r.Spec)) }
+
+func total(counts convert.Counts) (n int64) {
+	for _, users := range counts {
+		n += users
+	}
+	return n
 }
 
 // checkpointText returns what the annotation should be now. It has a step from just
