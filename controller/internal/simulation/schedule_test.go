@@ -3,6 +3,7 @@ package simulation
 import (
 	"flag"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,11 @@ import (
 )
 
 var firstSeed = flag.Uint64("seed", 1, "the first seed")
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // the heap is small, and nearly all garbage
+	m.Run()
+}
 
 // schedule is all that happens to a world, as its dice decide.
 type schedule func(*world)

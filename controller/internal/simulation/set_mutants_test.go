@@ -120,6 +120,14 @@ var setMutants = map[string]mutant{
 			ready.Status = "True"
 		}
 	})},
+	"a Service has no owner": {breaks: "deletion", sets: setDeciding(func(_ set.Observed, d *set.Decision) {
+		d.Changes.Update = slices.DeleteFunc(d.Changes.Update, func(u decision.Update) bool { return len(u.Before.GetOwnerReferences()) == 0 && versionOf(u.Before) != "" })
+		for _, batch := range d.Changes.Create {
+			if versionOf(batch.Objects[0]) != "" {
+				batch.Objects[0].SetOwnerReferences(nil)
+			}
+		}
+	})},
 	"drift is not repaired": {breaks: "recovery", sets: setDeciding(func(o set.Observed, d *set.Decision) {
 		hasDrifted := func(r objects.Route) bool { return r.Backends()[0].Weight >= 100 }
 		if slices.ContainsFunc(o.Routes, hasDrifted) {

@@ -154,7 +154,7 @@ func (w *world) spoilRoute(object client.Object) {
 	last(w.gateway.configs).foreign = true
 }
 
-// drift has someone edit a route, or delete that or a Service.
+// drift has someone edit a route, or unlabel or delete that or a Service.
 func (w *world) drift() {
 	all := slices.Clone(last(w.routes))
 	if service := pick(w, last(w.services)...); service != nil {
@@ -169,6 +169,11 @@ func (w *world) drift() {
 	switch _, isRoute := asRoute(object); {
 	case isRoute && w.chance(0.6):
 		w.spoilRoute(object)
+	case w.chance(0.4):
+		w.logf("someone unlabels %s", describe(object))
+		object = object.DeepCopyObject().(client.Object)
+		object.SetLabels(nil)
+		w.store(object)
 	default:
 		w.logf("someone deletes %s", describe(object))
 		w.remove(object)

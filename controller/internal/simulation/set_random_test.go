@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
@@ -118,7 +120,7 @@ func describeHandover(h v1alpha1.SetHandover) string {
 func (w *world) hasSetCheckpoint() bool {
 	s := w.set()
 	restored, _ := checkpoint.Restore(checkpoint.On(s), nil) // there may be none
-	return restored != nil && s.Status.Accepted != nil && (s.Status.Order == nil || s.Status.Order.From != "") && total(restored.Counts()) == total(w.router.users)
+	return restored != nil && s.Status.Accepted != nil && total(restored.Counts()) == total(w.router.users)
 }
 
 func total(counts map[string]int64) (n int64) {
@@ -130,8 +132,7 @@ func total(counts map[string]int64) (n int64) {
 
 // hasRunningReplica reports whether a set with no status could start from one.
 func (w *world) hasRunningReplica() bool {
-	order := w.set().Status.Order
-	return w.set().Status.Accepted != nil && (order == nil || order.From != "") && len(w.replicas(v1alpha1.ReplicaServing)) > 0
+	return w.set().Status.Accepted != nil && len(w.replicas(v1alpha1.ReplicaServing)) > 0
 }
 
 // setMishaps returns all that may go wrong for a set.
@@ -237,7 +238,12 @@ func (w *world) isCleared() bool {
 // went before, the spec must then be reached.
 func (w *world) settleSet() {
 	w.endFaults()
-	w.cure()
+	isSick := func(p *kube.PolyPod) bool { return w.sick[p.Name] }
+	if healthy := slices.DeleteFunc(slices.Clone(last(w.polypods)), isSick); len(last(w.polypods))-len(healthy) == 1 && desiredReplicas(w.set()) > 1 {
+		w.tally["replicas left sick"]++ // its peers show that the spec is feasible
+	} else {
+		w.cure()
+	}
 	w.admit, w.gateway.down, w.gateway.missing = nil, false, false
 	w.editSet("mend all", func(spec *v1alpha1.SetSpec) {
 		spec.Paused = false
@@ -269,34 +275,40 @@ func (w *world) hasLeftovers() bool {
 	if s.Spec.Handover.Route != nil || isOneService(s.Spec.Handover) {
 		want++
 	}
-	return len(w.objects()) != want
+	return len(slices.DeleteFunc(w.objects(), isUnlabelled)) != want
 }
+
+// isUnlabelled reports whether someone has hidden an object from the set.
+func isUnlabelled(object client.Object) bool { return object.GetLabels()[v1alpha1.LabelSet] == "" }
 
 var budgetAdvice = regexp.MustCompile(`spec.budget \{cpu: (\w+), memory: (\w+)\}`)
 
-// followAdvice makes the edit that the Ready condition asks for, if any.
+// followAdvice does what the Ready condition asks of a person, if anything.
 func (w *world) followAdvice() {
 	s, ready := w.set(), w.condition(v1alpha1.ConditionReady)
-	switch budget := budgetAdvice.FindStringSubmatch(ready.Message); {
-	case s.Status.Handover.Manual || w.is(v1alpha1.ConditionStalled) && isIn(s.Status.Order, v1alpha1.PhaseHandingOver):
-		if isIn(s.Status.Order, v1alpha1.PhaseHandingOver) && desiredReplicas(s) > 0 {
+	says := func(phrase string) bool { return strings.Contains(ready.Message, phrase) }
+	switch {
+	case isIn(s.Status.Order, v1alpha1.PhaseHandingOver) && desiredReplicas(s) > 0:
+		if s.Status.Handover.Manual || w.is(v1alpha1.ConditionStalled) {
 			w.answerHandover(true)
-			return
 		}
-		fallthrough
-	default:
-		switch {
-		case ready.Reason == v1alpha1.ReasonHandoverRefused:
-			w.editSet("try again", func(*v1alpha1.SetSpec) {})
-		case strings.Contains(ready.Message, "spec.replicas is above 0"):
-			w.scale(1)
-		case ready.Reason == v1alpha1.ReasonInfeasible && budget != nil:
-			w.checkInfeasible()
-			w.setBudget(v1alpha1.Resources{CPU: resource.MustParse(budget[1]), Memory: resource.MustParse(budget[2])})
-		case ready.Reason == v1alpha1.ReasonInvalidSpec && strings.Contains(ready.Message, "spec.steps"):
-			w.editSet("no steps", func(spec *v1alpha1.SetSpec) { spec.Steps = nil })
-		case ready.Reason == v1alpha1.ReasonInvalidSpec && strings.Contains(ready.Message, "give spec.handover"):
-			w.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
+	case ready.Reason == v1alpha1.ReasonHandoverRefused:
+		w.editSet("try again", func(*v1alpha1.SetSpec) {})
+	case says("spec.replicas is above 0"):
+		w.scale(1)
+	case says("spec.budget {"):
+		w.checkInfeasible()
+		budget := budgetAdvice.FindStringSubmatch(ready.Message)
+		w.setBudget(v1alpha1.Resources{CPU: resource.MustParse(budget[1]), Memory: resource.MustParse(budget[2])})
+	case says("spec.steps"):
+		w.editSet("no steps", func(spec *v1alpha1.SetSpec) { spec.Steps = nil })
+	case says("give spec.handover"):
+		w.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
+	case says("delete or rename"):
+		for _, object := range w.objects() {
+			if isUnlabelled(object) && metav1.GetControllerOfNoCopy(object) == nil {
+				w.remove(object)
+			}
 		}
 	}
 }
@@ -325,7 +337,8 @@ func TestRandomSetSchedules(t *testing.T) {
 	runSchedules(t, (*world).playSet, *setSchedules,
 		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "deletions", "drifts", "restarts", "reverts in mid-step",
 		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
-		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "budgets taken from the advice",
+		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "replicas left sick",
+		"budgets taken from the advice",
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)
 }

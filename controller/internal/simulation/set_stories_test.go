@@ -110,9 +110,11 @@ func TestSetReplacesALaggard(t *testing.T) {
 
 func TestSetTakesANewBudgetOneReplicaAtATime(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(3)) }, func(s story) {
+		s.network.controllerLag = 4 * time.Second
 		s.setBudget(size(1000, 300))
-		s.keeps(deadline, "3 serve, and there are 4 at most", func() bool {
-			return len(s.replicas(v1alpha1.ReplicaServing)) >= 3 && len(last(s.polypods)) <= 4
+		s.keeps(deadline, "every proxy has 3, and there are 4 at most", func() bool {
+			hasFewer := func(slice *endpointSlice) bool { return len(slice.pods) < 3 }
+			return !slices.ContainsFunc(s.proxied(serviceOf(s.newest())), hasFewer) && len(last(s.polypods)) <= 4
 		})
 		s.reach()
 	})
@@ -214,6 +216,19 @@ func TestSetWithAnEmptyServiceCanBeMended(t *testing.T) {
 		s.runFor(2 * period)
 		clear(s.sick)
 		s.release("mended")
+		s.reach()
+	})
+}
+
+func TestSetThatLosesItsStatusWhileUsersAreAdded(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		slow := s.node(s.staying()[0].Status.Node)
+		s.stopPolyPod(slow, false)
+		s.editSet("5 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 5 })
+		s.runFor(period)
+		s.recreateSet()
+		s.runFor(period)
+		s.repair(slow)
 		s.reach()
 	})
 }
