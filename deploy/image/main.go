@@ -25,8 +25,8 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.repository, "repository", "", "the image's name; the example's adds -shop to it")
-	flag.StringVar(&o.tag, "tag", "", "the tag of both")
+	flag.StringVar(&o.repository, "repository", "", "the image's name; the examples' add -shop and -hello to it")
+	flag.StringVar(&o.tag, "tag", "", "the tag of all but hello, which has v1 and v2")
 	flag.StringVar(&o.archive, "out", "", "write them to this file, as a tarred OCI layout")
 	flag.BoolVar(&o.push, "push", false, "push them, with the credentials that docker or podman has stored")
 	flag.Parse()
@@ -45,6 +45,8 @@ func run(o options) error {
 	for _, images := range [][]oci.Image{
 		o.images("", "polypod", "polypod-agent", "polypod-controller"),
 		o.images("-shop", "shop"),
+		o.hello("v1"),
+		o.hello("v2"),
 	} {
 		// Without strict validation, a name with no registry would be pushed to a default one.
 		tag, err := name.NewTag(images[0].Name, name.StrictValidation)
@@ -77,6 +79,16 @@ func (o options) images(suffix string, programs ...string) (images []oci.Image) 
 			Layers: []oci.Layer{files}, Entrypoint: []string{"/bin/" + programs[0]}, Env: []string{"PATH=/bin"},
 			Labels: map[string]string{"org.opencontainers.image.version": o.tag, "org.opencontainers.image.licenses": "Apache-2.0"},
 		})
+	}
+	return images
+}
+
+// hello returns the images of one version of examples/hello.
+func (o options) hello(version string) []oci.Image {
+	o.tag = version
+	images := o.images("-hello", "hello")
+	for i := range images {
+		images[i].Env = append(images[i].Env, "HELLO_VERSION="+version)
 	}
 	return images
 }

@@ -23,7 +23,7 @@ import (
 func programs(t *testing.T, arch string) string {
 	dir := filepath.Join(t.TempDir(), arch)
 	lab.Check(t, os.Mkdir(dir, 0o755))
-	for _, program := range []string{"polypod", "polypod-agent", "polypod-controller", "shop"} {
+	for _, program := range []string{"polypod", "polypod-agent", "polypod-controller", "shop", "hello"} {
 		lab.Check(t, os.WriteFile(filepath.Join(dir, program), []byte(program+" for "+arch), 0o755))
 	}
 	return dir
@@ -37,8 +37,8 @@ func TestEachPlatformPullsItsOwnPrograms(t *testing.T) {
 	lab.Check(t, run(options{repository: repository, tag: "1.2.3", push: true, dirs: []string{programs(t, "amd64"), programs(t, "arm64")}}))
 
 	for _, arch := range []string{"amd64", "arm64"} {
-		for suffix, program := range map[string]string{"": "polypod", "-shop": "shop"} {
-			tag, err := name.NewTag(repository + suffix + ":1.2.3")
+		for suffix, program := range map[string]string{":1.2.3": "polypod", "-shop:1.2.3": "shop", "-hello:v1": "hello", "-hello:v2": "hello"} {
+			tag, err := name.NewTag(repository + suffix)
 			lab.Check(t, err)
 			image, err := remote.Image(tag, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
 			lab.Check(t, err)

@@ -1,0 +1,63 @@
+// Command hello is an ordinary service, which knows nothing of how it is
+// released. On port 8080 it serves HTTP, and gRPC's health service. Each answer
+// gives $GREETING, the version that its image sets in $HELLO_VERSION, and its
+// host name; gRPC has that in the header "answer".
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+)
+
+func main() {
+	host, err := os.Hostname()
+	if err != nil {
+		log.Fatal(err)
+	}
+	answer := fmt.Sprintf("%s from %s on %s", cmp.Or(os.Getenv("GREETING"), "hello"), os.Getenv("HELLO_VERSION"), host)
+	if err := serve(":8080", handler(answer)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func handler(answer string) http.Handler {
+	rpc := grpc.NewServer()
+	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			w.Header().Set("Answer", answer)
+			rpc.ServeHTTP(w, r)
+			return
+		}
+		fmt.Fprintln(w, answer)
+	})
+}
+
+// serve answers until SIGTERM, and then finishes the requests under way.
+func serve(address string, handler http.Handler) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	server := &http.Server{Addr: address, Handler: handler, ReadHeaderTimeout: time.Minute, Protocols: &http.Protocols{}}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	failed := make(chan error, 1)
+	go func() { failed <- server.ListenAndServe() }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return server.Shutdown(context.Background())
+	}
+}
