@@ -1,6 +1,7 @@
 KUBE    := $(CURDIR)/.cache/kube
 DEBIAN  := $(CURDIR)/.cache/debian
 APPS    := $(CURDIR)/.cache/apps
+TRAEFIK := $(CURDIR)/.cache/traefik
 VM      := .cache/vm
 # A cluster's Pods need seccomp, which its runc has and the lab's own lacks.
 CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
@@ -8,14 +9,14 @@ CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
 HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
 RELEASED        := .cache/released
 RELEASED_COMMIT := b0190df
-SUITES  ?= agent runtimes controller
+SUITES  ?= sets controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
 .PHONY: e2e e2e-apps e2e-long e2e-vm e2e-vm-long native-image
 
-e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
-	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
+e2e: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Test on a real cluster and Gateway, containerd 1.6 and a JVM (root)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications
@@ -65,3 +66,6 @@ $(APPS)/fetched:
 
 $(DEBIAN)/fetched:
 	test/fetch debian $(DEBIAN) containerd containernetworking-plugins prometheus
+
+$(TRAEFIK)/fetched:
+	test/fetch conda $(TRAEFIK) traefik=3.7.1

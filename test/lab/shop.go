@@ -1,27 +1,14 @@
 package lab
 
 import (
-	"cmp"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/polypod/polypod/internal/labels"
 )
 
-// Load is a client that asks examples/shop for each tenant in turn.
-type Load struct {
-	stop chan struct{}
-	once sync.Once
-	done sync.WaitGroup
-
-	// These may be read after Stop.
-	Sent, Failed int
-	FirstError   error
-}
-
-// StartLoad asks for every tenant once, which must succeed, and then goes on
-// in the background.
+// StartLoad asks examples/shop for every tenant once, which must succeed, and
+// then goes on in the background.
 func StartLoad(t T, router string, tenants int) *Load {
 	t.Helper()
 	return StartLoadEvery(t, 5*time.Millisecond, router, tenants)
@@ -37,28 +24,10 @@ func StartLoadEvery(t T, pause time.Duration, router string, tenants int) *Load 
 			return err
 		})
 	}
-	l := &Load{stop: make(chan struct{})}
-	l.done.Go(func() {
-		for {
-			if _, err := Get(url(l.Sent)); err != nil {
-				l.Failed, l.FirstError = l.Failed+1, cmp.Or(l.FirstError, err)
-			}
-			l.Sent++
-			select {
-			case <-l.stop:
-				return
-			case <-time.After(emulated(pause)):
-			}
-		}
+	return Repeat(t, pause, func(n int) error {
+		_, err := Get(url(n))
+		return err
 	})
-	t.Cleanup(l.Stop)
-	return l
-}
-
-// Stop waits for the request under way.
-func (l *Load) Stop() {
-	l.once.Do(func() { close(l.stop) })
-	l.done.Wait()
 }
 
 // Store is examples/shop running as the members of a PolyPod, behind its router.

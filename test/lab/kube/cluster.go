@@ -183,6 +183,7 @@ func (c *Cluster) ReportIfFailed(t lab.T) {
 		return
 	}
 	for _, command := range []string{
+		"kubectl get polypodsets --all-namespaces -o wide",
 		"kubectl get polypods --all-namespaces -o wide",
 		"kubectl get pods --all-namespaces -o wide",
 		"kubectl events --all-namespaces --types=Warning",

@@ -1,0 +1,82 @@
+//go:build e2e
+
+package sets
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+// A request that takes longer than this has failed.
+const requestTimeout = 10 * time.Second
+
+// answer is what examples/hello says, as in "hello from v1", and the Pod that said it.
+type answer struct{ text, pod string }
+
+func parseAnswer(line string) answer {
+	text, pod, _ := strings.Cut(strings.TrimSpace(line), " on ")
+	return answer{text, pod}
+}
+
+// client returns a function that sends one request to the set, as its users
+// would, and never tries it again.
+func (s *set) client(t *testing.T) func() (answer, error) {
+	switch route := s.Spec.Handover.Route; {
+	case route == nil:
+		return httpClient(s.ServiceAddress(t, s.ns(), s.Name), s.Name)
+	case route.Kind == v1alpha1.GRPCRoute:
+		return grpcClient(t, route.Hostnames[0])
+	default:
+		return httpClient(kube.GatewayAddress, route.Hostnames[0])
+	}
+}
+
+func httpClient(address, host string) func() (answer, error) {
+	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	return func() (answer, error) {
+		req, err := http.NewRequest(http.MethodGet, "http://"+address, nil)
+		if err != nil {
+			return answer{}, err
+		}
+		req.Host = host
+		resp, err := client.Do(req)
+		if err != nil {
+			return answer{}, err
+		}
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		if err == nil && resp.StatusCode != http.StatusOK {
+			err = fmt.Errorf("%s: %s", resp.Status, body)
+		}
+		return parseAnswer(string(body)), err
+	}
+}
+
+// grpcClient keeps one connection to the Gateway.
+func grpcClient(t *testing.T, host string) func() (answer, error) {
+	conn, err := grpc.NewClient("passthrough:///"+kube.GatewayAddress, grpc.WithAuthority(host),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry(), grpc.WithNoProxy())
+	lab.Check(t, err)
+	t.Cleanup(func() { lab.Check(t, conn.Close()) })
+	return func() (answer, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		defer cancel()
+		var header metadata.MD
+		_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.Header(&header))
+		return parseAnswer(strings.Join(header.Get("answer"), "")), err
+	}
+}

@@ -1,0 +1,83 @@
+//go:build e2e
+
+// Package sets tests releases of examples/hello from PolyPodSets, on two real
+// nodes and through a real Gateway.
+package sets
+
+import (
+	"flag"
+	"strings"
+	"testing"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+func TestMain(m *testing.M) {
+	// The scenarios mostly wait, and the nodes have room for them all.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	lab.Main(m)
+}
+
+// requests give PolyPod's own Pods a share of two busy cores that suits eight releases at once.
+const requests = " --set agent.resources.requests.cpu=100m,controller.resources.requests.cpu=100m,controller.node.resources.requests.cpu=100m"
+
+func TestSets(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft", "traefik")
+	c := kube.Start(t, 2, kube.Images())
+	install, quickStart, _ := strings.Cut(kube.Commands(t, "README.md", "On Kubernetes"), "\n")
+	lab.Output(t, c.Command("sh", "-ec", install+requests))
+
+	// Without Gateway API's CRDs, one set runs and another says what it lacks.
+	early, plain := newSet(t, c, "early"), newSet(t, c, "service")
+	plain.Spec.Handover.Route, plain.Spec.Budget.CPU = nil, oneStepCPU
+	early.create(t)
+	plain.open(t)
+	early.awaitState(t, v1alpha1.ReasonGatewayAPIMissing, "HTTPRoute")
+	early.wantCondition(t, v1alpha1.ConditionStalled, true)
+	c.StartGateway(t)
+
+	for name, run := range map[string]func(*testing.T){
+		"quick-start": func(t *testing.T) { testQuickStart(t, c, quickStart) },
+		"early":       func(t *testing.T) { testRouteIsKept(t, early) },
+		"service":     func(t *testing.T) { testReleases(t, plain) },
+		"http":        func(t *testing.T) { testReleases(t, newSet(t, c, "http").open(t)) },
+		"grpc": func(t *testing.T) {
+			s := newSet(t, c, "grpc")
+			s.Spec.Handover.Route.Kind = v1alpha1.GRPCRoute
+			testReleases(t, s.open(t))
+		},
+		"second-thoughts": func(t *testing.T) { testSecondThoughts(t, newSet(t, c, "second-thoughts")) },
+		"faults":          func(t *testing.T) { testFaults(t, newSet(t, c, "faults")) },
+		"scale":           func(t *testing.T) { testScale(t, newSet(t, c, "scale")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(t)
+		})
+	}
+}
+
+// testQuickStart runs the README's commands, with a client from when the set is up.
+func testQuickStart(t *testing.T, c *kube.Cluster, commands string) {
+	start, release, found := strings.Cut(commands, "kubectl patch")
+	if !found {
+		t.Fatalf("the README has no release in %q", commands)
+	}
+	lab.Output(t, c.Command("sh", "-ec", start))
+	s := &set{Cluster: c, PolyPodSet: kube.Get[v1alpha1.PolyPodSet](t, c, "default", "hello")}
+	s.reportIfFailed(t)
+
+	w := s.watch(t, "hello from v1")
+	out := lab.Output(t, c.Command("sh", "-ec", "kubectl patch"+release))
+	if row := strings.Join(strings.Fields(out), " "); !strings.Contains(row, "hello True Running 2 2 stable") {
+		t.Errorf("the commands printed:\n%s", out)
+	}
+	// "kubectl wait" has returned, so the release must be over.
+	w.wantOnly(t, "hello from v2")
+	w.awaitReleased(t, "hello from v2")
+	w.stop(t)
+}
