@@ -21,8 +21,12 @@ e2e: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Test on a real cluster an
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications
 
-e2e-long: lab native-image $(CLUSTER) $(RELEASED)/dist/images.tar ## Upgrade from the last release in mid-step, and lose an agent (root, long)
-	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e,long -count 1 -run TestLong $(TESTFLAGS) ./test/e2e/controller
+# Each of these tests starts a cluster, and one run has room for one.
+long_test = POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e,long -count 1 -run $(1) $(TESTFLAGS) ./test/e2e/controller
+
+e2e-long: lab native-image $(CLUSTER) $(RELEASED)/dist/images.tar ## Revert, restore, drain and upgrade lone PolyPods, and lose nodes (root, long)
+	@$(call long_test,TestLongReleases)
+	@$(call long_test,TestLongUpgrades)
 
 $(RELEASED)/dist/images.tar:
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)

@@ -20,7 +20,36 @@ import (
 // released is where make has built the last release, with an image of its own.
 const released = ".cache/released"
 
-func TestLong(t *testing.T) {
+// TestLongReleases has the scenarios that TestController has no time for.
+func TestLongReleases(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft")
+	c := kube.Start(t, 2, kube.Images())
+	c.Install(t)
+	runTogether(t, c, []scenario{
+		{"versions", testVersionsComeAndGo},
+		{"crash-loop", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.InPlace) }},
+		{"crash-loop-restart", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.Restart) }},
+		{"unready-replacement", testUnreadyReplacementIsReverted},
+		{"revert", testRevertHalfWay},
+		{"restore", testRestore},
+		{"spread", testSpread},
+	})
+	// These disturb the whole cluster. They follow one another on one migration.
+	t.Run("Disruptions", func(t *testing.T) {
+		s := newShop(t, c, "disruptions")
+		s.Spec.Handover.Manual, s.Spec.Steps = true, []int64{1, 1, 1, 1, 1}
+		s.Spec.Versions[0].Users = 5
+		s.open(t)
+		s.setUsers(t, 0, 5)
+		for _, d := range []scenario{{"Kills", testKills}, {"Drain", testDrain}, {"LostNode", testLostNode}, {"Uninstall", testUninstall}} {
+			if !t.Run(d.name, func(t *testing.T) { d.run(t, s) }) {
+				return
+			}
+		}
+	})
+}
+
+func TestLongUpgrades(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft")
 	c := kube.Start(t, 2, kube.Images(), lab.Source(released+"/dist/images.tar"))
 	for _, s := range []scenario{

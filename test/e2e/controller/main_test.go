@@ -33,41 +33,26 @@ func TestController(t *testing.T) {
 	if !t.Run("QuickStart", func(t *testing.T) { testQuickStart(t, c) }) {
 		return
 	}
+	runTogether(t, c, []scenario{
+		{"restart", testRestart},
+		{"webhook", testWebhookTimeoutAndRefusal},
+		{"counts", testCounts},
+		{"rejected", testRejectedService},
+		{"evicted", testEvictedAnchor},
+		{"policies", testPolicies},
+		{"slow-start", testSlowStart},
+		{"oom-kill", testOOMKill},
+	})
+}
+
+// runTogether runs scenarios in parallel, each with a shop of its own, and waits for them.
+func runTogether(t *testing.T, c *kube.Cluster, scenarios []scenario) {
 	t.Run("Releases", func(t *testing.T) {
-		for _, s := range []scenario{
-			{"restart", testRestart},
-			{"versions", testVersionsComeAndGo},
-			{"crash-loop", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.InPlace) }},
-			{"crash-loop-restart", func(t *testing.T, s *shop) { testCrashLoopIsReverted(t, s, v1alpha1.Restart) }},
-			{"unready-replacement", testUnreadyReplacementIsReverted},
-			{"revert", testRevertHalfWay},
-			{"webhook", testWebhookTimeoutAndRefusal},
-			{"counts", testCounts},
-			{"rejected", testRejectedService},
-			{"evicted", testEvictedAnchor},
-			{"policies", testPolicies},
-			{"restore", testRestore},
-			{"spread", testSpread},
-			{"slow-start", testSlowStart},
-			{"oom-kill", testOOMKill},
-		} {
+		for _, s := range scenarios {
 			t.Run(s.name, func(t *testing.T) {
 				t.Parallel()
 				s.run(t, newShop(t, c, s.name))
 			})
-		}
-	})
-	// These disturb the whole cluster. They follow one another on one migration.
-	t.Run("Disruptions", func(t *testing.T) {
-		s := newShop(t, c, "disruptions")
-		s.Spec.Handover.Manual, s.Spec.Steps = true, []int64{1, 1, 1, 1, 1}
-		s.Spec.Versions[0].Users = 5
-		s.open(t)
-		s.setUsers(t, 0, 5)
-		for _, d := range []scenario{{"Kills", testKills}, {"Drain", testDrain}, {"LostNode", testLostNode}, {"Uninstall", testUninstall}} {
-			if !t.Run(d.name, func(t *testing.T) { d.run(t, s) }) {
-				return
-			}
 		}
 	})
 }
