@@ -2,6 +2,7 @@ package objects
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -120,27 +121,29 @@ func (r Route) parents() ([]gateway.ParentReference, []gateway.RouteParentStatus
 	return r.HTTP.Spec.ParentRefs, r.HTTP.Status.Parents
 }
 
-// UnresolvedRefs is the error of a route that a parent has accepted, but for some backend.
+// UnresolvedRefs is the error of a route that every parent has accepted, but for some backend.
 type UnresolvedRefs struct{ error }
 
 // CheckAccepted fails unless every parent has accepted the route and found its
 // backends, at some generation or a later one. A gateway's proxies may follow some
 // seconds later still, and nothing says when.
-func (r Route) CheckAccepted(generation int64) error {
+func (r Route) CheckAccepted(generation int64) (unresolved error) {
 	parents, statuses := r.parents()
 	for _, parent := range parents {
-		who := fmt.Sprintf("the %s %s", *cmp.Or(parent.Kind, new(gateway.Kind("Gateway"))), parent.Name)
+		parent = r.withDefaults(parent)
+		who := fmt.Sprintf("the %s %s/%s", *parent.Kind, *parent.Namespace, parent.Name)
 		err := fmt.Errorf("%s has not accepted %s; see that it exists, and that its controller runs", who, r)
 		for _, status := range statuses {
-			if err != nil && semantic.Equal(r.withDefaults(status.ParentRef), r.withDefaults(parent)) {
+			if err != nil && semantic.Equal(r.withDefaults(status.ParentRef), parent) {
 				err = r.checkConditions(who, status.Conditions, generation)
 			}
 		}
-		if err != nil {
+		if err != nil && !errors.As(err, new(UnresolvedRefs)) {
 			return err
 		}
+		unresolved = cmp.Or(unresolved, err)
 	}
-	return nil
+	return unresolved
 }
 
 func (r Route) withDefaults(ref gateway.ParentReference) gateway.ParentReference {

@@ -106,19 +106,44 @@ func TestRepairKeepsWhatUsersSetOnAService(t *testing.T) {
 	}
 }
 
+func TestNodePortsFollowANameOrElseANumber(t *testing.T) {
+	service := func(ports string) *corev1.Service {
+		return SetService(namedSet("shop"), "shop", withContainers(t, `{name: app, ports: [`+ports+`]}`), nil, 0)
+	}
+	have := service(`{name: web, containerPort: 80}`)
+	have.Spec.Ports[0].NodePort = 30080
+	for ports, want := range map[string]string{
+		`{name: web, containerPort: 81}`:                                   "[30080]",
+		`{name: http, containerPort: 80}`:                                  "[30080]",
+		`{name: dns, containerPort: 80, protocol: UDP}`:                    "[0]",
+		`{name: admin, containerPort: 80}, {name: web, containerPort: 81}`: "[0 30080]",
+	} {
+		var got []int32
+		for _, port := range RepairedService(have, service(ports)).Spec.Ports {
+			got = append(got, port.NodePort)
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v, want %s", ports, got, want)
+		}
+	}
+}
+
 func TestEveryParentMustAcceptARoute(t *testing.T) {
 	const (
 		good   = `[{type: Accepted, status: "True", observedGeneration: 2}, {type: ResolvedRefs, status: "True", observedGeneration: 2}]`
 		public = `{parentRef: {name: public, namespace: gateways}, conditions: ` + good + `}`
 	)
+	unresolved := strings.Replace(public, `ResolvedRefs, status: "True"`, `ResolvedRefs, status: "False"`, 1)
 	for parents, want := range map[string]string{
 		public + `, {parentRef: {name: own}, conditions: ` + good + `}`:                                          "",
 		public + `, {parentRef: {name: own, namespace: team, kind: Gateway}, conditions: ` + good + `}`:          "",
-		public + `, {parentRef: {name: own, namespace: gateways}, conditions: ` + good + `}`:                     "the Gateway own has not accepted",
+		public + `, {parentRef: {name: own, namespace: gateways}, conditions: ` + good + `}`:                     "the Gateway team/own has not accepted",
 		public + `, {parentRef: {name: own}, conditions: ` + strings.Replace(good, "2", "1", 1) + `}`:            "yet to accept the latest change",
 		public + `, {parentRef: {name: own}, conditions: ` + strings.Replace(good, "True", "False", 1) + `}`:     "Accepted is False",
 		public + `, {parentRef: {name: own}, conditions: ` + strings.Replace(good, "ResolvedRefs", "X", 1) + `}`: "yet to accept",
-		``: "the Gateway public has not accepted",
+		``: "the Gateway gateways/public has not accepted",
+		unresolved + `, {parentRef: {name: own}, conditions: ` + good + `}`:                               "ResolvedRefs is False",
+		unresolved + `, {parentRef: {name: own}, conditions: ` + strings.Replace(good, "2", "1", 1) + `}`: "team/own has yet to accept",
 	} {
 		var status gateway.RouteStatus
 		if err := yaml.UnmarshalStrict([]byte("parents: ["+parents+"]"), &status); err != nil {

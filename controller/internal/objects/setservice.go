@@ -101,7 +101,14 @@ func RepairedService(have, want *corev1.Service) *corev1.Service {
 	repaired := have.DeepCopy()
 	repaired.Spec.Selector, repaired.Spec.Ports = want.Spec.Selector, slices.Clone(want.Spec.Ports)
 	for i, port := range repaired.Spec.Ports {
-		if j := slices.IndexFunc(have.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); j >= 0 {
+		j := slices.IndexFunc(have.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name })
+		if j < 0 {
+			j = slices.IndexFunc(have.Spec.Ports, func(p corev1.ServicePort) bool {
+				isRenamed := !slices.ContainsFunc(want.Spec.Ports, func(wanted corev1.ServicePort) bool { return wanted.Name == p.Name })
+				return isRenamed && p.Port == port.Port && p.Protocol == port.Protocol
+			})
+		}
+		if j >= 0 {
 			repaired.Spec.Ports[i].NodePort = have.Spec.Ports[j].NodePort
 		}
 	}
