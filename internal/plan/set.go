@@ -31,12 +31,20 @@ type SetAction struct {
 	NewBudget bool
 }
 
-// StartSet is Start for a set.
-func StartSet(set *v1alpha1.PolyPodSet) (*v1alpha1.Accepted, error) {
-	spec := AsPolyPod(set)
+// StartSet is Start for a set. Its remedies also leave room for a release, which with
+// oneStep is of all users at once.
+func StartSet(set *v1alpha1.PolyPodSet, oneStep bool) (*v1alpha1.Accepted, error) {
+	spec, restarted := AsPolyPod(set), set.DeepCopy()
+	restarted.Annotations = map[string]string{v1alpha1.AnnotationRestartedAt: set.Annotations[v1alpha1.AnnotationRestartedAt] + " again"}
 	accepted, err := start(withRevisions(set, spec))
 	return accepted, withRemedies(err, spec, withBudgetOf, func(other v1alpha1.Spec) error {
-		_, err := start(other)
+		first := withRevisions(set, other)
+		running, err := start(first)
+		if err != nil {
+			return err
+		}
+		other.Steps = nil // they need not be for that release
+		_, err = SetState{Budget: other.Budget, Accepted: running, Counts: desiredCounts(first), OneStep: oneStep}.next(withRevisions(restarted, other))
 		return err
 	})
 }

@@ -39,7 +39,7 @@ type release struct {
 }
 
 func startRelease(set *v1alpha1.PolyPodSet) (*release, error) {
-	accepted, err := StartSet(set)
+	accepted, err := StartSet(set, false)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func randomSet(random *rand.Rand, mode v1alpha1.Resize) *v1alpha1.PolyPodSet {
 			v.Base, v.PerUser = cpu(10+40*random.Int64N(3)), cpu(30+20*random.Int64N(3))
 			set.Spec.Versions = append(set.Spec.Versions, v)
 		}
-		if _, err := StartSet(set); err == nil {
+		if _, err := StartSet(set, false); err == nil {
 			return set
 		}
 	}

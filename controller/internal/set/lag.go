@@ -35,17 +35,21 @@ func (v *view) lag(r replica) string {
 // lagging returns the replicas that lag, and since when. While any has yet to answer,
 // the clocks run on. One that waits for a node is not timed, as another would too.
 func (v *view) lagging() (all []v1alpha1.LaggingReplica) {
-	isUnknown := slices.ContainsFunc(v.serving(), func(r replica) bool { return r.answer == nil })
 	for _, r := range v.staying() {
 		switch was := v.laggingEntry(r); {
 		case r.is(v1alpha1.ReplicaJoining) && r.Status.Node == "":
-		case was != nil && (isUnknown || r.answer == nil || v.lag(r) != ""):
+		case was != nil && (v.awaitsAnswers() || r.answer == nil || v.lag(r) != ""):
 			all = append(all, *was)
 		case v.lag(r) != "":
 			all = append(all, v1alpha1.LaggingReplica{Name: r.Name, Since: decision.Timestamp(v.Now)})
 		}
 	}
 	return all
+}
+
+// awaitsAnswers reports whether a replica that serves has yet to answer for its spec.
+func (v *view) awaitsAnswers() bool {
+	return slices.ContainsFunc(v.serving(), func(r replica) bool { return r.answer == nil })
 }
 
 func (v *view) laggingEntry(r replica) *v1alpha1.LaggingReplica {

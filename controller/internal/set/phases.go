@@ -175,9 +175,9 @@ func (v *view) drainSeconds() int32 {
 	return *cmp.Or(v.spec.Handover.DrainSeconds, new(int32(v1alpha1.DefaultSetDrainSeconds)))
 }
 
-// drainedAt waits only for the proxies after a jump, which leaves no requests to finish.
+// drainedAt waits only for the proxies when the route is reset, which leaves no requests to finish.
 func (v *view) drainedAt() time.Time {
-	if v.isJumping() {
+	if v.isResettingRoute() {
 		return decision.DrainedAt(v.status.Order, int32(decision.ProxyDelay/time.Second))
 	}
 	return decision.DrainedAt(v.status.Order, v.drainSeconds())
@@ -187,7 +187,7 @@ func (v *view) checkDrained() error {
 	switch order := v.status.Order; {
 	case v.reached(v.drainedAt()):
 		return nil
-	case v.isJumping():
+	case v.isResettingRoute():
 		return errOldWeights
 	default:
 		return fmt.Errorf("%s has %d s to finish its requests", cmp.Or(order.From, order.To), v.drainSeconds())

@@ -77,10 +77,16 @@ func (v *view) whyJoining(r replica) error {
 		return r.problem(noAnswer)
 	case r.answer.Behind != "":
 		return r.problem(r.answer.Behind)
-	case v.isJumping() && order.Phase != v1alpha1.PhaseCommitting:
+	case v.isResettingRoute() && order.Phase != v1alpha1.PhaseCommitting:
 		return errOldWeights
 	case r.answer.Growing != "" && order.Phase != v1alpha1.PhaseGrowing:
 		return r.problem(r.answer.Growing)
+	case v.awaitsAnswers(): // there is nothing to compare it with
+		for _, revision := range v.status.Revisions {
+			if err := r.problem(r.revision(revision.Name).Problem); err != nil {
+				return err
+			}
+		}
 	}
 	return r.problem(v.lag(r))
 }
@@ -93,7 +99,10 @@ func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
 		leaves := func(why string) decision.Event {
 			return decision.Normal(v1alpha1.EventReplicaLeaving, "%v", r.problem("it leaves, "+why))
 		}
-		switch desired := v.desiredReplicas(); {
+		desired := v.desiredReplicas()
+		hasSuccessor := count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired
+		isSurplus := len(others) > desired || !v.hasOldBudget(r) && len(others)-count(others, v.needsSuccessor) >= desired
+		switch {
 		case desired == 0:
 			dismissed[r.Name] = leaves("as spec.replicas is 0")
 		case startsAfresh:
@@ -103,11 +112,11 @@ func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
 		case v.hasFailed(r):
 			why := cmp.Or(v.lag(r), r.condition(v1alpha1.ConditionReady).Message)
 			dismissed[r.Name] = decision.Warning(v1alpha1.EventReplicaLeaving, "%v", r.problem("it is replaced, as it cannot follow the others: "+why))
-		case v.hasOldBudget(r) && (len(v.servedBy(r)) == 0 || count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired):
+		case v.hasOldBudget(r) && (len(v.servedBy(r)) == 0 || hasSuccessor):
 			dismissed[r.Name] = leaves("as the budget has changed")
 		case r.is(v1alpha1.ReplicaServing) && len(only(others, v1alpha1.ReplicaServing)) < desired: // one that is joining is no successor yet
 			continue
-		case len(others) > desired, !v.hasOldBudget(r) && len(others)-count(others, v.needsSuccessor) >= desired:
+		case isSurplus:
 			dismissed[r.Name] = leaves(fmt.Sprintf("as spec.replicas is %d", desired))
 		default:
 			continue

@@ -27,7 +27,8 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		{one + `, handover: {route: {port: 81}}`, v1alpha1.ReasonInvalidSpec, `the template of "a" lists the ports [80]`},
 		{`versions: [{name: a, ` + app + `}]`, v1alpha1.ReasonInvalidSpec, "set spec.replicas to 0"},
 		{`versions: [{name: a, users: 1, ` + sizes + `, template: {spec: {containers: [{name: app, imag: x}]}}}]`, v1alpha1.ReasonInvalidSpec, "containers[0].imag"},
-		{`versions: [{name: a, users: 20, ` + app + `}]`, v1alpha1.ReasonInfeasible, "with 8 users on a, or with spec.budget {cpu: 2101m, memory: 1024Mi}"},
+		{`versions: [{name: a, users: 20, ` + app + `}]`, v1alpha1.ReasonInfeasible, "with 3 users on a, or with spec.budget {cpu: 4201m, memory: 1024Mi}"},
+		{`versions: [{name: a, users: 20, ` + app + `}], handover: {manual: true}`, v1alpha1.ReasonInfeasible, "with 6 users on a, or with spec.budget {cpu: 2301m, memory: 1024Mi}"},
 	} {
 		s := &v1alpha1.PolyPodSet{}
 		if err := yaml.UnmarshalStrict([]byte(`{metadata: {name: shop}, spec: {budget: {cpu: 1, memory: 1Gi}, `+test.spec+`}}`), s); err != nil {

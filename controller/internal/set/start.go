@@ -36,12 +36,12 @@ func (s *start) counts() convert.Counts {
 	return convert.DesiredCounts(document.AcceptedSpec(s.budget, s.accepted))
 }
 
-// mayJump reports whether nothing but the set would have to learn of new counts.
-func (v *view) mayJump() bool { return !hasRouter(v.status.Handover) && !v.spec.Paused }
+// mayTakeSpecAtOnce reports whether nothing but the set would have to learn of new counts.
+func (v *view) mayTakeSpecAtOnce() bool { return !hasRouter(v.status.Handover) && !v.spec.Paused }
 
-// isJumping reports whether the order changes no count. It is there to take the route from
+// isResettingRoute reports whether the order changes no count. It is there to take the route from
 // the weights that it had before a start, for which the new replicas are not sized.
-func (v *view) isJumping() bool {
+func (v *view) isResettingRoute() bool {
 	order := v.status.Order
 	return order != nil && order.From == "" && order.Users == v.counts()[order.To]
 }
@@ -50,7 +50,7 @@ var errOldWeights = errors.New("the gateway's proxies may still have the route's
 
 // isStopped reports whether the set is scaled to 0, and so can take any spec at once.
 func (v *view) isStopped() bool {
-	return v.mayJump() && v.desiredReplicas() == 0 && len(v.staying()) == 0
+	return v.mayTakeSpecAtOnce() && v.desiredReplicas() == 0 && len(v.staying()) == 0
 }
 
 // hasFalseStart reports whether no revision with users has ever run, and an edit has
@@ -60,21 +60,21 @@ func (v *view) hasFalseStart() bool {
 	revisions := v.withUsers(v.counts())
 	hasRun := func(r v1alpha1.RevisionStatus) bool { return r.HasRun || v.isServed(r.Name) }
 	isReplaced := func(r v1alpha1.RevisionStatus) bool { return plan.Version(v.desired, r.Name) == nil }
-	return v.mayJump() && (v.status.Order == nil || v.isIn(v1alpha1.PhaseGrowing) || v.isJumping()) &&
+	return v.mayTakeSpecAtOnce() && (v.status.Order == nil || v.isIn(v1alpha1.PhaseGrowing) || v.isResettingRoute()) &&
 		!slices.ContainsFunc(revisions, hasRun) && slices.ContainsFunc(revisions, isReplaced) &&
 		v.checkSpec() == nil && v.startAtSpec().err == nil
 }
 
 // startAtSpec returns the action that takes the spec at once, or none if it is in force.
 func (v *view) startAtSpec() nextAction {
-	accepted, err := plan.StartSet(v.Set)
+	accepted, err := plan.StartSet(v.Set, isOneService(v.spec.Handover))
 	if err != nil {
 		return nextAction{err: err}
 	}
 	s := &start{budget: v.spec.Budget, accepted: accepted}
 	hasRun := slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.HasRun })
 	isInForce := plan.Same(accepted, v.status.Accepted) && maps.Equal(s.counts(), v.counts()) && semantic.Equal(s.budget, v.status.Budget)
-	if isInForce && (v.status.Order == nil || v.isJumping()) && !hasRun {
+	if isInForce && (v.status.Order == nil || v.isResettingRoute()) && !hasRun {
 		return nextAction{}
 	}
 	return nextAction{start: s}
