@@ -24,7 +24,8 @@ type Accepted struct {
 	ReserveStep int64 `json:"reserveStep,omitempty"`
 	// +optional
 	CPULending CPULending `json:"cpuLending,omitempty"`
-	Versions   []Version  `json:"versions"`
+	// Versions are as the spec had them. Their users are not the present counts.
+	Versions []Version `json:"versions"`
 }
 
 // Order is a change of the counts that the controller has asked the node to

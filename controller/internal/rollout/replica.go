@@ -95,13 +95,14 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 		return nil
 	}
 	status, order := &v1alpha1.ReplicaStatus{}, v.status.Order
-	progress := v.progressingReason(next, obstacle).Message
 	atCounts := v.hasStarted() && !slices.ContainsFunc(v.spec.Versions, func(version v1alpha1.Version) bool { return version.Users != v.counts()[version.Name] })
 	switch problem := cmp.Or(decision.SpecFault(next.err), v.placementProblem(obstacle)); {
 	case problem.IsSet():
 		status.Behind = problem.Message
-	case !atCounts, order != nil && !v.mirrorsSetStep(order):
-		status.Behind = cmp.Or(progress, errWaitingForNode.Error())
+	case order != nil && (!atCounts || !v.mirrorsSetStep(order)):
+		status.Behind = cmp.Or(v.orderWaitsFor(), errWaitingForNode.Error()) // the set's message names the step
+	case !atCounts:
+		status.Behind = cmp.Or(v.progressingReason(next, obstacle).Message, errWaitingForNode.Error())
 	}
 
 	switch {

@@ -88,7 +88,7 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 	case v.desiredReplicas() == 0 && hasRouter(v.status.Handover) && len(v.staying()) == 0 && (v.isIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver) || order == nil && next.Order != nil):
 		return decision.Because(v1alpha1.ReasonScaledToZero, "users can be handed over only to a revision that runs; the release goes on when spec.replicas is above 0")
 	case order != nil:
-		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", decision.Summary(order), cmp.Or(v.orderWaitsFor(), errors.New("it goes on"))))
+		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", decision.Summary(order), cmp.Or(v.orderWaitsFor(), errors.New("this phase is about to end"))))
 	case slices.ContainsFunc(v.staying(), v.hasOldBudget):
 		return decision.Cause{} // replicaProblem tells of it
 	case next.Order == nil:
@@ -99,6 +99,8 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 	return decision.IfError(v1alpha1.ReasonBetweenSteps, cmp.Or(v.checkMayOrder(next.Order), errors.New("the next step is about to begin")))
 }
 
+var errNewBudget = errors.New("the replicas are being replaced by ones with the new spec.budget, and other edits wait for that")
+
 // replicaProblem says why the set has not just its desired replicas, all serving and Ready.
 func (v *view) replicaProblem() decision.Cause {
 	staying, desired := v.staying(), v.desiredReplicas()
@@ -106,7 +108,11 @@ func (v *view) replicaProblem() decision.Cause {
 		return decision.IfError(v1alpha1.ReasonStarting, err)
 	}
 	for _, r := range only(staying, v1alpha1.ReplicaJoining) {
-		return decision.IfError(v1alpha1.ReasonScaling, cmp.Or(v.whyJoining(r), r.problem("it is about to join")))
+		why := cmp.Or(v.whyJoining(r), r.problem("it is about to join"))
+		if slices.ContainsFunc(staying, v.hasOldBudget) {
+			why = fmt.Errorf("%w; %w", errNewBudget, why)
+		}
+		return decision.IfError(v1alpha1.ReasonScaling, why)
 	}
 	// The clock that Reachable goes by starts again with the controller.
 	wasReady := meta.IsStatusConditionTrue(v.status.Conditions, v1alpha1.ConditionReady)
@@ -122,7 +128,7 @@ func (v *view) replicaProblem() decision.Cause {
 	}
 	switch {
 	case slices.ContainsFunc(staying, v.hasOldBudget):
-		return decision.Because(v1alpha1.ReasonScaling, "the replicas are being replaced by ones with the new budget")
+		return decision.IfError(v1alpha1.ReasonScaling, errNewBudget)
 	case len(staying) != desired:
 		return decision.Because(v1alpha1.ReasonScaling, fmt.Sprintf("it has %d replicas, and spec.replicas is %d", len(staying), desired))
 	}

@@ -79,15 +79,23 @@ func (v *view) syncTraffic() (changes decision.Changes) {
 	for _, revision := range v.status.Revisions {
 		wanted, changes = append(wanted, revision.Service), changes.And(v.syncService(v.wantedService(revision.Service, revision)))
 	}
-	switch routed := v.withUsers(v.routedCounts()); {
-	case v.hasOneService() && len(routed) != 1: // the conditions tell of it, and whatever weighs them is left alone
+	if v.hasOneService() && len(v.withUsers(v.routedCounts())) != 1 { // the conditions tell of it, and whatever weighs them is left alone
 		return changes
-	case v.hasOneService():
-		wanted, changes = append(wanted, v.Set.Name), changes.And(v.syncService(v.wantedService(v.Set.Name, routed[0])))
-	case v.status.Handover.Route != nil:
+	}
+	// A set that gets a handover keeps its one Service, for the clients that still use it.
+	if v.hasOneService() || v.service(v.Set.Name) != nil {
+		wanted, changes = append(wanted, v.Set.Name), changes.And(v.syncService(v.wantedService(v.Set.Name, v.busiest())))
+	}
+	if v.status.Handover.Route != nil {
 		changes = changes.And(v.syncRoute())
 	}
 	return changes.And(v.deleteUnwanted(wanted))
+}
+
+// busiest returns the revision to which the most users are routed.
+func (v *view) busiest() v1alpha1.RevisionStatus {
+	counts := v.routedCounts()
+	return slices.MaxFunc(v.status.Revisions, func(a, b v1alpha1.RevisionStatus) int { return cmp.Compare(counts[a.Name], counts[b.Name]) })
 }
 
 func (v *view) syncService(want *corev1.Service) decision.Changes {
@@ -161,15 +169,19 @@ func (v *view) checkTraffic() error {
 	if !exists || !semantic.Equal(have, have.WithSpecOf(want)) {
 		return cmp.Or(v.checkGatewayAPI(), fmt.Errorf("%s has yet to be written", want))
 	}
-	err := have.CheckAccepted(have.Object().GetGeneration())
-	if errors.As(err, new(objects.UnresolvedRefs)) && v.listsEmptyService(have) {
+	return v.checkAccepted(have, have.Object().GetGeneration())
+}
+
+// checkAccepted passes over a backend that no replica serves. Some gateways call that
+// unresolved, which must not hold up the release that mends it.
+func (v *view) checkAccepted(route objects.Route, generation int64) error {
+	err := route.CheckAccepted(generation)
+	if errors.As(err, new(objects.UnresolvedRefs)) && v.listsEmptyService(route) {
 		return nil
 	}
 	return err
 }
 
-// listsEmptyService reports whether a route has a backend that no replica serves. Some
-// gateways call that unresolved, which must not hold up the release that mends it.
 func (v *view) listsEmptyService(route objects.Route) bool {
 	return slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool {
 		return !v.isServed(r.Name) && slices.ContainsFunc(route.Backends(), func(b objects.Backend) bool { return b.Service == r.Service })
@@ -191,7 +203,7 @@ func (v *view) checkOneService() error {
 func (v *view) checkEntrance() error {
 	switch route, exists := v.route(); {
 	case exists:
-		return route.CheckAccepted(0)
+		return v.checkAccepted(route, 0)
 	case v.hasOneService() && v.service(v.Set.Name) != nil:
 		return nil
 	}

@@ -121,7 +121,9 @@ var setMutants = map[string]mutant{
 		}
 	})},
 	"a Service has no owner": {breaks: "deletion", sets: setDeciding(func(_ set.Observed, d *set.Decision) {
-		d.Changes.Update = slices.DeleteFunc(d.Changes.Update, func(u decision.Update) bool { return len(u.Before.GetOwnerReferences()) == 0 && versionOf(u.Before) != "" })
+		d.Changes.Update = slices.DeleteFunc(d.Changes.Update, func(u decision.Update) bool {
+			return len(u.Before.GetOwnerReferences()) == 0 && versionOf(u.Before) != ""
+		})
 		for _, batch := range d.Changes.Create {
 			if versionOf(batch.Objects[0]) != "" {
 				batch.Objects[0].SetOwnerReferences(nil)

@@ -272,7 +272,10 @@ func (w *world) settleSet() {
 func (w *world) hasLeftovers() bool {
 	s := w.set()
 	want := desiredReplicas(s)*(2+len(s.Spec.Versions)) + len(s.Spec.Versions) // a PolyPod, an anchor and members for each, and Services
-	if s.Spec.Handover.Route != nil || isOneService(s.Spec.Handover) {
+	if s.Spec.Handover.Route != nil {
+		want++
+	}
+	if kept := named(last(w.services), key.Name); isOneService(s.Spec.Handover) || kept != nil && !isUnlabelled(kept) {
 		want++
 	}
 	return len(slices.DeleteFunc(w.objects(), isUnlabelled)) != want

@@ -232,3 +232,44 @@ func TestSetThatLosesItsStatusWhileUsersAreAdded(t *testing.T) {
 		s.reach()
 	})
 }
+
+func TestSetKeepsItsOneServiceWhenItGetsARoute(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route = nil }, func(s story) {
+		s.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
+		s.release("second")
+		s.keeps(deadline, "the Service leads to a Ready Pod", func() bool { return s.isUp(key.Name) })
+		s.reach()
+		s.remove(named(last(s.services), key.Name))
+		s.keeps(deadline, "once deleted, it stays away", func() bool { return named(last(s.services), key.Name) == nil })
+	})
+}
+
+func TestSetSaysThatEditsWaitForANewBudget(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		for _, n := range s.nodes {
+			n.tainted = true
+		}
+		s.setBudget(size(1000, 300))
+		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "new spec.budget, and other edits wait", "no node is available")
+		s.setBudget(newSetSpec().Budget)
+		s.reach()
+	})
+}
+
+func TestSetWithAnEmptyRevisionIsAvailable(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Budget, spec.Versions = size(1000, 300), append(spec.Versions, newSetVersion("spare", 0))
+	}, func(s story) {
+		s.gateway.wantsEndpoints = true
+		for _, p := range s.staying() {
+			s.sicken(p.Name)
+			for _, pod := range s.members(p.Name) {
+				if versionOf(pod) != s.newest() {
+					s.crash(pod)
+				}
+			}
+		}
+		s.runFor(period)
+		s.keeps(deadline, "it is Available", func() bool { return s.is(v1alpha1.ConditionAvailable) })
+	})
+}

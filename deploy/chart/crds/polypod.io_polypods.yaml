@@ -1636,6 +1636,8 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   versions:
+                    description: Versions are as the spec had them. Their users are
+                      not the present counts.
                     items:
                       description: Version is one version of the application.
                       properties:
