@@ -107,8 +107,8 @@ func (v *view) replicaProblem() decision.Cause {
 	if err := v.checkAnyServing(); err != nil && desired > 0 {
 		return decision.IfError(v1alpha1.ReasonStarting, err)
 	}
-	for _, r := range only(staying, v1alpha1.ReplicaJoining) {
-		why := cmp.Or(v.whyJoining(r), r.problem("it is about to join"))
+	if joining := only(staying, v1alpha1.ReplicaJoining); len(joining) > 0 {
+		why := cmp.Or(v.whyJoining(joining[0]), joining[0].problem("it is about to join"))
 		if slices.ContainsFunc(staying, v.hasOldBudget) {
 			why = fmt.Errorf("%w; %w", errNewBudget, why)
 		}

@@ -18,7 +18,7 @@ import (
 // wherever they are. With no loans, the members' own quotas must keep to the budget.
 func testFaults(t *testing.T, s *set) {
 	s.Spec.CPULending = v1alpha1.CPULendingNever
-	w := s.open(t).watch(t, "hello from v1")
+	w := s.open(t).watch(t)
 
 	registry := httptest.NewServer(http.NotFoundHandler())
 	defer registry.Close()

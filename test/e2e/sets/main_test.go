@@ -71,7 +71,7 @@ func testQuickStart(t *testing.T, c *kube.Cluster, commands string) {
 	s := &set{Cluster: c, PolyPodSet: kube.Get[v1alpha1.PolyPodSet](t, c, "default", "hello")}
 	s.reportIfFailed(t)
 
-	w := s.watch(t, "hello from v1")
+	w := s.watch(t)
 	out := lab.Output(t, c.Command("sh", "-ec", "kubectl patch"+release))
 	if row := strings.Join(strings.Fields(out), " "); !strings.Contains(row, "hello True Running 2 2 stable") {
 		t.Errorf("the commands printed:\n%s", out)

@@ -13,7 +13,7 @@ import (
 // testReleases releases a running set in each of the three ways.
 func testReleases(t *testing.T, s *set) {
 	s.reportIfFailed(t)
-	w := s.watch(t, "hello from v1")
+	w := s.watch(t)
 	s.retemplate(t, "hello:v1", "hello:v2")
 	w.awaitReleased(t, "hello from v2")
 
@@ -42,7 +42,7 @@ func (w *watch) awaitHalfWay(t *testing.T) {
 // testSecondThoughts edits the template while two revisions share the traffic:
 // back to the first, and then on to a third.
 func testSecondThoughts(t *testing.T, s *set) {
-	w := s.open(t).watch(t, "hello from v1")
+	w := s.open(t).watch(t)
 	before := w.wantOnly(t, "hello from v1")
 
 	s.setDrain(t, endlessDrain)

@@ -33,7 +33,7 @@ func (s *set) awaitHandover(t *testing.T, last string) string {
 // testScale scales while a step is open, which a manual handover keeps it.
 func testScale(t *testing.T, s *set) {
 	s.Spec.Handover.Manual = true
-	w := s.open(t).watch(t, "hello from v1")
+	w := s.open(t).watch(t)
 	s.retemplate(t, "hello:v1", "hello:v2")
 	step := s.awaitHandover(t, "")
 

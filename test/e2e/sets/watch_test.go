@@ -32,13 +32,13 @@ type watch struct {
 }
 
 // watch waits for a first answer, after which no request may fail.
-func (s *set) watch(t *testing.T, first string) *watch {
+func (s *set) watch(t *testing.T) *watch {
 	t.Helper()
 	w := &watch{set: s, ask: s.client(t), wantAnchors: s.anchors(t), heard: map[answer]bool{}}
 	if nodes := slices.Compact(slices.Sorted(maps.Values(w.wantAnchors))); len(w.wantAnchors) != 2 || len(nodes) != 2 {
 		t.Fatalf("the anchors are %v, want one on each node", w.wantAnchors)
 	}
-	s.awaitAnswer(t, w.ask, first)
+	s.awaitAnswer(t, w.ask, "hello from v1")
 	w.budgets = s.WatchBudgets(t, s.ns(), s.Name)
 	w.load = lab.Repeat(t, 40*time.Millisecond, func(int) error {
 		a, err := w.ask()
