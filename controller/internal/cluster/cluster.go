@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -51,9 +52,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	d := r.Decide(observed)
 
 	// A cache may lack a Pod that was just created or labelled, or have one that has gone.
-	// So whatever changes the Pods or the anchor, or says that none serves, is decided
+	// So whatever changes the Pods or the anchor, or tells a set what serves, is decided
 	// again without it.
-	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) {
+	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) || !slices.Equal(served(d.Status), served(p.Status)) {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
 		}
@@ -74,6 +75,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 func hasLeft(status v1alpha1.Status) bool {
 	return status.Replica != nil && status.Replica.LeftAt != nil
+}
+
+// served returns the versions that a replica tells its set it serves.
+func served(status v1alpha1.Status) (names []string) {
+	if status.Replica == nil {
+		return nil
+	}
+	for _, version := range status.Replica.Versions {
+		if version.Serving {
+			names = append(names, version.Name)
+		}
+	}
+	return names
 }
 
 // forgetIfDeleted reports whether a PolyPod has gone, or is going. It has no

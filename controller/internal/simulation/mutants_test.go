@@ -26,8 +26,6 @@ type mutant struct {
 	sets   func(*cluster.SetReconciler)
 	// breaks is the invariant that must show it.
 	breaks string
-	// seed is where the search for such a schedule begins. It only saves time.
-	seed uint64
 }
 
 // seeing returns a decider that is wrong about what it observes.
@@ -114,7 +112,7 @@ func catchMutants(t *testing.T, s schedule, mutants map[string]mutant, always st
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for seed := m.seed; seed < m.seed+1000; seed++ {
+			for seed := range uint64(1000) {
 				if broken := s.play(t, seed, m, nil).broken; strings.HasPrefix(broken, "["+m.breaks+"]") {
 					t.Logf("seed %d: %.120s", seed, broken)
 					return

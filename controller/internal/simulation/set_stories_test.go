@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/internal/plan"
@@ -271,5 +274,22 @@ func TestSetWithAnEmptyRevisionIsAvailable(t *testing.T) {
 		}
 		s.runFor(period)
 		s.keeps(deadline, "it is Available", func() bool { return s.is(v1alpha1.ConditionAvailable) })
+	})
+}
+
+// The set would take a replica that serves nothing for one that nobody needs.
+func TestReplicaIsNotJudgedByAnOldCache(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		replica := client.ObjectKeyFromObject(s.staying()[0])
+		for at := range s.world.newest().pods {
+			s.startClusterRole()
+			s.clusterRole.cache.pods = at
+			if _, err := s.clusterRole.polypods.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: replica}); err != nil {
+				s.t.Fatal(err)
+			}
+			if said := named(last(s.polypods), replica.Name).Status.Replica; !said.Versions[0].Serving {
+				s.t.Fatalf("with the Pods as they were at change %d, it says %+v", at, said)
+			}
+		}
 	})
 }
