@@ -150,7 +150,7 @@ func (v *view) trafficProblem(wanted decision.Changes) decision.Cause {
 }
 
 func (v *view) trafficReason() string {
-	if v.hasOneService() {
+	if v.checkRoute() == nil {
 		return v1alpha1.ReasonPending
 	}
 	return v1alpha1.ReasonRouteNotAccepted

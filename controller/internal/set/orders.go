@@ -159,7 +159,7 @@ func (v *view) withOrder(order v1alpha1.Order) (v1alpha1.SetStatus, []decision.E
 	case order.From != "":
 		return status, []decision.Event{decision.Normal(v1alpha1.EventStepBegun, "%s", decision.Summary(&order))}
 	case v.addsUsers(&order):
-	case v.status.Handover.Route != nil:
+	case v.routesByCounts():
 		status.Order.Phase = v1alpha1.PhaseRouting
 	default:
 		status.Order.Phase = v1alpha1.PhaseCommitting

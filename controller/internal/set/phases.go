@@ -36,7 +36,7 @@ func always(*view) bool { return true }
 func (v *view) needsRouter() bool { return v.status.Order.From != "" && hasRouter(v.status.Handover) }
 
 func (v *view) needsRouting() bool {
-	return v.status.Handover.Route != nil || v.status.Order.From != "" && v.hasOneService()
+	return v.routesByCounts() || v.status.Order.From != "" && v.hasOneService()
 }
 
 func (v *view) needsDraining() bool { return v.drainSeconds() > 0 && !v.addsUsers(v.status.Order) }

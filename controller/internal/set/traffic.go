@@ -29,6 +29,16 @@ func isOneService(h v1alpha1.SetHandover) bool { return h.Route == nil && !hasRo
 
 func (v *view) hasOneService() bool { return isOneService(v.status.Handover) }
 
+// keepsService reports whether the one Service is left from before the set had a handover.
+// It stays for the clients that still use it, until someone deletes it.
+func (v *view) keepsService() bool {
+	service := v.service(v.Set.Name)
+	return !v.hasOneService() && service != nil && service.DeletionTimestamp == nil
+}
+
+// routesByCounts reports whether any change of the counts may have traffic to move.
+func (v *view) routesByCounts() bool { return v.status.Handover.Route != nil || v.keepsService() }
+
 func (v *view) routeKind() v1alpha1.RouteKind {
 	return cmp.Or(v.status.Handover.Route.Kind, v1alpha1.HTTPRoute)
 }
@@ -79,17 +89,21 @@ func (v *view) syncTraffic() (changes decision.Changes) {
 	for _, revision := range v.status.Revisions {
 		wanted, changes = append(wanted, revision.Service), changes.And(v.syncService(v.wantedService(revision.Service, revision)))
 	}
-	if v.hasOneService() && len(v.withUsers(v.routedCounts())) != 1 { // the conditions tell of it, and whatever weighs them is left alone
+	if v.cannotWeigh() { // the conditions tell of it, and whatever weighs them is left alone
 		return changes
 	}
-	// A set that gets a handover keeps its one Service, for the clients that still use it.
-	if v.hasOneService() || v.service(v.Set.Name) != nil {
+	if v.hasOneService() || v.keepsService() {
 		wanted, changes = append(wanted, v.Set.Name), changes.And(v.syncService(v.wantedService(v.Set.Name, v.busiest())))
 	}
 	if v.status.Handover.Route != nil {
 		changes = changes.And(v.syncRoute())
 	}
 	return changes.And(v.deleteUnwanted(wanted))
+}
+
+// cannotWeigh reports whether there is only the one Service, and not just one revision for it.
+func (v *view) cannotWeigh() bool {
+	return v.hasOneService() && len(v.withUsers(v.routedCounts())) != 1
 }
 
 // busiest returns the revision to which the most users are routed.
@@ -157,11 +171,11 @@ func (v *view) checkGatewayAPI() error {
 	return fmt.Errorf("spec.handover.route needs the kind %s of gateway.networking.k8s.io/v1, which this cluster lacks; install Gateway API's CRDs, and the set goes on by itself", v.routeKind())
 }
 
-// checkTraffic fails unless the route, or the one Service, has taken up the routed counts.
-func (v *view) checkTraffic() error {
-	if v.hasOneService() {
-		return v.checkOneService()
-	} else if v.status.Handover.Route == nil {
+// checkTraffic fails unless the route and the one Service have taken up the routed counts.
+func (v *view) checkTraffic() error { return cmp.Or(v.checkRoute(), v.checkOneService()) }
+
+func (v *view) checkRoute() error {
+	if v.status.Handover.Route == nil {
 		return nil
 	}
 	want := v.wantedRoute()
@@ -191,9 +205,12 @@ func (v *view) listsEmptyService(route objects.Route) bool {
 // checkOneService relies on an EndpointSlice getting its Service's labels in the same write
 // as the endpoints of the selector that came with them.
 func (v *view) checkOneService() error {
-	routed, service := v.withUsers(v.routedCounts()), v.service(v.Set.Name)
-	isOther := func(revision string) bool { return len(routed) != 1 || revision != routed[0].Name }
-	if service == nil || isOther(service.Spec.Selector[v1alpha1.LabelVersion]) || len(v.SwitchedTo) == 0 || slices.ContainsFunc(v.SwitchedTo, isOther) {
+	if !v.hasOneService() && !v.keepsService() {
+		return nil
+	}
+	service := v.service(v.Set.Name)
+	isOther := func(revision string) bool { return revision != v.busiest().Name }
+	if service == nil || v.cannotWeigh() || isOther(service.Spec.Selector[v1alpha1.LabelVersion]) || len(v.SwitchedTo) == 0 || slices.ContainsFunc(v.SwitchedTo, isOther) {
 		return fmt.Errorf("the endpoints of the Service %s have yet to follow", v.Set.Name)
 	}
 	return nil
@@ -204,8 +221,8 @@ func (v *view) checkEntrance() error {
 	switch route, exists := v.route(); {
 	case exists:
 		return v.checkAccepted(route, 0)
-	case v.hasOneService() && v.service(v.Set.Name) != nil:
-		return nil
+	case v.hasOneService() && v.service(v.Set.Name) == nil:
+		return v.checkOneService()
 	}
-	return v.checkTraffic()
+	return v.checkRoute()
 }

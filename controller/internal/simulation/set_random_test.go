@@ -231,7 +231,7 @@ func (w *world) playSet() {
 
 // isCleared reports whether the API server and the agents have nothing of the set.
 func (w *world) isCleared() bool {
-	return len(w.objects()) == 0 && !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.states()) > 0 })
+	return len(slices.DeleteFunc(w.objects(), isStray)) == 0 && !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.states()) > 0 })
 }
 
 // settleSet ends the faults, and has a person follow the conditions' advice. Whatever
@@ -284,6 +284,11 @@ func (w *world) hasLeftovers() bool {
 // isUnlabelled reports whether someone has hidden an object from the set.
 func isUnlabelled(object client.Object) bool { return object.GetLabels()[v1alpha1.LabelSet] == "" }
 
+// isStray reports whether an orphan was hidden before the set could adopt it.
+func isStray(object client.Object) bool {
+	return isUnlabelled(object) && metav1.GetControllerOfNoCopy(object) == nil
+}
+
 var budgetAdvice = regexp.MustCompile(`spec.budget \{cpu: (\w+), memory: (\w+)\}`)
 
 // followAdvice does what the Ready condition asks of a person, if anything.
@@ -309,7 +314,7 @@ func (w *world) followAdvice() {
 		w.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
 	case says("delete or rename"):
 		for _, object := range w.objects() {
-			if isUnlabelled(object) && metav1.GetControllerOfNoCopy(object) == nil {
+			if isStray(object) {
 				w.remove(object)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -240,6 +241,8 @@ func TestSetKeepsItsOneServiceWhenItGetsARoute(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route = nil }, func(s story) {
 		s.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
 		s.release("second")
+		s.await(string(v1alpha1.PhaseDraining))
+		s.network.syncAt = time.Now().Add(time.Minute)
 		s.keeps(deadline, "the Service leads to a Ready Pod", func() bool { return s.isUp(key.Name) })
 		s.reach()
 		s.remove(named(last(s.services), key.Name))
@@ -281,6 +284,9 @@ func TestSetWithAnEmptyRevisionIsAvailable(t *testing.T) {
 func TestReplicaIsNotJudgedByAnOldCache(t *testing.T) {
 	tellOfSet(t, nil, func(s story) {
 		replica := client.ObjectKeyFromObject(s.staying()[0])
+		for _, ready := range []bool{false, true} {
+			s.editPod(s.members(replica.Name)[0], func(pod *corev1.Pod) { setReady(pod, ready) })
+		}
 		for at := range s.world.newest().pods {
 			s.startClusterRole()
 			s.clusterRole.cache.pods = at
