@@ -147,13 +147,14 @@ func (v *view) firstToLeave() []replica {
 	return replicas
 }
 
-// servedBy returns the revisions that a replica serves, of those that have users or may
-// get some in the open step.
+// servedBy returns the revisions that a replica serves or is about to, of those that have
+// users or may get some in the open step.
 func (v *view) servedBy(r replica) (revisions []string) {
 	before, after := v.counts(), v.countsAfterOrder()
 	for _, revision := range v.status.Revisions {
-		if name := revision.Name; before[name]+after[name] > 0 && r.revision(name).Serving {
-			revisions = append(revisions, name)
+		said := r.revision(revision.Name)
+		if before[said.Name]+after[said.Name] > 0 && (said.Serving || r.is(v1alpha1.ReplicaServing) && said.Problem == "") {
+			revisions = append(revisions, said.Name)
 		}
 	}
 	return revisions
