@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -68,7 +70,7 @@ func (r *Reconciler) serve(ctx context.Context, p *v1alpha1.PolyPod, status *v1a
 	} else if state != nil && (!maps.Equal(convert.CurrentCounts(state.GetStatus()), convert.DesiredCounts(apply.GetSpec())) || state.GetStatus().GetStep() != nil && status.Order == nil) {
 		return staleState{refTo(state), "it was made from an earlier spec, and never reported"}
 	}
-	applied, applyErr := r.Agent.Apply(ctx, apply)
+	applied, applyErr := r.apply(ctx, apply, state.GetSpec())
 	if applyErr == nil {
 		if state = applied.GetPolypod(); state.GetRequestedSpec() == nil {
 			status.Report.Accepted = status.Accepted.Revision
@@ -88,6 +90,44 @@ func (r *Reconciler) serve(ctx context.Context, p *v1alpha1.PolyPod, status *v1a
 	}
 	report(status, now.GetPolypod(), progress)
 	return cmp.Or(orderErr, applyErr)
+}
+
+// apply gives the agent a spec. The role may have missed an earlier one that made the room
+// for it, so after a refusal it applies whatever frees room, and tries again.
+func (r *Reconciler) apply(ctx context.Context, request *pb.ApplyRequest, present *pb.Spec) (*pb.ApplyResponse, error) {
+	applied, err := r.Agent.Apply(ctx, request)
+	if !isRefusal(err) || present == nil {
+		return applied, err
+	}
+	freeing := &pb.ApplyRequest{Ref: request.GetRef(), Owner: request.GetOwner(), Spec: withoutGrowth(request.GetSpec(), present)}
+	if len(freeing.GetSpec().GetVersions()) == 0 || proto.Equal(freeing.GetSpec(), present) {
+		return nil, err
+	}
+	if _, freeingErr := r.Agent.Apply(ctx, freeing); freeingErr != nil {
+		return nil, err
+	}
+	return r.Agent.Apply(ctx, request)
+}
+
+// withoutGrowth returns the present spec with only those changes of its versions that free
+// room: removals, and smaller sizes.
+func withoutGrowth(wanted, present *pb.Spec) *pb.Spec {
+	isWithin := func(a, b *pb.Resources) bool {
+		return a.GetMilliCpu() <= b.GetMilliCpu() && a.GetMemoryBytes() <= b.GetMemoryBytes()
+	}
+	spec := proto.CloneOf(present)
+	spec.Versions = nil
+	for _, version := range present.GetVersions() {
+		i := slices.IndexFunc(wanted.GetVersions(), func(v *pb.VersionSpec) bool { return v.GetName() == version.GetName() })
+		if i < 0 {
+			continue
+		}
+		if next := wanted.GetVersions()[i]; isWithin(next.GetBase(), version.GetBase()) && isWithin(next.GetPerUser(), version.GetPerUser()) {
+			version = next
+		}
+		spec.Versions = append(spec.Versions, version)
+	}
+	return spec
 }
 
 // report copies the agent's status. An order is reported as done in the same
