@@ -38,13 +38,21 @@ func withRemedies(err error, spec v1alpha1.Spec, word budgetWording, try func(v1
 		return try(edited) == nil
 	}
 	remedies := slices.Concat(known, fewerUsers(spec, fits))
-	if len(spec.Steps) > 0 && fits(func(s *v1alpha1.Spec) { s.Steps = nil }) {
+	stepless := func(edit func(*v1alpha1.Spec)) bool { return fits(func(s *v1alpha1.Spec) { s.Steps = nil; edit(s) }) }
+	stepsAreAtFault := len(spec.Steps) > 0 && stepless(func(*v1alpha1.Spec) {})
+	if stepsAreAtFault {
 		remedies = append(remedies, "without spec.steps")
 	}
 	if spec.ReserveStep > 0 && fits(func(s *v1alpha1.Spec) { s.ReserveStep = 0 }) {
 		remedies = append(remedies, "without spec.reserveStep")
 	}
-	if remedies = append(remedies, moreBudget(spec.Budget, word, fits)...); len(remedies) == 0 {
+	budgets := moreBudget(spec.Budget, word, fits)
+	if len(budgets) == 0 && len(spec.Steps) > 0 && !stepsAreAtFault { // a list of steps can be wrong in any budget
+		for _, budget := range moreBudget(spec.Budget, word, stepless) {
+			budgets = append(budgets, "without spec.steps and "+budget)
+		}
+	}
+	if remedies = append(remedies, budgets...); len(remedies) == 0 {
 		return err
 	}
 	return fmt.Errorf("%w; it would fit %s", err, strings.Join(remedies, ", or "))

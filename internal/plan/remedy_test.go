@@ -58,18 +58,21 @@ func TestEveryRemedyWorks(t *testing.T) {
 			continue
 		}
 		_, offers, found := strings.Cut(refusal.Error(), "; it would fit ")
-		if !found && to.Steps == nil { // a list of steps can be wrong in any budget
+		if !found {
 			t.Fatalf("case %d: no remedy in %q", i, refusal)
 		}
 		for offer := range strings.SplitSeq(offers, ", or ") {
 			from, to := from.DeepCopy(), to.DeepCopy()
+			if rest, isStepless := strings.CutPrefix(offer, "without spec.steps and "); isStepless {
+				offer, to.Steps = rest, nil
+			}
 			for pattern, edit := range remedies {
 				if match := regexp.MustCompile(pattern).FindStringSubmatch(offer); match != nil {
 					edit(from, to, match)
 					followed[pattern]++
 				}
 			}
-			if _, _, err := follow(t, *from, *to); found && err != nil {
+			if _, _, err := follow(t, *from, *to); err != nil {
 				t.Fatalf("case %d, from %v to %v: after %q it still fails: %v", i, document.AgentSpec(*from), document.AgentSpec(*to), offer, err)
 			}
 		}
