@@ -108,7 +108,10 @@ func (r *Reconciler) observe(ctx context.Context, p *kube.PolyPod, source kube.S
 	if err != nil {
 		return rollout.Observed{}, err
 	}
-	endpoints, err := r.PolyPods.Cache.Endpoints(ctx, p)
+	if replica := p.Spec.Replica; replica == nil || replica.State != v1alpha1.ReplicaLeaving {
+		source = r.PolyPods.Cache // an endpoint that is seen late does no harm then
+	}
+	endpoints, err := source.Endpoints(ctx, p)
 	if err != nil {
 		return rollout.Observed{}, err
 	}

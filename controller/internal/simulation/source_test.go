@@ -83,8 +83,10 @@ func (l live) Labelled(_ context.Context, key client.ObjectKey) (pods []*corev1.
 	return pods, services, err
 }
 
-func (live) Endpoints(context.Context, *kube.PolyPod) ([]types.UID, error) {
-	return nil, errors.ErrUnsupported
+// Endpoints is for replicas only.
+func (l live) Endpoints(context.Context, *kube.PolyPod) (uids []types.UID, err error) {
+	err = l.request(func() error { uids = endpointsOfRevisions(last(l.w.endpoints)); return nil })
+	return uids, err
 }
 
 func (l live) Create(_ context.Context, object client.Object) error {
