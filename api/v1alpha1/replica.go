@@ -81,4 +81,8 @@ type ReplicaVersion struct {
 	// stays up and has the right size.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// Stranded is set if it has users, and the node that has run it no longer can.
+	// The set then replaces the replica.
+	// +optional
+	Stranded bool `json:"stranded,omitempty"`
 }

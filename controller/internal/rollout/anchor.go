@@ -78,9 +78,11 @@ func (v *view) syncObjects() (decision.Changes, []decision.Event) {
 	case anchor.Spec.NodeName == "" && hashOf(anchor) != objects.Hash(v.spec.Anchor): // the new constraints may suit a node
 		return changes.And(decision.Deleting(anchor)), nil
 	}
-	if pod := v.strandedMember(); pod != nil {
-		warning := decision.Warning(v1alpha1.EventMemberCannotRun, "%s cannot run on %s any more, so the PolyPod is rebuilt: %v", versionOf(pod), v.placement.Node, notReady(pod))
-		return changes.And(decision.Deleting(anchor)), []decision.Event{warning}
+	for _, version := range v.status.Accepted.Versions {
+		if pod := v.strandedMember(version.Name); pod != nil && !v.isReplica() { // a set starts a successor first
+			warning := decision.Warning(v1alpha1.EventMemberCannotRun, "%s cannot run on %s any more, so the PolyPod is rebuilt: %v", version.Name, v.placement.Node, notReady(pod))
+			return changes.And(decision.Deleting(anchor)), []decision.Event{warning}
+		}
 	}
 	return changes.And(v.syncMembers()), nil
 }

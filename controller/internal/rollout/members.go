@@ -24,17 +24,15 @@ func giveUpSchedulingAt(pod *corev1.Pod) time.Time {
 // strandedMember returns the only Pod of a version that has users and has run on
 // this node, if it cannot any more. A rebuild stops all versions, so neither an
 // idle one nor one that may fit on no node is reason enough.
-func (v *view) strandedMember() *corev1.Pod {
-	for _, version := range v.status.Accepted.Versions {
-		pods, history := v.placement.Members[version.Name], v.history(version.Name)
-		if len(pods) != 1 || isTerminating(pods[0]) || !history.HasRun || v.isIdle(version.Name) {
-			continue
-		}
-		pod := pods[0]
-		rejected := isTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
-		if isUnschedulable(pod) && v.reached(giveUpSchedulingAt(pod)) || rejected && history.Failures >= maxRejections {
-			return pod
-		}
+func (v *view) strandedMember(version string) *corev1.Pod {
+	pods, history := v.placement.Members[version], v.history(version)
+	if len(pods) != 1 || isTerminating(pods[0]) || !history.HasRun || v.isIdle(version) {
+		return nil
+	}
+	pod := pods[0]
+	rejected := isTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
+	if isUnschedulable(pod) && v.reached(giveUpSchedulingAt(pod)) || rejected && history.Failures >= maxRejections {
+		return pod
 	}
 	return nil
 }

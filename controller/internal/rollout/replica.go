@@ -137,7 +137,7 @@ func (v *view) isInServices(pod *corev1.Pod) bool {
 func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 	version := v1alpha1.ReplicaVersion{Name: name, Problem: fmt.Sprintf("%s has no Pod", name)}
 	if v.status.Accepted != nil {
-		version.Problem = errorText(v.checkAvailable(name))
+		version.Problem, version.Stranded = errorText(v.checkAvailable(name)), v.isStranded(name)
 	}
 	for _, pod := range v.placement.Members[name] {
 		if objects.IsServing(pod) && isReady(pod) {
@@ -145,6 +145,13 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 		}
 	}
 	return version
+}
+
+// isStranded holds until a Pod is Ready, and so outlasts each further try.
+func (v *view) isStranded(name string) bool {
+	saved := v.PolyPod.Status.Replica
+	was := saved != nil && slices.ContainsFunc(saved.Versions, func(version v1alpha1.ReplicaVersion) bool { return version.Name == name && version.Stranded })
+	return v.strandedMember(name) != nil || was && !v.isIdle(name) && !slices.ContainsFunc(v.placement.Members[name], isReady)
 }
 
 func errorText(err error) string {

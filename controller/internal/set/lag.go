@@ -74,8 +74,12 @@ func (v *view) giveUpAt(r replica) time.Time {
 }
 
 // hasFailed reports whether a replica cannot follow the set. That is also so if it has
-// missed steps and finds no way to catch up, since a new one starts at the set's counts.
+// missed steps and finds no way to catch up, since a new one starts at the set's counts,
+// or if its node can no longer run a revision.
 func (v *view) hasFailed(r replica) bool {
+	if slices.ContainsFunc(v.status.Revisions, func(revision v1alpha1.RevisionStatus) bool { return r.revision(revision.Name).Stranded }) {
+		return true
+	}
 	if r.is(v1alpha1.ReplicaJoining) && len(r.Status.Versions) > 0 && r.condition(v1alpha1.ConditionStalled).Reason == v1alpha1.ReasonInfeasible {
 		return true
 	}

@@ -139,7 +139,7 @@ func (v *view) firstToLeave() []replica {
 	}
 	ranks := map[string]int{}
 	for _, r := range replicas {
-		reasons := []bool{v.needsSuccessor(r), r.is(v1alpha1.ReplicaJoining), v.lag(r) != "", onNode[r.Status.Node] > 1, true}
+		reasons := []bool{v.hasFailed(r), v.hasOldBudget(r), r.is(v1alpha1.ReplicaJoining), v.lag(r) != "", onNode[r.Status.Node] > 1, true}
 		ranks[r.Name] = slices.Index(reasons, true)
 	}
 	slices.Reverse(replicas)

@@ -280,6 +280,15 @@ func TestSetWithAnEmptyRevisionIsAvailable(t *testing.T) {
 	})
 }
 
+// reconcileReplica does so once, and returns what the replica then tells the set.
+func (s story) reconcileReplica(replica client.ObjectKey) *v1alpha1.ReplicaStatus {
+	s.t.Helper()
+	if _, err := s.clusterRole.polypods.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: replica}); err != nil {
+		s.t.Fatal(err)
+	}
+	return named(last(s.polypods), replica.Name).Status.Replica
+}
+
 // The set would take a replica that serves nothing for one that nobody needs.
 func TestReplicaIsNotJudgedByAnOldCache(t *testing.T) {
 	tellOfSet(t, nil, func(s story) {
@@ -290,12 +299,57 @@ func TestReplicaIsNotJudgedByAnOldCache(t *testing.T) {
 		for at := range s.world.newest().pods {
 			s.startClusterRole()
 			s.clusterRole.cache.pods = at
-			if _, err := s.clusterRole.polypods.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: replica}); err != nil {
-				s.t.Fatal(err)
-			}
-			if said := named(last(s.polypods), replica.Name).Status.Replica; !said.Versions[0].Serving {
+			if said := s.reconcileReplica(replica); !said.Versions[0].Serving {
 				s.t.Fatalf("with the Pods as they were at change %d, it says %+v", at, said)
 			}
 		}
+	})
+}
+
+func TestReplicaIsNotTakenToHaveLeftByAnOldCache(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.network.syncAt = time.Now().Add(time.Minute)
+		s.scale(1)
+		s.runFor(period)
+		replica := client.ObjectKeyFromObject(s.replicas(v1alpha1.ReplicaLeaving)[0])
+		s.startClusterRole()
+		s.clusterRole.cache.endpoints = 0
+		if said := s.reconcileReplica(replica); said.LeftAt != nil {
+			s.t.Errorf("it is an endpoint, and says %+v", said)
+		}
+	})
+}
+
+// The budget has room for the bases of two revisions, but not of three.
+func TestSetIsMendedWhileANodeRoleIsDown(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Replicas, spec.Versions[0].Base, spec.Budget = new(int32(1)), size(20, 64), size(1000, 260)
+	}, func(s story) {
+		s.release(neverReady)
+		s.await(v1alpha1.ReasonProgressDeadlineExceeded)
+		s.release("first")
+		s.within(deadline, "the step is aborted", func() bool { return s.staying()[0].Status.Order == nil })
+		home := s.node(s.staying()[0].Status.Node)
+		home.stopRole()
+		s.release("mended")
+		s.runFor(period)
+		s.repair(home)
+		s.reach()
+	})
+}
+
+func TestSetReplacesAReplicaWhoseNodeCannotRunARevision(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Replicas, spec.Versions = new(int32(1)), []v1alpha1.SetVersion{newSetVersion("web", 3), newSetVersion("beta", 1)}
+	}, func(s story) {
+		stranded := s.staying()[0]
+		s.node(stranded.Status.Node).tainted = true
+		for _, pod := range s.members(stranded.Name) {
+			if versionOf(pod) != s.newest() {
+				s.evict(pod, "Evicted")
+			}
+		}
+		s.keeps(deadline, "the other revision is served", func() bool { return s.isUp(serviceOf(s.newest())) })
+		s.reach()
 	})
 }

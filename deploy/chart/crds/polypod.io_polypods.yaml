@@ -1946,6 +1946,11 @@ spec:
                           description: Serving is set if it has a Ready Pod that the
                             set's Services select.
                           type: boolean
+                        stranded:
+                          description: |-
+                            Stranded is set if it has users, and the node that has run it no longer can.
+                            The set then replaces the replica.
+                          type: boolean
                       required:
                       - name
                       type: object
