@@ -96,9 +96,14 @@ func testRatcheting(t *testing.T, s *apiserver.Server) {
 		"  sharedMemory: 2Gi\n  sharedFiles: [lib, '/[']\n  reserveStep: 2000000\n  progressDeadlineSeconds: 9999999999\n"
 	stalled := apiserver.Decode(t, faulty)[0]
 
+	properties := func(object any) map[string]any { return object.(map[string]any)["properties"].(map[string]any) }
 	setSchema(map[string]any{"type": "object", "properties": map[string]any{
-		"spec":   map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true},
-		"status": strict.(map[string]any)["properties"].(map[string]any)["status"],
+		"spec": map[string]any{
+			"type": "object", "x-kubernetes-preserve-unknown-fields": true,
+			// The CRD selects on a field of this, so it cannot be left unknown.
+			"properties": map[string]any{"replica": properties(properties(strict)["spec"])["replica"]},
+		},
+		"status": properties(strict)["status"],
 	}})
 	lab.Eventually(t, "the rules are off", func() error { return s.Client.Create(t.Context(), stalled) })
 	setSchema(strict)
