@@ -1,5 +1,5 @@
-# "make help" lists the targets. Tools are built from the modules in tools/
-# into .cache/bin, once.
+# "make help" lists the targets. Tools go into .cache/bin, once: micromamba
+# fetches those that conda-forge has, and the rest are built from tools/.
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -X github.com/polypod/polypod/internal/version.release=$(VERSION)
@@ -7,7 +7,8 @@ TOOLS   := $(CURDIR)/.cache/bin
 ROOT    := $(filter 0,$(shell id -u))
 
 # RACE=1 puts the race detector in the tests, and in the agent that they run.
-RACE_FLAG := $(if $(RACE),-race)
+# It leaves out the packages that only compute, which it slows tenfold.
+RACE_FREE := costmodel internal/figure internal/plan controller/internal/simulation
 LAB_BIN   := $(if $(RACE),$(CURDIR)/.cache/race:)$(CURDIR)/bin:$(TOOLS)
 
 # One setting for all that can have it, so that each package is compiled once.
@@ -16,7 +17,7 @@ export PATH := $(TOOLS):$(PATH)
 export POLYPOD_LAB_BIN := $(LAB_BIN)
 
 .DEFAULT_GOAL := build
-.PHONY: help build lab demo test verify lint generate clean
+.PHONY: help build lab demo test verify lint fresh generate clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,8 +29,13 @@ demo: $(if $(ROOT),lab) ## Move 18 users between two real containers (root)
 	@go build -o $(TOOLS)/ ./test/demo
 	@$(TOOLS)/demo
 
-test: $(if $(ROOT),lab $(TOOLS)/grpcurl) $(if $(shell command -v micromamba),$(CURDIR)/.cache/kube/fetched) ## Run the tests; without root, those that need none
-	@CGO_ENABLED=$(if $(RACE),1,0) test/run $(RACE_FLAG) $(TESTFLAGS) ./...
+test: $(if $(ROOT),lab) $(if $(shell command -v micromamba),$(CURDIR)/.cache/kube/fetched $(TOOLS)/grpcurl) ## Run the tests; without root, those that need none
+ifdef RACE
+	@test/run $(TESTFLAGS) $(RACE_FREE:%=./%)
+	@CGO_ENABLED=1 test/run -race $(TESTFLAGS) $(filter-out $(addprefix %/polypod/,$(RACE_FREE)),$(shell go list ./...))
+else
+	@test/run $(TESTFLAGS) ./...
+endif
 
 lab: build $(TOOLS)/containerd $(TOOLS)/runc
 	go build -o $(TOOLS)/ ./test/workload
@@ -40,13 +46,15 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet -tags e2e,long ./...
 	golangci-lint run
 
-generate: $(TOOLS)/buf $(TOOLS)/controller-gen ## Regenerate code and manifests
+generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/controller-gen ## Regenerate code and manifests
 	cd api && buf format -w && buf lint && buf generate
 	controller-gen object crd paths=./api/v1alpha1 output:crd:dir=deploy/chart/crds
 	$(MAKE) manifests
 	go mod tidy
 
-verify: lint ## Lint, and check that generated files are fresh
+verify: lint fresh ## Lint, and check that generated files are fresh
+
+fresh:
 	@test/fresh $(MAKE) generate
 
 clean: ## Remove all that was built
@@ -62,8 +70,17 @@ $(TOOLS)/$(1): tools/$(2)/go.mod
 endef
 $(eval $(call tool,containerd,containerd,,-tags no_btrfs))
 $(eval $(call tool,runc,runc,CGO_ENABLED=1))
-$(eval $(call tool,buf,proto))
+$(eval $(call tool,protoc-gen-go-grpc,proto))
 $(eval $(call tool,controller-gen,crd))
-$(eval $(call tool,grpcurl,grpcurl))
-$(eval $(call tool,golangci-lint,lint))
 $(eval $(call tool,apidiff,apidiff))
+
+# $(call fetched_tool,PROGRAM,VERSION)
+define fetched_tool
+$(CURDIR)/.cache/$(1)-$(2)/fetched:
+	test/fetch conda $$(@D) $(1)=$(2)
+$(TOOLS)/$(1): $(CURDIR)/.cache/$(1)-$(2)/fetched
+	install -D $$(<D)/bin/$(1) $$@
+endef
+$(eval $(call fetched_tool,buf,1.66.0))
+$(eval $(call fetched_tool,golangci-lint,2.12.2))
+$(eval $(call fetched_tool,grpcurl,1.9.3))
