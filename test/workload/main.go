@@ -42,7 +42,7 @@ func main() {
 	}
 	if len(os.Args) > 1 {
 		for path, action := range map[string]func(*http.Request) error{
-			"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/read": read, "/spin": spin, "/child": child,
+			"/anon": setAnon, "/cache": cache, "/map": mapFile, "/scan": scan, "/read": read, "/child": child,
 			"/work": func(r *http.Request) error { return work(r.FormValue("cpu")) },
 		} {
 			http.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
@@ -53,6 +53,7 @@ func main() {
 				}
 			})
 		}
+		http.HandleFunc("/spin", func(http.ResponseWriter, *http.Request) { go spin() })
 		http.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
 		go func() { log.Fatal(http.ListenAndServe(os.Args[1], nil)) }()
 	}
@@ -169,13 +170,10 @@ func touch(data []byte) {
 	runtime.KeepAlive(sum) // or the reads would be optimized away
 }
 
-func spin(*http.Request) error {
-	go func() {
-		for page := make([]byte, 1); ; {
-			touch(page)
-		}
-	}()
-	return nil
+func spin() {
+	for page := make([]byte, 1); ; {
+		touch(page)
+	}
 }
 
 func child(r *http.Request) error {

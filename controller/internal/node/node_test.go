@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -104,23 +105,23 @@ func (f *fixture) summary() string {
 
 func TestEachPhaseFromEachStateOfTheAgent(t *testing.T) {
 	const open, committed, aborted = "4+0 begun=x done= open=true", "2+2 begun= done=x open=false", "4+0 begun= done=x open=false"
-	states := map[string]func(*fixture) error{
-		"never begun": func(*fixture) error { return nil },
-		"open":        func(f *fixture) error { f.order(v1alpha1.PhaseGrowing, 2); return nil },
-		"committed": func(f *fixture) error {
+	must := func(_ proto.Message, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	states := map[string]func(*fixture){
+		"never begun": func(*fixture) {},
+		"open":        func(f *fixture) { f.order(v1alpha1.PhaseGrowing, 2) },
+		"committed": func(f *fixture) {
 			f.order(v1alpha1.PhaseGrowing, 2)
-			_, err := f.role.Agent.CommitStep(f.t.Context(), &pb.CommitStepRequest{Ref: ref, Id: "x.anchor"})
-			return err
+			must(f.role.Agent.CommitStep(t.Context(), &pb.CommitStepRequest{Ref: ref, Id: "x.anchor"}))
 		},
-		"aborted": func(f *fixture) error {
+		"aborted": func(f *fixture) {
 			f.order(v1alpha1.PhaseGrowing, 2)
-			_, err := f.role.Agent.AbortStep(f.t.Context(), &pb.AbortStepRequest{Ref: ref, Id: "x.anchor"})
-			return err
+			must(f.role.Agent.AbortStep(t.Context(), &pb.AbortStepRequest{Ref: ref, Id: "x.anchor"}))
 		},
-		"lost": func(f *fixture) error {
-			_, err := f.role.Agent.Delete(f.t.Context(), &pb.DeleteRequest{Ref: ref})
-			return err
-		},
+		"lost": func(f *fixture) { must(f.role.Agent.Delete(t.Context(), &pb.DeleteRequest{Ref: ref})) },
 	}
 	for phase, want := range map[v1alpha1.Phase]string{
 		v1alpha1.PhaseGrowing: open, v1alpha1.PhaseHandingOver: open, v1alpha1.PhaseDraining: open, "OfALaterRelease": open,
@@ -128,9 +129,7 @@ func TestEachPhaseFromEachStateOfTheAgent(t *testing.T) {
 	} {
 		for name, prepare := range states {
 			f := newFixture(t)
-			if err := prepare(f); err != nil {
-				t.Fatal(err)
-			}
+			prepare(f)
 			if f.order(phase, 2); f.summary() != want || f.api.p.Status.Report.Problem != "" {
 				t.Errorf("%s, with the step %s: %s %s; want %s", phase, name, f.summary(), f.api.p.Status.Report.Problem, want)
 			}
