@@ -89,6 +89,8 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 		return decision.Because(v1alpha1.ReasonScaledToZero, "users can be handed over only to a revision that runs; the release goes on when spec.replicas is above 0")
 	case order != nil:
 		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", decision.Summary(order), cmp.Or(v.orderWaitsFor(), errors.New("this phase is about to end"))))
+	case next.start != nil && v.checkLeft() != nil:
+		return decision.IfError(v1alpha1.ReasonPending, v.checkLeft())
 	case slices.ContainsFunc(v.staying(), v.hasOldBudget):
 		return decision.Cause{} // replicaProblem tells of it
 	case next.Order == nil:

@@ -110,7 +110,7 @@ func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.
 	switch {
 	case next.err != nil && status.Order == nil, changesReplicas(wanted):
 	case next.start != nil:
-		if !v.hasStarted() || len(v.staying()) == 0 && v.checkAtCounts() == nil {
+		if (!v.hasStarted() || len(v.staying()) == 0) && v.checkLeft() == nil {
 			return v.withStart(next.start)
 		}
 	case status.Order != nil:

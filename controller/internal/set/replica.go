@@ -126,13 +126,23 @@ func (v *view) hasLeft(r replica) bool {
 	return !at.IsZero() && v.reached(at)
 }
 
+// checkLeft fails while requests may reach a replica that is leaving, which follows no new counts.
+func (v *view) checkLeft() error {
+	for _, r := range only(v.replicas, v1alpha1.ReplicaLeaving) {
+		if !v.hasLeft(r) {
+			return r.problem("it is being taken out of the Services")
+		}
+	}
+	return nil
+}
+
 // checkAtCounts fails unless every replica that may get traffic has the set's counts.
 func (v *view) checkAtCounts() error {
-	for _, r := range v.replicas {
+	if err := v.checkLeft(); err != nil {
+		return err
+	}
+	for _, r := range v.serving() {
 		switch {
-		case r.is(v1alpha1.ReplicaLeaving) && !v.hasLeft(r):
-			return r.problem("it is being taken out of the Services")
-		case !r.is(v1alpha1.ReplicaServing):
 		case r.answer == nil:
 			return r.problem(noAnswer)
 		case r.answer.Behind != "":

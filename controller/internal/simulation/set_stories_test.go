@@ -237,6 +237,20 @@ func TestSetThatLosesItsStatusWhileUsersAreAdded(t *testing.T) {
 	})
 }
 
+func TestSetThatLosesItsStatusWhileASmallerReplicaLeaves(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover = v1alpha1.SetHandover{Manual: true} }, func(s story) {
+		s.network.controllerLag = 4 * time.Second
+		slow := s.node(s.staying()[0].Status.Node)
+		s.stopPolyPod(slow, false)
+		s.editSet("5 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 5 })
+		s.await(string(v1alpha1.PhaseGrowing), "taken out of the Services")
+		s.recreateSet()
+		s.await(v1alpha1.ReasonPending, "taken out of the Services")
+		s.repair(slow)
+		s.reach()
+	})
+}
+
 func TestSetKeepsItsOneServiceWhenItGetsARoute(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route = nil }, func(s story) {
 		s.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
