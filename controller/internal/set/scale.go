@@ -72,14 +72,14 @@ func (v *view) hasOldBudget(r replica) bool {
 // is routed to it. It need not be well, but only no worse than those that serve, or a
 // revision that cannot start would keep every new replica out.
 func (v *view) whyJoining(r replica) error {
-	switch order := v.status.Order; {
+	switch {
 	case r.answer == nil:
 		return r.problem(noAnswer)
 	case r.answer.Behind != "":
 		return r.problem(r.answer.Behind)
-	case v.isResettingRoute() && order.Phase != v1alpha1.PhaseCommitting:
+	case v.isResettingRoute() && !v.isIn(v1alpha1.PhaseCommitting):
 		return errOldWeights
-	case r.answer.Growing != "" && order.Phase != v1alpha1.PhaseGrowing:
+	case r.answer.Growing != "" && !v.isIn(v1alpha1.PhaseGrowing):
 		return r.problem(r.answer.Growing)
 	case v.awaitsAnswers(): // there is nothing to compare it with
 		for _, revision := range v.status.Revisions {
