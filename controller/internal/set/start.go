@@ -102,12 +102,14 @@ func (v *view) withStart(s *start) (v1alpha1.SetStatus, []decision.Event) {
 
 // restoredPhase returns the one in which a restored step goes on.
 func (v *view) restoredPhase(s *start) v1alpha1.Phase {
-	switch {
+	switch _, hasRoute := v.route(); {
 	case v.routeHasMoved(s):
 	case !s.mayHaveMoved:
 		return v1alpha1.PhaseGrowing
 	case hasRouter(v.status.Handover): // only that can say where its users are
 		return v1alpha1.PhaseHandingOver
+	case hasRoute: // it may not even list the destination yet
+		return v1alpha1.PhaseGrowing
 	}
 	return v1alpha1.PhaseRouting
 }

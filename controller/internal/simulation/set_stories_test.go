@@ -163,6 +163,16 @@ func TestSetWithoutItsStatus(t *testing.T) {
 			s.wantGolden()
 		})
 	})
+	t.Run("BeforeItsRouteListsTheNewRevision", func(t *testing.T) {
+		tellOfSet(t, nil, func(s story) {
+			s.release("second")
+			s.await(string(v1alpha1.PhaseGrowing))
+			s.editSet("1 replica", func(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(1)) })
+			s.await(string(v1alpha1.PhaseGrowing), "taken out of the Services")
+			s.recreateSet()
+			s.reach()
+		})
+	})
 }
 
 func TestSetKeepsAReplicaUntilItsEndpointsHaveGone(t *testing.T) {
