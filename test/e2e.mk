@@ -9,14 +9,18 @@ CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
 HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
 RELEASED        := .cache/released
 RELEASED_COMMIT := b0190df
-SUITES  ?= sets controller agent runtimes
+SUITES  ?= controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-apps e2e-long e2e-vm e2e-vm-long native-image
+.PHONY: e2e e2e-apps e2e-long e2e-sets e2e-vm e2e-vm-long native-image
 
-e2e: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Test on a real cluster and Gateway, containerd 1.6 and a JVM (root)
-	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
+e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
+
+# Its eight releases at once keep two cores busy, so run nothing beside it.
+e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets on two nodes, through a real Gateway (root)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/sets
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications

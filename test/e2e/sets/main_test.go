@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// The scenarios mostly wait, and the nodes have room for them all.
+	// Each scenario mostly waits, and the nodes have room for them all.
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
