@@ -59,7 +59,7 @@ func Start(t lab.T) *Server {
 	ctrllog.SetLogger(logr.Discard())
 	env := &envtest.Environment{
 		BinaryAssetsDirectory: programs(), UseExistingCluster: new(false), CRDDirectoryPaths: []string{source("deploy/chart/crds")}, ErrorIfCRDPathMissing: true,
-		ControlPlaneStartTimeout: lab.Patience(), ControlPlaneStopTimeout: lab.Patience(), CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: lab.Patience()},
+		ControlPlaneStartTimeout: lab.Patience, ControlPlaneStopTimeout: lab.Patience, CRDInstallOptions: envtest.CRDInstallOptions{MaxTime: lab.Patience},
 	}
 	env.ControlPlane.GetAPIServer().Configure().Set("service-cluster-ip-range", "127.96.0.0/16").Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none") // the lab's network has no other address

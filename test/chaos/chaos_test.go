@@ -153,7 +153,7 @@ func (r *run) step(id string, atBegin, atClose func()) {
 // call makes a call, strikes at some moment while it should be under way, and
 // repeats the call until it is acknowledged.
 func (r *run) call(blow func(), call func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 3*lab.Patience())
+	ctx, cancel := context.WithTimeout(r.t.Context(), 3*lab.Patience)
 	defer cancel()
 	start, done := time.Now(), make(chan error, 1)
 	go func() { done <- call(ctx) }()

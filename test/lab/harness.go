@@ -109,17 +109,13 @@ func Check(t T, err error) {
 }
 
 // Patience is how long the lab waits for anything. It is there to end a test
-// that has hung, and says nothing about speed.
-func Patience() time.Duration {
-	if InVM() {
-		return 6 * time.Minute
-	}
-	return 3 * time.Minute
-}
+// that has hung, and says nothing about speed: one wait may cover a whole
+// release, on a slow machine or in the VM.
+const Patience = 6 * time.Minute
 
 // Context returns a context that ends when patience does.
 func Context(t T) context.Context {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience())
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -130,7 +126,7 @@ func Eventually(t T, what string, condition func() error) {
 	start := time.Now()
 	for err := condition(); err != nil; err = condition() {
 		waited := time.Since(start)
-		if waited > Patience() {
+		if waited > Patience {
 			t.Fatalf("waiting until %s: %v", what, err)
 		}
 		time.Sleep(min(2*time.Millisecond+waited/10, time.Second))

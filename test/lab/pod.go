@@ -172,7 +172,7 @@ func (p *Pod) Tell(format string, args ...any) {
 }
 
 // client bypasses any proxy, which the lab's network could not reach.
-var client = &http.Client{Timeout: Patience(), Transport: &http.Transport{DisableKeepAlives: true}}
+var client = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // Get returns the body of a 200 response.
 func Get(url string) (string, error) { return Request(http.MethodGet, url) }

@@ -146,7 +146,7 @@ func (r *Runtime) Import(archive string) {
 }
 
 func (r *Runtime) removePods() {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience())
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	// If containerd is down, they go with the lab.
 	pods, _ := r.CRI.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})

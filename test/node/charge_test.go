@@ -51,7 +51,7 @@ func (n *node) wantCharged(t *attempt, when string, frames map[uint64]bool) {
 func TestChargingLibraries(t *testing.T) { countPages(t, testChargingLibraries) }
 
 func testChargingLibraries(t *attempt) {
-	n := newNode(t.T, lab.RuntimeOptions{}, "--charge-wait", lab.Patience().String())
+	n := newNode(t.T, lab.RuntimeOptions{}, "--charge-wait", lab.Patience.String())
 	n.applyShared("32Mi", "")
 	n.runtime.Import(lab.Shop(t, "blue", "green")) // its pages are still dirty
 	run := func(version string) *lab.Pod {

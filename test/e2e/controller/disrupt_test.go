@@ -61,7 +61,7 @@ func (s *shop) awaitRebuilt(t *testing.T, moved int) {
 
 func testDrain(t *testing.T, s *shop) {
 	node, ends := s.Status.Node, s.WatchEnds(t, s.ns(), map[string]string{v1alpha1.LabelName: s.Name})
-	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience().String())
+	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience.String())
 	ends.WantGraceful(t)
 	s.awaitRebuilt(t, 3)
 	s.awaitForgotten(t, node)

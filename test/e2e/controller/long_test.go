@@ -70,7 +70,7 @@ func (s *shop) install(t *testing.T, chart, image, except string) {
 	documents := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(text string) bool { return strings.Contains(text, "\nkind: "+except+"\n") })
 	s.Apply(t, kube.System, strings.Join(documents, "\n---\n"))
 	for _, workload := range []string{"daemonset/polypod", "deployment/polypod-controller"} {
-		s.Kubectl(t, "rollout", "status", workload, "-n", kube.System, "--timeout", lab.Patience().String())
+		s.Kubectl(t, "rollout", "status", workload, "-n", kube.System, "--timeout", lab.Patience.String())
 	}
 	// The Pod that was replaced may still lead.
 	lab.Eventually(t, "one cluster role is left", func() error {
@@ -140,6 +140,6 @@ func testDrainWithADeadAgent(t *testing.T, s *shop) {
 		corev1.LabelHostname, node))
 	s.awaitState(t, "blue=4,green=0", v1alpha1.ReasonNodeSilent, node)
 	// The lab's patience is well under the anchor's grace period.
-	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience().String())
+	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience.String())
 	s.awaitMoved(t, node)
 }

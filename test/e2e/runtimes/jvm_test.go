@@ -82,7 +82,7 @@ func TestJVM(t *testing.T) {
 		agent, shop := startJVMs(t, archive, "@/jvm.options")
 		load, blue := lab.StartLoad(t, shop.Router, 8), shop.Pods["blue"].Cgroup
 		before := lab.Usage(t, blue)
-		agent.CLI("migrate", "jvm", "--from", "blue", "--to", "green", "--exec", shop.MoveCommand(), "--timeout", lab.Patience().String())
+		agent.CLI("migrate", "jvm", "--from", "blue", "--to", "green", "--exec", shop.MoveCommand(), "--timeout", lab.Patience.String())
 		agent.AwaitCondition("jvm", "Deferred", false)
 		wantAlive(t, shop, load)
 		if limit := lab.SizeOf(t, blue).MemoryBytes; before < 256*mib || limit != 96*mib {

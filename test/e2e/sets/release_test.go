@@ -20,7 +20,7 @@ func testReleases(t *testing.T, s *set) {
 	s.retemplate(t, `"value":"hello"`, `"value":"ahoy"`)
 	before := w.awaitReleased(t, "ahoy from v2")
 
-	s.polypod(t, "restart", "--timeout", lab.Patience().String())
+	s.polypod(t, "restart", "--timeout", lab.Patience.String())
 	after := w.awaitReleased(t, "ahoy from v2")
 	if slices.ContainsFunc(after, func(pod string) bool { return slices.Contains(before, pod) }) {
 		t.Errorf("%v answered before the restart, and %v after it", before, after)

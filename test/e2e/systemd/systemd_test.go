@@ -25,7 +25,7 @@ func TestReleaseByTheController(t *testing.T) {
 	c := kube.Start(t, 1, kube.Images())
 	node := c.Nodes[0]
 	c.Kubectl(t, "apply", "--server-side", "-f", "deploy/chart/crds")
-	c.Kubectl(t, "wait", "crd/polypods.polypod.io", "--for=condition=Established", "--timeout", lab.Patience().String())
+	c.Kubectl(t, "wait", "crd/polypods.polypod.io", "--for=condition=Established", "--timeout", lab.Patience.String())
 	lab.StartDaemon(t, lab.Bin("polypod-agent"))
 	role := []string{"env", "KUBECONFIG=" + c.Kubeconfig, lab.Bin("polypod-controller"), "--lease-namespace=default"}
 	lab.StartDaemon(t, slices.Insert(role, 3, "cluster", "--anchor-image=localhost/polypod:0.1.0")...)

@@ -18,7 +18,7 @@ func Images() string {
 // Install installs or upgrades the chart, and waits until its Pods are ready.
 func (c *Cluster) Install(t lab.T, values ...string) {
 	t.Helper()
-	args := []string{"upgrade", "--install", "polypod", "deploy/chart", "--namespace", System, "--create-namespace", "--wait", "--timeout", lab.Patience().String()}
+	args := []string{"upgrade", "--install", "polypod", "deploy/chart", "--namespace", System, "--create-namespace", "--wait", "--timeout", lab.Patience.String()}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}

@@ -57,7 +57,7 @@ func (e *Ends) WantGraceful(t lab.T) {
 	var pods map[types.UID]*corev1.Pod
 	select {
 	case pods = <-e.last:
-	case <-time.After(lab.Patience()):
+	case <-time.After(lab.Patience):
 		t.Fatalf("the Pods have not all gone")
 	}
 	var anchor, members time.Time

@@ -42,7 +42,7 @@ func (c *Cluster) StartGateway(t lab.T) {
 	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/gateway-api")
 	list.Dir = lab.Source(".")
 	crds := filepath.Join(strings.TrimSpace(lab.Output(t, list)), "config/crd/standard")
-	timeout := "--timeout=" + lab.Patience().String()
+	timeout := "--timeout=" + lab.Patience.String()
 	c.Kubectl(t, "apply", "--server-side", "-f", crds)
 	c.Kubectl(t, "wait", "crd", "--all", "--for=condition=Established", timeout)
 	c.Apply(t, "gateway", gateway)
