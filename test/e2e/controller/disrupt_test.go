@@ -59,9 +59,16 @@ func (s *shop) awaitRebuilt(t *testing.T, moved int) {
 	}
 }
 
+// drain must end well within an anchor's grace period of ten minutes, which
+// shows that the anchor did not sit it out.
+func (s *shop) drain(t *testing.T, node string) {
+	t.Helper()
+	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", "3m")
+}
+
 func testDrain(t *testing.T, s *shop) {
 	node, ends := s.Status.Node, s.WatchEnds(t, s.ns(), map[string]string{v1alpha1.LabelName: s.Name})
-	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience.String())
+	s.drain(t, node)
 	ends.WantGraceful(t)
 	s.awaitRebuilt(t, 3)
 	s.awaitForgotten(t, node)

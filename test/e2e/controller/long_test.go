@@ -139,7 +139,6 @@ func testDrainWithADeadAgent(t *testing.T, s *shop) {
 		"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [{"key": %q, "operator": "NotIn", "values": [%q]}]}]}}}}}}}`,
 		corev1.LabelHostname, node))
 	s.awaitState(t, "blue=4,green=0", v1alpha1.ReasonNodeSilent, node)
-	// The lab's patience is well under the anchor's grace period.
-	s.Kubectl(t, "drain", node, "--ignore-daemonsets", "--timeout", lab.Patience.String())
+	s.drain(t, node)
 	s.awaitMoved(t, node)
 }
