@@ -48,7 +48,7 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 
 generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/controller-gen ## Regenerate code and manifests
 	cd api && buf format -w && buf lint && buf generate
-	controller-gen object crd paths=./api/v1alpha1 output:crd:dir=deploy/chart/crds
+	controller-gen object crd:allowDangerousTypes=true paths=./api/v1alpha1 output:crd:dir=deploy/chart/crds
 	$(MAKE) manifests
 	go mod tidy
 

@@ -31,6 +31,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/node"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/controller/internal/rollout"
 	"github.com/polypod/polypod/controller/internal/set"
 )
@@ -58,6 +59,9 @@ type ClusterConfig struct {
 	AnchorPullSecrets []string
 	// AnchorNodeSelector selects the nodes that have an agent.
 	AnchorNodeSelector map[string]string
+	// PrometheusURL answers the queries of the sets' checks, unless empty. The files, if
+	// named, have the CA of its certificate and a bearer token for it.
+	PrometheusURL, PrometheusCAFile, PrometheusTokenFile string
 }
 
 // NodeConfig is the node role's.
@@ -77,6 +81,12 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	named, err := labels.Parse(v1alpha1.LabelName)
 	if err != nil {
 		return err
+	}
+	queries := &prometheus.Runner{}
+	if cfg.PrometheusURL != "" {
+		if queries.Source, err = prometheus.NewClient(cfg.PrometheusURL, cfg.PrometheusCAFile, cfg.PrometheusTokenFile); err != nil {
+			return err
+		}
 	}
 	if cfg.LeaseNamespace == "" {
 		own, err := os.ReadFile(ownNamespaceFile)
@@ -109,7 +119,9 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	if err != nil {
 		return err
 	}
-	sets := &cluster.SetReconciler{Writer: polypods.Writer, Events: events, Decide: set.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook}}
+	sets := &cluster.SetReconciler{
+		Writer: polypods.Writer, Events: events, Decide: set.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook}, Metrics: queries,
+	}
 	if err := errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes)); err != nil {
 		return err
 	}

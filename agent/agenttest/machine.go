@@ -30,6 +30,7 @@ type container struct {
 	group    string
 	used     int64
 	released bool
+	oomKills int64
 }
 
 var unlimited = cgroup.Limits{MilliCPU: cgroup.Unlimited, MemoryBytes: cgroup.Unlimited}
@@ -180,8 +181,15 @@ func (m *machine) Remove(_ context.Context, tree cgroup.Tree, _ bool) error {
 	return nil
 }
 
+func (m *machine) OOMKills(group string) (int64, error) {
+	defer m.lock()()
+	if c := m.inGroup[group]; c != nil {
+		return c.oomKills, nil
+	}
+	return 0, nil
+}
+
 func (*machine) OOMKilled(context.Context, string) (bool, error) { return false, nil }
-func (*machine) OOMKills(string) (int64, error)                  { return 0, nil }
 func (*machine) Throttle(context.Context, string, int64) error   { return nil }
 func (*machine) Reclaim(string, int64) error                     { return nil }
 func (*machine) CPU(string) (cgroup.CPU, error)                  { return cgroup.CPU{}, errors.ErrUnsupported }

@@ -136,3 +136,8 @@ func (n *Node) Container(podUID string) (state Container, runs bool) {
 func (n *Node) Use(podUID string, bytes int64) {
 	n.machine.with(podUID, func(c *container) { c.used = bytes })
 }
+
+// KillWorker has a process of a Pod's container killed for memory, which the container survives.
+func (n *Node) KillWorker(podUID string) {
+	n.machine.with(podUID, func(c *container) { c.oomKills++ })
+}

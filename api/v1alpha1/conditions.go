@@ -11,8 +11,11 @@ const (
 	// ConditionStalled is true when the PolyPod needs a person.
 	ConditionStalled = "Stalled"
 	// ConditionAvailable is true when every user of a set is served. A set has this,
-	// Ready and Stalled.
+	// Releasable, Ready and Stalled.
 	ConditionAvailable = "Available"
+	// ConditionReleasable is true when a set's budget has room for the next release
+	// of each version, with all the users and tenants of its spec.
+	ConditionReleasable = "Releasable"
 )
 
 // The types of the agent's conditions, which the controller copies. Package agentpb
@@ -67,6 +70,16 @@ const (
 	ReasonScaling           = "Scaling"
 	ReasonScaledToZero      = "ScaledToZero"
 	ReasonReplicaNotReady   = "ReplicaNotReady"
+	ReasonWaitingForWindow  = "WaitingForWindow"
+	// ReasonCheckFailed is for being Stalled by a revision that has failed a check,
+	// and ReasonRolledBack for the same once its users have moved back.
+	ReasonCheckFailed = "CheckFailed"
+	ReasonRolledBack  = "RolledBack"
+	// ReasonPrometheusMissing is for being Stalled: there are metrics, and nobody to ask.
+	ReasonPrometheusMissing = "PrometheusMissing"
+	// ReasonReleaseFits and ReasonNoRoomForRelease are those of Releasable. The second is a Warning Event too.
+	ReasonReleaseFits      = "ReleaseFits"
+	ReasonNoRoomForRelease = "NoRoomForRelease"
 )
 
 // The reasons of Events. Becoming Stalled is a Warning Event too, with the
@@ -95,4 +108,8 @@ const (
 	EventReplicaJoined   = "ReplicaJoined"
 	// EventReplicaLeaving is a Warning if the replica could not follow the others.
 	EventReplicaLeaving = "ReplicaLeaving"
+	// EventCheckPassed is for a check that had metrics, or was promoted.
+	EventCheckPassed = "CheckPassed"
+	EventStepUndone  = "StepUndone"
+	EventRetrying    = "Retrying"
 )

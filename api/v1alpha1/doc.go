@@ -50,11 +50,21 @@ const (
 	LabelSet = "polypod.io/set"
 	// LabelServing is "true" on the members that the set's Services may select.
 	LabelServing = "polypod.io/serving"
+	// LabelTenant is the tenant's name, on its route.
+	LabelTenant = "polypod.io/tenant"
 )
 
 // AnnotationRestartedAt is what "polypod restart" sets on a PolyPodSet. Each new
 // value makes a new revision of every version.
 const AnnotationRestartedAt = "polypod.io/restartedAt"
+
+// Annotations on a PolyPodSet that overrule its checks.
+const (
+	// AnnotationPromote passes the check of the step whose id is its value.
+	AnnotationPromote = "polypod.io/promote"
+	// AnnotationRetry has the set try its failed revisions again, once for each new value.
+	AnnotationRetry = "polypod.io/retry"
+)
 
 // Annotations on a PolyPod or a PolyPodSet that settle a handover. The value is the step's id.
 const (

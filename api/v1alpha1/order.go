@@ -58,13 +58,14 @@ type Phase string
 // Setting, or Aborting.
 //
 // A set's step is also Routing, after HandingOver, if the set has a route or the
-// one Service. A set changes one count through the same phases as a step.
+// one Service, and Checking before Committing. A set changes one count through the same phases as a step.
 const (
 	PhaseSetting     Phase = "Setting"
 	PhaseGrowing     Phase = "Growing"
 	PhaseHandingOver Phase = "HandingOver"
 	PhaseRouting     Phase = "Routing"
 	PhaseDraining    Phase = "Draining"
+	PhaseChecking    Phase = "Checking"
 	PhaseCommitting  Phase = "Committing"
 	PhaseAborting    Phase = "Aborting"
 )

@@ -63,8 +63,6 @@ type HandoverRequest struct {
 	Namespace  string       `json:"namespace"`
 	Name       string       `json:"name"`
 	Step       HandoverStep `json:"step"`
-	// Kind is SetKind for a step of a PolyPodSet, and absent for one of a PolyPod.
-	Kind string `json:"kind,omitempty"`
 }
 
 // HandoverStep says which users to move.
@@ -73,7 +71,23 @@ type HandoverStep struct {
 	From  string `json:"from"`
 	To    string `json:"to"`
 	Users int64  `json:"users"`
-	// FromService and ToService are given for a set, whose From and To are revisions.
-	FromService string `json:"fromService,omitempty"`
-	ToService   string `json:"toService,omitempty"`
+}
+
+// SetHandoverRequest is the HandoverRequest of a PolyPodSet, which has more fields.
+type SetHandoverRequest struct {
+	APIVersion string `json:"apiVersion"`
+	// Kind is SetKind. A PolyPod's request has none.
+	Kind      string          `json:"kind,omitempty"`
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	Step      SetHandoverStep `json:"step"`
+}
+
+// SetHandoverStep is a HandoverStep whose From and To are revisions.
+type SetHandoverStep struct {
+	HandoverStep `json:",inline"`
+	FromService  string `json:"fromService,omitempty"`
+	ToService    string `json:"toService,omitempty"`
+	// Tenants are the names of those to move, in order. Users includes theirs.
+	Tenants []string `json:"tenants,omitempty"`
 }

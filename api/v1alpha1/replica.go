@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // A set and its replicas talk through each PolyPod. The set writes the spec: its
 // revisions as the versions, its counts as their users, and Replica. The cluster
@@ -19,6 +23,10 @@ type Replica struct {
 	// of the versions say that it was taken, and otherwise aborts it.
 	// +optional
 	Step *ReplicaStep `json:"step,omitempty"`
+	// Record is what else the set would need to go on if it lost its status, such
+	// as where its tenants are. The replica does not read it.
+	// +optional
+	Record string `json:"record,omitempty"`
 }
 
 // ReplicaState is how far a replica is through its life.
@@ -68,6 +76,16 @@ type ReplicaStatus struct {
 	LeftAt *metav1.Time `json:"leftAt,omitempty"`
 }
 
+// Version returns what the status says of a revision. The status may be nil.
+func (s *ReplicaStatus) Version(name string) ReplicaVersion {
+	if s != nil {
+		if i := slices.IndexFunc(s.Versions, func(v ReplicaVersion) bool { return v.Name == name }); i >= 0 {
+			return s.Versions[i]
+		}
+	}
+	return ReplicaVersion{Name: name, Problem: name + " has no Pod"}
+}
+
 // ReplicaVersion is how one of a set's revisions does in one replica.
 type ReplicaVersion struct {
 	Name string `json:"name"`
@@ -85,4 +103,28 @@ type ReplicaVersion struct {
 	// The set then replaces the replica.
 	// +optional
 	Stranded bool `json:"stranded,omitempty"`
+	// Faults counts its restarts, its OOM kills and the times that it lost
+	// readiness, apart from those that the node was to blame for.
+	// +optional
+	Faults int32 `json:"faults,omitempty"`
+	// LastFault describes the latest.
+	// +optional
+	LastFault string `json:"lastFault,omitempty"`
+	// Pod is how its Pod was last seen, against which the next fault will show.
+	// +optional
+	Pod PodHealth `json:"pod,omitzero"`
+}
+
+// PodHealth is what changes when a Pod has a fault, however brief.
+type PodHealth struct {
+	UID string `json:"uid"`
+	// Restarts are those of all its containers.
+	// +optional
+	Restarts int32 `json:"restarts,omitempty"`
+	// OOMKills are those of its version, as the agent counts them.
+	// +optional
+	OOMKills int64 `json:"oomKills,omitempty"`
+	// ReadySince is absent unless all its containers are ready.
+	// +optional
+	ReadySince metav1.Time `json:"readySince,omitzero"`
 }

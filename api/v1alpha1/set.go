@@ -50,6 +50,8 @@ const (
 )
 
 // SetSpec is the desired state of a PolyPodSet.
+//
+// +kubebuilder:validation:XValidation:rule="self.versions.exists(v, has(v.users) && v.users > 0) || has(self.tenants) && size(self.tenants) > 0",fieldPath=".versions",message="give some version users or tenants, as they are what a release moves; to stop the application, set spec.replicas to 0"
 type SetSpec struct {
 	// Replicas is how many PolyPods run the application. Each runs every revision
 	// at the same counts, and a revision's Service spreads requests over them all.
@@ -95,10 +97,21 @@ type SetSpec struct {
 	// sets have one.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
-	// +kubebuilder:validation:XValidation:rule="self.exists(v, has(v.users) && v.users > 0)",message="give some version users, as they are what a release moves; to stop the application, set spec.replicas to 0"
 	// +listType=map
 	// +listMapKey=name
 	Versions []SetVersion `json:"versions"`
+	// Tenants are the users that have names. Each adds to its version's count, and
+	// moves whole and in its own window. They need a route, a webhook or a manual
+	// handover. A set can have 1,000.
+	// +optional
+	// +kubebuilder:validation:MaxItems=1000
+	// +listType=map
+	// +listMapKey=name
+	Tenants []Tenant `json:"tenants,omitempty"`
+	// Checks says how each step's destination is judged. If it is given, even as {},
+	// steps start at one user and at most double.
+	// +optional
+	Checks *Checks `json:"checks,omitempty"`
 	// Anchor has the scheduling constraints of each replica's anchor Pod, which
 	// reserves the budget on a node. Replicas prefer different nodes, unless this
 	// has a Pod affinity, anti-affinity or spread constraint of its own. A change
@@ -112,7 +125,7 @@ type SetSpec struct {
 	Handover SetHandover `json:"handover,omitzero"`
 	// Steps lists how many users each step of a release moves from an older
 	// revision to a newer. A rollback takes them in reverse. The default is the
-	// fewest steps that fit in the budget.
+	// fewest steps that fit in the budget. A set with tenants cannot have this.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10000
 	// +kubebuilder:validation:items:Minimum=1
@@ -152,8 +165,8 @@ type SetVersion struct {
 	// PerUser is the CPU and memory that each user adds in one replica. A
 	// revision's limits are base + perUser * users.
 	PerUser Resources `json:"perUser"`
-	// Users is the desired number of users: the units of load that a release
-	// moves. The current counts are in status.revisions.
+	// Users is the desired number of users, besides those of tenants: the units of
+	// load that a release moves. The current counts are in status.revisions.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
@@ -172,7 +185,7 @@ type SetVersion struct {
 // +kubebuilder:validation:XValidation:rule="!(has(self.webhook) && has(self.manual) && self.manual)",message="give either webhook or manual"
 type SetHandover struct {
 	// Route has the set make and keep a Gateway API route of its own name, which
-	// weighs the revisions by their users.
+	// weighs the revisions by their users, and one more for each tenant.
 	// +optional
 	Route *Route `json:"route,omitempty"`
 	// Webhook is asked to move each step's users.
@@ -222,6 +235,12 @@ type Route struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port,omitempty"`
+	// TenantHeader is the request header that has the name of a tenant with no
+	// hostnames of its own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.]+$`
+	TenantHeader string `json:"tenantHeader,omitempty"`
 }
 
 // ParentRef is a parent of a route, with the fields that it has in Gateway API.

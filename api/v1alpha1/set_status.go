@@ -36,7 +36,13 @@ type SetStatus struct {
 	Revisions []RevisionStatus `json:"revisions,omitempty"`
 	// Order is the change of counts that is under way.
 	// +optional
-	Order *Order `json:"order,omitempty"`
+	Order *SetOrder `json:"order,omitempty"`
+	// Waiting are the tenants that are to move once their windows open, soonest first.
+	// +optional
+	Waiting []WaitingTenants `json:"waiting,omitempty"`
+	// Failed are the spec's revisions that have failed a check.
+	// +optional
+	Failed []FailedRevision `json:"failed,omitempty"`
 	// Refusal is why a step was refused. It holds until the spec changes.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
@@ -69,11 +75,49 @@ type RevisionStatus struct {
 	// +optional
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port,omitempty"`
-	// Users is the current count. An open step has not changed it yet.
+	// Number is higher for a revision that was started later.
+	// +optional
+	Number int64 `json:"number,omitempty"`
+	// Users is the current count, with those of its tenants. An open step has not
+	// changed it yet.
 	Users int64 `json:"users"`
+	// Tenants has the users of each tenant that is on the revision.
+	// +optional
+	Tenants map[string]int64 `json:"tenants,omitempty"`
+	// LastStep is how many users moved to it in the last step that passed its check.
+	// +optional
+	LastStep int64 `json:"lastStep,omitempty"`
 	// HasRun is set once the revision has served on some replica.
 	// +optional
 	HasRun bool `json:"hasRun,omitempty"`
+}
+
+// SetOrder is a set's Order.
+type SetOrder struct {
+	Order `json:",inline"`
+	// Tenants has the users of each tenant that a step moves, which are part of
+	// Users. With no From, it has the new weight of each tenant that signs up,
+	// changes or, at 0, leaves.
+	// +optional
+	// +mapType=atomic
+	Tenants map[string]int64 `json:"tenants,omitempty"`
+	// Check is absent if the step is not checked, as in a rollback.
+	// +optional
+	Check *StepCheck `json:"check,omitempty"`
+	// Undo is set once the step's users are to move back. It then goes through
+	// HandingOver, Routing and Draining again, and ends with the counts as they were.
+	// +optional
+	Undo bool `json:"undo,omitempty"`
+}
+
+// Handover returns the move that a webhook or a person is asked for: the step, or
+// its reverse, which has an id of its own.
+func (o *SetOrder) Handover() Order {
+	move := o.Order
+	if o.Undo {
+		move.ID, move.From, move.To = o.ID+"-undo", o.To, o.From
+	}
+	return move
 }
 
 // LaggingReplica is a replica that will be replaced unless it catches up.

@@ -120,6 +120,9 @@ type VersionStatus struct {
 	// LargestStep is the largest step to the partner that would be admitted.
 	// +optional
 	LargestStep int64 `json:"largestStep"`
+	// OOMKills counts its processes that were killed for memory since the agent started.
+	// +optional
+	OOMKills int64 `json:"oomKills,omitempty"`
 	// +optional
 	Instances []Instance `json:"instances,omitempty"`
 }

@@ -49,6 +49,9 @@ func main() {
 	flags.StringSliceVar(&cluster.AnchorPullSecrets, "anchor-pull-secret", nil, "a pull secret for it, in each PolyPod's namespace")
 	flags.StringToStringVar(&cluster.AnchorNodeSelector, "anchor-node-selector", nil, "labels of the nodes that have an agent")
 	flags.StringVar(&cluster.LeaseNamespace, "lease-namespace", "", "where the leases of the leader and the node roles are (default: this Pod's namespace)")
+	flags.StringVar(&cluster.PrometheusURL, "prometheus-url", "", "the Prometheus that answers the queries of the sets' checks")
+	flags.StringVar(&cluster.PrometheusCAFile, "prometheus-ca-file", "", "the CA of its certificate, in PEM")
+	flags.StringVar(&cluster.PrometheusTokenFile, "prometheus-token-file", "", "a bearer token for it")
 	cobra.CheckErr(clusterRole.MarkFlagRequired("anchor-image"))
 
 	nodeRole := role("node", "Have this node's agent take the steps", func(ctx context.Context) error { return controller.RunNode(ctx, node) })

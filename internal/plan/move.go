@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -12,50 +13,102 @@ import (
 	"github.com/polypod/polypod/internal/units"
 )
 
-// move pairs versions that have too many users with those that have too few,
-// within each family and then between them.
+// move has everyone go where they are wanted.
 func (w *way) move() error {
-	if err := w.pair(func(from, to string) bool { return w.family(from) == w.family(to) }); err != nil {
+	all := w.migrations()
+	if err := w.finish(w.model(), all); err != nil {
 		return err
 	}
-	return w.pair(func(_, _ string) bool { return true })
-}
-
-// pair takes the oldest versions first, on both sides.
-func (w *way) pair(allowed func(from, to string) bool) error {
-	for i, from := range w.accepted.Versions {
-		for j, to := range w.accepted.Versions {
-			n := min(w.counts[from.Name]-w.desired[from.Name], w.desired[to.Name]-w.counts[to.Name])
-			if n <= 0 || !allowed(from.Name, to.Name) {
-				continue
-			}
-			if err := w.migrate(costmodel.Migration{From: from.Name, To: to.Name, Users: n}, i < j); err != nil {
-				return err
-			}
+	if len(all) > 0 && w.first == (SetAction{}) {
+		w.do(w.nextStep(all))
+	}
+	for _, m := range all {
+		w.present.unnamed[m.from] -= m.unnamed
+		w.present.unnamed[m.to] += m.unnamed
+		for _, t := range m.tenants {
+			w.present.seat(t.name, Seat{m.to, t.users})
 		}
 	}
 	return nil
 }
 
-func (w *way) migrate(m costmodel.Migration, forward bool) (err error) {
-	what := fmt.Sprintf("moving %s from %s to %s", units.Count(m.Users, "user"), m.From, m.To)
+// migrations pairs versions that have too many users with those that have too few, within
+// each family and then between them. It takes the oldest versions first, on both sides.
+func (w *way) migrations() (all []migration) {
+	tenants := map[[2]string][]tenant{}
+	for name, seat := range w.present.tenants {
+		if to := w.desired.tenants[name].Revision; to != seat.Revision {
+			tenants[[2]string{seat.Revision, to}] = append(tenants[[2]string{seat.Revision, to}], tenant{name, seat.Users})
+		}
+	}
+	has, wants := maps.Clone(w.present.unnamed), w.desired.unnamed
+	for _, withinFamily := range []bool{true, false} {
+		for _, from := range w.accepted.Versions {
+			for _, to := range w.accepted.Versions {
+				m := migration{from: from.Name, to: to.Name, tenants: tenants[[2]string{from.Name, to.Name}]}
+				m.unnamed = max(0, min(has[m.from]-wants[m.from], wants[m.to]-has[m.to]))
+				if withinFamily == (w.family(m.from) == w.family(m.to)) && m.users() > 0 {
+					all, has[m.from], has[m.to] = append(all, m), has[m.from]-m.unnamed, has[m.to]+m.unnamed
+				}
+			}
+		}
+	}
+	return all
+}
+
+// finish fails unless some migrations fit, one after another. Windows are left out of
+// account, as each opens in the end.
+func (w *way) finish(model costmodel.PolyPod, all []migration) (err error) {
+	for _, m := range all {
+		if len(m.tenants) > 0 {
+			err = checkTenants(model, m)
+		} else if m.unnamed > 0 {
+			_, err = w.planUnnamed(model, m)
+		}
+		if err != nil {
+			return err
+		}
+		model = m.applyTo(model)
+	}
+	return nil
+}
+
+// planUnnamed returns a feasible plan for a migration that has no tenants.
+func (w *way) planUnnamed(model costmodel.PolyPod, m migration) (plan costmodel.Plan, err error) {
+	what := fmt.Sprintf("moving %s from %s to %s", units.Count(m.unnamed, "user"), m.from, m.to)
+	request := costmodel.Migration{From: m.from, To: m.to, Users: m.unnamed}
 	if len(w.spec.Steps) > 0 {
-		if m.Steps, err = w.listedSteps(m, forward); err != nil {
-			return fmt.Errorf("%s: %w", what, err)
-		}
+		counts := convert.Counts{m.from: usersOn(model, m.from), m.to: usersOn(model, m.to)}
+		request.Steps, err = listedSteps(w.spec.Steps, counts, request, position(model, m.from) < position(model, m.to))
 	}
-	plan, err := costmodel.NewPlan(w.model(), m)
-	if err != nil {
-		return fmt.Errorf("%s: %w", what, err)
+	if err == nil {
+		plan, err = costmodel.NewPlan(model, request)
 	}
-	if !plan.Feasible() {
+	switch {
+	case err != nil:
+		return plan, fmt.Errorf("%s: %w", what, err)
+	case !plan.Feasible():
 		why, _ := explain.Obstacle(plan.Obstacle) // its remedy is for this part of the way alone
-		return infeasible("in %s, %s", what, why)
+		return plan, infeasible("in %s, %s", what, why)
 	}
-	w.counts[m.From] -= m.Users
-	w.counts[m.To] += m.Users
-	w.do(Action{Order: &v1alpha1.Order{From: m.From, To: m.To, Users: plan.Runs[0].Users, Leave: w.counts[m.From]}})
-	return nil
+	return plan, nil
+}
+
+// checkTenants fails unless a migration's tenants can move one at a time, as their windows may have them.
+func checkTenants(model costmodel.PolyPod, m migration) error {
+	course, err := costmodel.NewCourse(model, m.from, m.to)
+	lots := m.lots()
+	if err != nil || canSequence(course, lots) {
+		return err
+	}
+	stuck, isStuck := stuckLot(course, lots)
+	if t := m.heaviest(stuck.users); isStuck && t.users == stuck.users {
+		return infeasible("the tenant %s, of %s, can never move from %s to %s: as the first step it %s, and it fits no later",
+			t.name, units.Count(t.users, "user"), m.from, m.to, explain.Shortfall(course.Judge(0, t.users)))
+	}
+	t := m.heaviest(costmodel.MaxUsers)
+	return infeasible("no order was found in which all %s can move from %s to %s; the largest tenant is %s, of %s",
+		units.Count(m.users(), "user"), m.from, m.to, t.name, units.Count(t.users, "user"))
 }
 
 // ListedSteps returns the steps that Next takes for a migration if spec.steps
@@ -64,25 +117,25 @@ func ListedSteps(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert
 	if len(spec.Steps) == 0 {
 		return nil, nil
 	}
-	w := &way{spec: spec, accepted: cmp.Or(accepted, &v1alpha1.Accepted{}), counts: counts}
+	w := &way{goal: goal{spec: spec}, accepted: cmp.Or(accepted, &v1alpha1.Accepted{}), present: newPopulation(counts, nil)}
 	w.accepted = w.withoutRetired()
 	versions := w.withOutgoing()
 	position := func(name string) int {
 		return slices.IndexFunc(versions, func(v v1alpha1.Version) bool { return v.Name == name })
 	}
-	return w.listedSteps(m, position(m.From) < position(m.To))
+	return listedSteps(spec.Steps, counts, m, position(m.From) < position(m.To))
 }
 
 // listedSteps returns the part of spec.steps that a migration takes. The users
 // on the newer version are those at the head of the list, so going back takes
 // the same steps in reverse, and no tenant is ever split.
-func (w *way) listedSteps(m costmodel.Migration, forward bool) ([]int64, error) {
-	start := w.counts[m.To]
+func listedSteps(listed []int64, counts convert.Counts, m costmodel.Migration, forward bool) ([]int64, error) {
+	start := counts[m.To]
 	if !forward {
-		start = w.counts[m.From] - m.Users
+		start = counts[m.From] - m.Users
 	}
 	sums := []int64{0}
-	for _, n := range w.spec.Steps {
+	for _, n := range listed {
 		sums = append(sums, sums[len(sums)-1]+n)
 	}
 	first, last := slices.Index(sums, start), slices.Index(sums, start+m.Users)
@@ -90,7 +143,7 @@ func (w *way) listedSteps(m costmodel.Migration, forward bool) ([]int64, error) 
 		return nil, fmt.Errorf("the newer version goes between %d and %d users, and both must be sums of the first few of spec.steps; change or remove that list",
 			start, start+m.Users)
 	}
-	steps := slices.Clone(w.spec.Steps[first:last])
+	steps := slices.Clone(listed[first:last])
 	if !forward {
 		slices.Reverse(steps)
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -15,7 +14,6 @@ import (
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/semantic"
-	"github.com/polypod/polypod/internal/units"
 	"github.com/polypod/polypod/internal/validation"
 )
 
@@ -59,61 +57,86 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 // Whatever frees room comes before whatever takes it: empty versions go, users
 // are removed, the new spec is accepted, users move, and users are added.
 func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
-	itself := func(version string) string { return version }
-	action, err := next(spec, accepted, counts, itself)
+	next := func(spec v1alpha1.Spec) (Action, error) {
+		w := newWay(goal{spec: spec}, SetState{Accepted: accepted, Counts: counts})
+		w.isLone = true
+		if err := w.walk(); err != nil {
+			return Action{}, err
+		}
+		action := Action{Accept: w.first.Accept, Unaccepted: w.hasAccepted}
+		if order := w.first.Order; order != nil {
+			action.Order = &order.Order
+		}
+		return action, nil
+	}
+	action, err := next(spec)
 	return action, withRemedies(err, spec, inNewPolyPod, func(other v1alpha1.Spec) error {
-		_, err := next(other, accepted, counts, itself)
+		_, err := next(other)
 		return err
 	})
 }
 
-func next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts, family func(string) string) (Action, error) {
-	if _, err := start(spec); err != nil {
-		return Action{}, err
-	}
-	w := &way{spec: spec, accepted: accepted, counts: maps.Clone(counts), desired: desiredCounts(spec), family: family}
-	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
-		if err := stage(); err != nil {
-			return Action{}, err
-		}
-	}
-	return w.first, nil
+// goal is where a way leads.
+type goal struct {
+	// spec counts the tenants' users with the others.
+	spec    v1alpha1.Spec
+	tenants Roster
+	// isDetour is set if it is not what was asked for, but makes room for that.
+	isDetour bool
 }
 
 // way is the state that the actions so far would lead to.
 type way struct {
-	spec            v1alpha1.Spec
-	accepted        *v1alpha1.Accepted
-	counts, desired convert.Counts
-	first           Action
-	// family is the same for the versions that are revisions of one another. Users
-	// leave a family only if it has too many.
-	family func(version string) string
+	goal
+	// set is where the way began. A lone PolyPod has only Accepted and Counts.
+	set              SetState
+	accepted         *v1alpha1.Accepted
+	present, desired population
+	isLone bool
+	// mayGrowEarly lets newcomers take more room before the moves, and grewEarly says that some did.
+	mayGrowEarly, grewEarly bool
+
+	first SetAction
+	// hasAccepted is set once an action has taken up the spec.
+	hasAccepted bool
+}
+
+func newWay(to goal, from SetState) *way {
+	return &way{
+		goal: to, set: from, accepted: from.Accepted,
+		present: newPopulation(from.Counts, from.Tenants), desired: newPopulation(desiredCounts(to.spec), to.tenants),
+	}
+}
+
+// family is the same for the versions that are revisions of one another. Users leave a
+// family only if it has too many.
+func (w *way) family(version string) string {
+	if w.isLone {
+		return version
+	}
+	return VersionOf(version)
+}
+
+func (w *way) walk() error {
+	if _, err := start(w.spec); err != nil {
+		return err
+	}
+	for _, stage := range []func() error{w.checkTemplates, w.retire, w.remove, w.accept, w.move, w.accept, w.add} {
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func desiredCounts(spec v1alpha1.Spec) convert.Counts {
 	return convert.DesiredCounts(document.AgentSpec(spec))
 }
 
-// surplus returns how many more users a version's family has than it wants.
-func (w *way) surplus(version string) (n int64) {
-	for _, v := range w.accepted.Versions {
-		if w.family(v.Name) == w.family(version) {
-			n += w.counts[v.Name]
-		}
-	}
-	for _, v := range w.spec.Versions {
-		if w.family(v.Name) == w.family(version) {
-			n -= v.Users
-		}
-	}
-	return n
-}
-
-func (w *way) do(a Action) { w.first = cmp.Or(w.first, a) }
+func (w *way) do(a SetAction) { w.first = cmp.Or(w.first, a) }
 
 func (w *way) model() costmodel.PolyPod {
-	return convert.ToCostModel(document.AcceptedSpec(w.spec.Budget, w.accepted), w.counts)
+	return convert.ToCostModel(document.AcceptedSpec(w.spec.Budget, w.accepted), w.present.counts())
 }
 
 // Version returns the named version, or nil.
@@ -128,12 +151,12 @@ func Version(versions []v1alpha1.Version, name string) *v1alpha1.Version {
 // can be in force: it has users, and has left the spec or has another template.
 func (w *way) outgoing(old v1alpha1.Version) bool {
 	v := Version(w.spec.Versions, old.Name)
-	return w.counts[old.Name] > 0 && (v == nil || !semantic.Equal(v.Template, old.Template))
+	return w.present.users(old.Name) > 0 && (v == nil || !semantic.Equal(v.Template, old.Template))
 }
 
 func (w *way) checkTemplates() error {
 	for _, v := range w.accepted.Versions {
-		if w.outgoing(v) && w.desired[v.Name] > 0 {
+		if w.outgoing(v) && w.desired.users(v.Name) > 0 {
 			return fmt.Errorf("the template of %q is immutable while it has users; restore it, and add a new version", v.Name)
 		}
 	}
@@ -152,30 +175,16 @@ func (w *way) retire() error {
 func (w *way) withoutRetired() *v1alpha1.Accepted {
 	next := w.accepted.DeepCopy()
 	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
-		return Version(w.spec.Versions, v.Name) == nil && w.counts[v.Name] == 0
+		return Version(w.spec.Versions, v.Name) == nil && w.present.users(v.Name) == 0
 	})
 	return next
-}
-
-// remove takes away the users that no version wants, from the oldest first.
-func (w *way) remove() error {
-	excess := total(w.counts) - total(w.desired)
-	for _, v := range w.accepted.Versions {
-		if n := min(excess, w.counts[v.Name]-w.desired[v.Name], w.surplus(v.Name)); n > 0 {
-			excess -= n
-			if err := w.set(v.Name, w.counts[v.Name]-n); err != nil {
-				return err
-			}
-		}
-	}
-	return w.retire()
 }
 
 // accept takes up the spec, but leaves outgoing versions as they are.
 func (w *way) accept() error {
 	before := w.accepted
 	err := w.adopt(document.Accept(w.spec, w.withOutgoing()))
-	w.first.Unaccepted = w.first.Unaccepted || w.accepted != before
+	w.hasAccepted = w.hasAccepted || w.accepted != before
 	return err
 }
 
@@ -212,38 +221,14 @@ func (w *way) adopt(next *v1alpha1.Accepted) error {
 	}
 	before := w.model()
 	w.accepted = next
-	w.do(Action{Accept: next})
-	// The agent also wants the desired counts to fit, beside the versions that are leaving.
-	spec := document.AcceptedSpec(w.spec.Budget, next)
-	return cmp.Or(admit("taking up the new versions and sizes", before, w.model()),
-		admit("holding these users beside the removed versions", costmodel.PolyPod{}, convert.ToCostModel(spec, convert.DesiredCounts(spec))))
-}
-
-// add gives each version the users that it still lacks.
-func (w *way) add() error {
-	for _, v := range w.accepted.Versions {
-		if w.counts[v.Name] >= w.desired[v.Name] {
-			continue
-		}
-		if err := w.set(v.Name, w.desired[v.Name]); err != nil {
-			return err
-		}
-		if n := w.spec.ReserveStep; n > 0 {
-			if verdict, err := costmodel.AdmitReserve(w.model(), v.Name, n); err != nil {
-				return err
-			} else if !verdict.Admitted {
-				return infeasible("with %d on %s, the step of %d that reserveStep keeps room for %s", v.Users, v.Name, n, explain.Shortfall(verdict))
-			}
-		}
+	w.do(SetAction{Accept: next})
+	if err := admit("taking up the new versions and sizes", before, w.model()); err != nil || !w.isLone {
+		return err
 	}
-	return nil
-}
-
-func (w *way) set(version string, users int64) error {
-	before := w.model()
-	w.counts[version] = users
-	w.do(Action{Order: &v1alpha1.Order{To: version, Users: users}})
-	return admit(fmt.Sprintf("giving %s %s", version, units.Count(users, "user")), before, w.model())
+	// The agent also wants the desired counts to fit, beside the versions that are leaving.
+	// Those of a set's replica are only ever the next ones.
+	spec := document.AcceptedSpec(w.spec.Budget, next)
+	return admit("holding these users beside the removed versions", costmodel.PolyPod{}, convert.ToCostModel(spec, convert.DesiredCounts(spec)))
 }
 
 func admit(what string, before, after costmodel.PolyPod) error {
@@ -252,11 +237,4 @@ func admit(what string, before, after costmodel.PolyPod) error {
 		return err
 	}
 	return infeasible("%s %s", what, explain.Shortfall(v))
-}
-
-func total(counts convert.Counts) (n int64) {
-	for _, users := range counts {
-		n += users
-	}
-	return n
 }

@@ -38,8 +38,8 @@ func revisionName(set *v1alpha1.PolyPodSet, version v1alpha1.Version) string {
 	return prefix + "-" + digest(hashDigits, set.Name, version.Name, template, set.Annotations[v1alpha1.AnnotationRestartedAt])
 }
 
-// versionOf returns what all the revisions of a version have in common.
-func versionOf(revision string) string { return revision[:max(0, strings.LastIndex(revision, "-"))] }
+// VersionOf returns what all the revisions of a version have in common.
+func VersionOf(revision string) string { return revision[:max(0, strings.LastIndex(revision, "-"))] }
 
 // AsPolyPod returns what a set asks of each replica's sizes, as the spec of a PolyPod.
 func AsPolyPod(set *v1alpha1.PolyPodSet) v1alpha1.Spec {
@@ -54,16 +54,45 @@ func AsPolyPod(set *v1alpha1.PolyPodSet) v1alpha1.Spec {
 	return spec
 }
 
-// Revisions returns the newest revision of each of a set's versions. Templates that
-// mean the same must have the same text.
+// Revisions returns the newest revision of each of a set's versions, with the users of
+// its tenants added to its own. Templates that mean the same must have the same text.
 func Revisions(set *v1alpha1.PolyPodSet) []v1alpha1.Version {
-	return withRevisions(set, AsPolyPod(set)).Versions
+	return SetState{}.goal(set, AsPolyPod(set)).spec.Versions
 }
 
-func withRevisions(set *v1alpha1.PolyPodSet, spec v1alpha1.Spec) v1alpha1.Spec {
-	spec.Versions = slices.Clone(spec.Versions)
-	for i, v := range spec.Versions {
-		spec.Versions[i].Name = revisionName(set, v)
+// TenantVersion returns the name of the version that a tenant is for.
+func TenantVersion(set *v1alpha1.PolyPodSet, t v1alpha1.Tenant) string {
+	if t.Version == "" && len(set.Spec.Versions) == 1 {
+		return set.Spec.Versions[0].Name
 	}
-	return spec
+	return t.Version
+}
+
+// Wanted returns the revisions that a set is bound for, and the seats of its tenants on
+// them. They are the newest, but for any that is rolled back.
+func (at SetState) Wanted(set *v1alpha1.PolyPodSet) ([]v1alpha1.Version, Roster) {
+	g := at.goal(set, AsPolyPod(set))
+	return g.spec.Versions, g.tenants
+}
+
+// goal takes the sizes and the unnamed users from spec, and the rest from the set. It
+// passes over a tenant whose version does not exist.
+func (at SetState) goal(set *v1alpha1.PolyPodSet, spec v1alpha1.Spec) goal {
+	g, revisions := goal{spec: spec, tenants: make(Roster, len(set.Spec.Tenants))}, map[string]*v1alpha1.Version{}
+	g.spec.Versions = slices.Clone(spec.Versions)
+	for i, v := range spec.Versions {
+		revision := &g.spec.Versions[i]
+		revision.Name, revisions[v.Name] = revisionName(set, v), revision
+		if failure := at.failure(revision.Name); failure != nil {
+			*revision = *cmp.Or(Version(at.Accepted.Versions, failure.RollbackTo), revision)
+			revision.Users = v.Users
+		}
+	}
+	for _, t := range set.Spec.Tenants {
+		if revision := revisions[TenantVersion(set, t)]; revision != nil {
+			g.tenants[t.Name] = Seat{revision.Name, cmp.Or(t.Users, 1)}
+			revision.Users += g.tenants[t.Name].Users
+		}
+	}
+	return g
 }

@@ -38,10 +38,10 @@ func TestRevisionNamesFitAndDiffer(t *testing.T) {
 			if problems := validation.IsDNS1123Label(name); len(problems) > 0 || len(name) > MaxRevisionName || names[name] {
 				t.Errorf("%s is taken, too long or invalid: %v", name, problems)
 			}
-			if other, seen := versions[versionOf(name)]; seen && other != version {
+			if other, seen := versions[VersionOf(name)]; seen && other != version {
 				t.Errorf("%s could be a revision of %s or of %s", name, version, other)
 			}
-			names[name], versions[versionOf(name)] = true, version
+			names[name], versions[VersionOf(name)] = true, version
 		}
 	}
 	if len(versions) != len(names)/4 {

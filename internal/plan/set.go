@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -18,53 +19,123 @@ import (
 type SetState struct {
 	Budget   v1alpha1.Resources
 	Accepted *v1alpha1.Accepted
-	Counts   convert.Counts
-	// Down are the revisions that no replica can run at present.
-	Down []string
+	// Counts include the users of Tenants.
+	Counts  convert.Counts
+	Tenants Roster
+	// Numbers and LastSteps are those of each v1alpha1.RevisionStatus.
+	Numbers, LastSteps map[string]int64
+	Failed             []v1alpha1.FailedRevision
+	// Down are the revisions that no replica can run as it should at present, and
+	// Unserved those that none has a Ready Pod of.
+	Down, Unserved []string
+
+	// Windows says of each tenant that has one whether it is open.
+	Windows map[string]bool
 	// OneStep is set if all users must move at once, as behind a plain Service.
 	OneStep bool
+	// Ramp has the steps that are checked start at one user, and at most double.
+	Ramp bool
+	// LargestStep, unless 0, limits a step. Like Ramp, it yields if no such step can be taken.
+	LargestStep int64
+
+	// isTrial saves choosing a step, when all that matters is whether there is a way.
+	isTrial bool
 }
 
-// SetAction is an Action, or else with NewBudget, to take up the spec's budget.
+// isClosed reports whether a tenant has a window, and is outside it.
+func (at SetState) isClosed(tenant string) bool {
+	isOpen, hasWindow := at.Windows[tenant]
+	return hasWindow && !isOpen
+}
+
+// IsRollback reports whether a move is to an earlier revision of the same version, by their numbers.
+func IsRollback(numbers map[string]int64, from, to string) bool {
+	return VersionOf(from) == VersionOf(to) && numbers[to] > 0 && numbers[to] < numbers[from]
+}
+
+func (at SetState) failure(revision string) *v1alpha1.FailedRevision {
+	if i := slices.IndexFunc(at.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == revision }); i >= 0 {
+		return &at.Failed[i]
+	}
+	return nil
+}
+
+func (at SetState) hasFailed(revision string) bool { return at.failure(revision) != nil }
+
+// SetAction is one thing to do, or nothing.
 type SetAction struct {
-	Action
+	// Accept has no revision yet.
+	Accept *v1alpha1.Accepted
+	// Order has only From, To, Users, Leave, Tenants and an empty Check.
+	Order *v1alpha1.SetOrder
+	// NewBudget is to take up the spec's.
 	NewBudget bool
+	// Waits is set if there is more to do, once a window opens or a failed revision is retried.
+	Waits bool
 }
 
 // StartSet is Start for a set. Its remedies also leave room for a release, which with
 // oneStep is of all users at once.
 func StartSet(set *v1alpha1.PolyPodSet, oneStep bool) (*v1alpha1.Accepted, error) {
-	spec, restarted := AsPolyPod(set), set.DeepCopy()
-	restarted.Annotations = map[string]string{v1alpha1.AnnotationRestartedAt: set.Annotations[v1alpha1.AnnotationRestartedAt] + " again"}
-	accepted, err := start(withRevisions(set, spec))
-	return accepted, withRemedies(err, spec, withBudgetOf, func(other v1alpha1.Spec) error {
-		first := withRevisions(set, other)
-		running, err := start(first)
-		if err != nil {
+	spec := AsPolyPod(set)
+	accepted, err := start(SetState{}.goal(set, spec).spec)
+	return accepted, withRemedies(err, spec, withBudgetOf, func(other v1alpha1.Spec) error { return checkReleases(set, other, oneStep) })
+}
+
+// CheckReleasable fails unless a set that has reached its spec could release each of its
+// versions again, at the sizes that it has.
+func CheckReleasable(set *v1alpha1.PolyPodSet, oneStep bool) error {
+	spec := AsPolyPod(set)
+	spec.Steps = nil
+	try := func(spec v1alpha1.Spec) error { return checkReleases(set, spec, oneStep) }
+	return withRemedies(try(spec), spec, withBudgetOf, try)
+}
+
+func checkReleases(set *v1alpha1.PolyPodSet, spec v1alpha1.Spec, oneStep bool) error {
+	spec.Steps = nil // they need not be for that release
+	now := SetState{}.goal(set, spec)
+	running, err := start(now.spec)
+	if err != nil {
+		return err
+	}
+	at := SetState{Budget: spec.Budget, Accepted: running, Counts: desiredCounts(now.spec), Tenants: now.tenants, OneStep: oneStep, isTrial: true}
+	for _, v := range now.spec.Versions {
+		if _, err := at.straight(now.renamed(v.Name, VersionOf(v.Name)+"-next")); err != nil {
 			return err
 		}
-		other.Steps = nil // they need not be for that release
-		_, err = SetState{Budget: other.Budget, Accepted: running, Counts: desiredCounts(first), OneStep: oneStep}.next(withRevisions(restarted, other))
-		return err
-	})
+	}
+	return nil
+}
+
+// renamed returns a goal with another revision in the place of one.
+func (g goal) renamed(was, name string) goal {
+	g.spec.Versions, g.tenants = slices.Clone(g.spec.Versions), maps.Clone(g.tenants)
+	Version(g.spec.Versions, was).Name = name
+	for tenant, seat := range g.tenants {
+		if seat.Revision == was {
+			g.tenants[tenant] = Seat{name, seat.Users}
+		}
+	}
+	return g
 }
 
 // NextOfSet is Next for a set. Users stay within their version where they can.
 func NextOfSet(set *v1alpha1.PolyPodSet, at SetState) (SetAction, error) {
 	spec := AsPolyPod(set)
-	action, err := at.next(withRevisions(set, spec))
+	action, err := at.next(at.goal(set, spec))
 	if !errors.Is(err, ErrInfeasible) {
 		return action, err
 	}
 	var others []string
 	if stepwise := at; at.OneStep {
 		stepwise.OneStep = false
-		if _, err := stepwise.next(withRevisions(set, spec)); err == nil {
+		if _, err := stepwise.next(at.goal(set, spec)); err == nil {
 			others = []string{"in smaller steps, with spec.handover.route"}
 		}
 	}
+	at.isTrial = true
 	return action, withRemedies(err, spec, withBudgetOf, func(other v1alpha1.Spec) error {
-		_, err := at.next(withRevisions(set, other))
+		_, err := at.next(at.goal(set, other))
 		return err
 	}, others...)
 }
@@ -74,73 +145,85 @@ func withBudgetOf(budget, _ v1alpha1.Resources) string {
 }
 
 // next takes up a new budget first, unless the users must move before they fit in it.
-func (at SetState) next(spec v1alpha1.Spec) (SetAction, error) {
-	if _, err := start(spec); err != nil {
+func (at SetState) next(to goal) (SetAction, error) {
+	if _, err := start(to.spec); err != nil {
 		return SetAction{}, err
 	}
-	action, err := at.withinBudget(spec)
-	if semantic.Equal(spec.Budget, at.Budget) {
-		return SetAction{Action: action}, err
+	action, err := at.withinBudget(to)
+	if semantic.Equal(to.spec.Budget, at.Budget) {
+		return action, err
 	}
-	if _, unfit := start(document.Unaccept(spec.Budget, at.Accepted, at.Counts)); unfit != nil {
+	if _, unfit := start(document.Unaccept(to.spec.Budget, at.Accepted, at.Counts)); unfit != nil {
 		err = cmp.Or(err, unfit)
 	} else if err == nil {
 		return SetAction{NewBudget: true}, nil
 	}
-	spec.Budget = at.Budget
-	if action, errBefore := at.withinBudget(spec); errBefore == nil {
-		return SetAction{Action: action}, nil
+	to.spec.Budget = at.Budget
+	if action, errBefore := at.withinBudget(to); errBefore == nil {
+		return action, nil
 	}
 	return SetAction{}, err
 }
 
-// withinBudget goes straight for the spec if it can. After an edit in mid-release,
+// withinBudget goes straight for a goal if it can. After an edit in mid-release,
 // there may be room for a third revision only once one of the two has gone.
-func (at SetState) withinBudget(spec v1alpha1.Spec) (Action, error) {
-	action, err := at.straight(spec)
-	if err == nil {
-		return action, nil
+func (at SetState) withinBudget(to goal) (SetAction, error) {
+	action, err := at.straight(to)
+	if err == nil || len(at.Accepted.Versions) == 1 {
+		return action, err
 	}
 	newestFirst := slices.Clone(at.Accepted.Versions)
 	slices.Reverse(newestFirst)
 	for _, revisions := range [][]v1alpha1.Version{at.Accepted.Versions, newestFirst} {
-		via := at.gathered(spec, revisions)
+		via := at.gathered(to.spec, revisions)
 		first, err := at.straight(via)
-		if err != nil || first == (Action{}) {
+		if err != nil || first == (SetAction{}) {
 			continue
 		}
-		then := SetState{Accepted: document.Accept(via, via.Versions), Counts: desiredCounts(via), OneStep: at.OneStep}
-		if _, err := then.straight(spec); err == nil {
-			first.Unaccepted = true
+		then := SetState{Accepted: document.Accept(via.spec, via.spec.Versions), Counts: desiredCounts(via.spec), Tenants: via.tenants, OneStep: at.OneStep}
+		if _, err := then.straight(to); err == nil {
 			return first, nil
 		}
 	}
-	return Action{}, err
+	return SetAction{}, err
 }
 
-// gathered returns a spec in which each version's users are all on the first of
-// some revisions that has users and is not down.
-func (at SetState) gathered(spec v1alpha1.Spec, revisions []v1alpha1.Version) v1alpha1.Spec {
-	counts := convert.Counts{}
+// gathered returns a goal in which each version's users are all on the first of
+// some revisions that has users, is not down and has not failed.
+func (at SetState) gathered(spec v1alpha1.Spec, revisions []v1alpha1.Version) goal {
+	counts, hosts := convert.Counts{}, map[string]string{}
 	for _, r := range revisions {
 		i := slices.IndexFunc(revisions, func(other v1alpha1.Version) bool {
-			return versionOf(other.Name) == versionOf(r.Name) && at.Counts[other.Name] > 0 && !slices.Contains(at.Down, other.Name)
+			return VersionOf(other.Name) == VersionOf(r.Name) && at.Counts[other.Name] > 0 && !slices.Contains(at.Down, other.Name) && !at.hasFailed(other.Name)
 		})
-		if i < 0 {
-			counts[r.Name] += at.Counts[r.Name]
-		} else {
-			counts[revisions[i].Name] += at.Counts[r.Name]
+		if hosts[r.Name] = r.Name; i >= 0 {
+			hosts[r.Name] = revisions[i].Name
 		}
+		counts[hosts[r.Name]] += at.Counts[r.Name]
 	}
-	via := document.Unaccept(spec.Budget, at.Accepted, counts)
-	via.Versions = slices.DeleteFunc(via.Versions, func(r v1alpha1.Version) bool { return r.Users == 0 })
-	via.Steps = spec.Steps
+	via := goal{spec: document.Unaccept(spec.Budget, at.Accepted, counts), tenants: make(Roster, len(at.Tenants)), isDetour: true}
+	via.spec.Versions = slices.DeleteFunc(via.spec.Versions, func(r v1alpha1.Version) bool { return r.Users == 0 })
+	via.spec.Steps = spec.Steps
+	for tenant, seat := range at.Tenants {
+		via.tenants[tenant] = Seat{hosts[seat.Revision], seat.Users}
+	}
 	return via
 }
 
-func (at SetState) straight(spec v1alpha1.Spec) (Action, error) {
+// straight lets newcomers in before the moves, unless those could then not finish.
+func (at SetState) straight(to goal) (SetAction, error) {
 	if at.OneStep {
-		spec.Steps = []int64{min(total(at.Counts), total(desiredCounts(spec)))}
+		to.spec.Steps = []int64{min(total(at.Counts), total(desiredCounts(to.spec)))}
 	}
-	return next(spec, at.Accepted, at.Counts, versionOf)
+	w := newWay(to, at)
+	w.mayGrowEarly = true
+	err := w.walk()
+	if err != nil && w.grewEarly {
+		w = newWay(to, at)
+		err = w.walk()
+	}
+	if err != nil {
+		return SetAction{}, err
+	}
+	return w.first, nil
 }

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +45,11 @@ func startRelease(set *v1alpha1.PolyPodSet) (*release, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &release{SetState: SetState{Budget: set.Spec.Budget, Accepted: accepted, Counts: desiredCounts(withRevisions(set, AsPolyPod(set)))}}, nil
+	r := &release{SetState: SetState{Counts: desiredCounts(v1alpha1.Spec{Versions: accepted.Versions}), Numbers: map[string]int64{}, LastSteps: map[string]int64{}}}
+	r.Budget = set.Spec.Budget
+	_, r.Tenants = r.Wanted(set)
+	r.take(SetAction{Accept: accepted}, set)
+	return r, nil
 }
 
 func (r *release) template(revision string) string {
@@ -54,27 +60,46 @@ func (r *release) template(revision string) string {
 func (r *release) toward(set *v1alpha1.PolyPodSet, most int) error {
 	r.actions = nil
 	for range most {
-		var action string
-		switch next, err := NextOfSet(set, r.SetState); {
-		case next.NewBudget:
-			r.Budget, action = set.Spec.Budget, "budget"
-		case next.Accept != nil:
-			r.Accepted, action = next.Accept, "run"
-			for _, v := range r.Accepted.Versions {
-				action += " " + r.template(v.Name)
-			}
-		case next.Order == nil:
+		next, err := NextOfSet(set, r.SetState)
+		if next == (SetAction{}) {
 			return err
-		case next.Order.From == "":
-			r.Counts[next.Order.To], action = next.Order.Users, fmt.Sprintf("%s=%d", r.template(next.Order.To), next.Order.Users)
-		default:
-			r.Counts[next.Order.From] -= next.Order.Users
-			r.Counts[next.Order.To] += next.Order.Users
-			action = fmt.Sprintf("%s-%d>%s", r.template(next.Order.From), next.Order.Users, r.template(next.Order.To))
 		}
-		r.actions = append(r.actions, action)
+		if r.actions = append(r.actions, r.take(next, set)); next.Waits {
+			break
+		}
 	}
 	return nil
+}
+
+// take carries out an action, and words it.
+func (r *release) take(next SetAction, set *v1alpha1.PolyPodSet) (action string) {
+	order := next.Order
+	switch {
+	case next.Waits:
+		return "wait"
+	case next.NewBudget:
+		r.Budget = set.Spec.Budget
+		return "budget"
+	case next.Accept != nil:
+		r.Accepted, action = next.Accept, "run"
+		for _, v := range r.Accepted.Versions {
+			action += " " + r.template(v.Name)
+			r.Numbers[v.Name] = cmp.Or(r.Numbers[v.Name], int64(len(r.Numbers)+1))
+		}
+		return action
+	case order.From == "":
+		r.Counts[order.To], action = order.Users, fmt.Sprintf("%s=%d", r.template(order.To), order.Users)
+	default:
+		r.Counts[order.From] -= order.Users
+		r.Counts[order.To] += order.Users
+		r.LastSteps[order.To], action = order.Users, fmt.Sprintf("%s-%d>%s", r.template(order.From), order.Users, r.template(order.To))
+	}
+	for _, tenant := range slices.Sorted(maps.Keys(order.Tenants)) {
+		if r.Tenants[tenant], action = (Seat{order.To, order.Tenants[tenant]}), action+" "+tenant; order.Tenants[tenant] == 0 {
+			delete(r.Tenants, tenant)
+		}
+	}
+	return action
 }
 
 // isAt reports whether the set runs just a spec's revisions, at its counts and in its budget.
@@ -84,22 +109,15 @@ func (r *release) isAt(set *v1alpha1.PolyPodSet) bool {
 	for _, v := range r.Accepted.Versions {
 		counts[v.Name] = r.Counts[v.Name]
 	}
-	return err == nil && Same(r.Accepted, want.Accepted) && maps.Equal(counts, want.Counts) && r.Budget.CPU.Equal(want.Budget.CPU)
+	return err == nil && Same(r.Accepted, want.Accepted) && maps.Equal(counts, want.Counts) && maps.Equal(r.Tenants, want.Tenants) &&
+		 r.Budget.CPU.Equal(want.Budget.CPU)
 }
 
 func TestNextOfSet(t *testing.T) {
-	perUser := func(milli int64) func(*v1alpha1.SetSpec) {
-		return func(s *v1alpha1.SetSpec) { s.Versions[0].PerUser = cpu(milli) }
-	}
 	halfWay := func(r *release) { _ = r.toward(setOf(r.Budget.CPU.MilliValue(), "a2=6"), 2) }
 	oldestIsDown := func(r *release) { halfWay(r); r.Down = []string{r.Accepted.Versions[0].Name} }
 	oneStep := func(r *release) { r.OneStep = true }
-	for name, test := range map[string]struct {
-		from   *v1alpha1.PolyPodSet
-		before func(*release)
-		to     *v1alpha1.PolyPodSet
-		want   string
-	}{
+	wantWays(t, map[string]wayCase{
 		"no edit":                   {setOf(1001, "a1=6"), nil, setOf(1001, "a1=6"), ""},
 		"a template":                {setOf(1001, "a1=6"), nil, setOf(1001, "a2=6"), "run a1 a2, a1-2>a2, a1-2>a2, a1-2>a2, run a2"},
 		"sizes alone":               {setOf(1001, "a1=6"), nil, setOf(1001, "a1=6", perUser(150)), "run a1"},
@@ -121,7 +139,20 @@ func TestNextOfSet(t *testing.T) {
 			"infeasible: it would fit in smaller steps, with spec.handover.route, or with 4 users on a, or with spec.budget {cpu: 1401m, memory: 1024Mi}",
 		},
 		"no room for any": {setOf(701, "a1=6"), nil, setOf(701, "a2=6"), "infeasible: it would fit with 4 users on a, or with spec.budget {cpu: 901m, memory: 1024Mi}"},
-	} {
+	})
+}
+
+// wayCase is a set that is running, something that befalls it, and an edit.
+type wayCase struct {
+	from   *v1alpha1.PolyPodSet
+	before func(*release)
+	to     *v1alpha1.PolyPodSet
+	// want is the actions, or "infeasible: " and the end of the error.
+	want string
+}
+
+func wantWays(t *testing.T, cases map[string]wayCase) {
+	for name, test := range cases {
 		r, err := startRelease(test.from)
 		if err != nil {
 			t.Fatal(err)
@@ -131,7 +162,7 @@ func TestNextOfSet(t *testing.T) {
 		}
 		err = r.toward(test.to, 100)
 		phrase, fails := strings.CutPrefix(test.want, "infeasible: ")
-		if got := strings.Join(r.actions, ", "); !fails && (err != nil || got != test.want || !r.isAt(test.to)) ||
+		if got := strings.Join(r.actions, ", "); !fails && (err != nil || got != test.want || !r.isAt(test.to) && !strings.HasSuffix(got, "wait") && r.Failed == nil) ||
 			fails && (got != "" || !errors.Is(err, ErrInfeasible) || !strings.HasSuffix(err.Error(), phrase)) {
 			t.Errorf("%s: got %q, %v; want %s", name, got, err, test.want)
 		}
@@ -147,6 +178,10 @@ func randomSet(random *rand.Rand, mode v1alpha1.Resize) *v1alpha1.PolyPodSet {
 			v.Base, v.PerUser = cpu(10+40*random.Int64N(3)), cpu(30+20*random.Int64N(3))
 			set.Spec.Versions = append(set.Spec.Versions, v)
 		}
+		for _, name := range []string{"t", "u", "v"}[:max(0, random.IntN(7)-3)] {
+			version := set.Spec.Versions[random.IntN(len(set.Spec.Versions))].Name
+			set.Spec.Tenants = append(set.Spec.Tenants, v1alpha1.Tenant{Name: name, Users: 1 + random.Int64N(3), Version: version})
+		}
 		if _, err := StartSet(set, false); err == nil {
 			return set
 		}
@@ -159,7 +194,7 @@ var offeredBudget = regexp.MustCompile(`with spec.budget {cpu: (\w+), memory: (\
 // budget in which it is reached.
 func TestSetNeverStopsHalfWay(t *testing.T) {
 	random, outcomes := rand.New(rand.NewPCG(5, 6)), map[bool]int{}
-	for i := range 600 {
+	for i := range 1000 {
 		mode := []v1alpha1.Resize{v1alpha1.InPlace, v1alpha1.Restart}[i%2]
 		r, _ := startRelease(randomSet(random, mode))
 		_ = r.toward(randomSet(random, mode), random.IntN(5))

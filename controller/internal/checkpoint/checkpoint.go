@@ -22,8 +22,8 @@ import (
 	"github.com/polypod/polypod/internal/semantic"
 )
 
-// maxTemplateBytes is half of what an object's annotations may take.
-const maxTemplateBytes = 128 << 10
+// maxBytes is half of what an object's annotations may take.
+const maxBytes = 128 << 10
 
 // Checkpoint is the accepted versions, their counts, and perhaps a step.
 type Checkpoint struct {
@@ -31,6 +31,8 @@ type Checkpoint struct {
 	Name     string    `json:"name"`
 	Versions []version `json:"versions"`
 	Step     *step     `json:"step,omitempty"`
+	// Record is a set's.
+	Record Record `json:"set,omitzero"`
 }
 
 // version has its users from before the step.
@@ -66,7 +68,15 @@ func (s size) resources() v1alpha1.Resources {
 // New returns a checkpoint, with a step unless that is nil. It leaves out the
 // templates that are among known, and any for which there is no room.
 func New(name string, accepted []v1alpha1.Version, counts map[string]int64, open *v1alpha1.Order, known []v1alpha1.Version) Checkpoint {
-	c, room := Checkpoint{Name: name}, maxTemplateBytes
+	return Checkpoint{Name: name}.with(accepted, counts, open, known, maxBytes)
+}
+
+// OfSet is New for a set. Its record comes before its templates.
+func OfSet(name string, accepted []v1alpha1.Version, counts map[string]int64, open *v1alpha1.Order, record Record) Checkpoint {
+	return Checkpoint{Name: name, Record: record}.with(accepted, counts, open, nil, maxBytes-len(record.String()))
+}
+
+func (c Checkpoint) with(accepted []v1alpha1.Version, counts map[string]int64, open *v1alpha1.Order, known []v1alpha1.Version, room int) Checkpoint {
 	if open != nil {
 		c.Step = &step{open.ID, open.From, open.To, open.Users, open.Leave}
 	}
@@ -118,7 +128,8 @@ type Restored struct {
 	// Versions have their counts as their users.
 	Versions []v1alpha1.Version
 	// Step is nil if none was open. It has no phase yet.
-	Step *v1alpha1.Order
+	Step   *v1alpha1.Order
+	Record Record
 }
 
 // Counts returns the users of each version.
@@ -136,6 +147,9 @@ func (r *Restored) Summary() string { return decision.Users(r.Versions, r.Counts
 // plainName is what the CRD takes as a version's name, and the agent in a step's id.
 var plainName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,59}[a-z0-9])?$`)
 
+// tenantName is what it takes as a tenant's.
+var tenantName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
 // Restore reads a checkpoint, and takes the templates that it lacks from known. It
 // returns nil if no version is left, which had no users in any case.
 func Restore(text string, known []v1alpha1.Version) (*Restored, error) {
@@ -151,7 +165,7 @@ func restore(text string, known []v1alpha1.Version) (*Restored, error) {
 	if err := json.Unmarshal([]byte(text), &c); err != nil {
 		return nil, err
 	}
-	r := &Restored{}
+	r := &Restored{Record: c.Record}
 	for _, saved := range c.Versions {
 		v := v1alpha1.Version{Name: saved.Name, Users: saved.Users, Base: saved.Base.resources(), PerUser: saved.PerUser.resources(), Template: saved.Template}
 		if other := plan.Version(known, saved.Name); other != nil && v.Template == nil {
@@ -176,6 +190,9 @@ func restore(text string, known []v1alpha1.Version) (*Restored, error) {
 	}
 	if len(r.Versions) == 0 {
 		return nil, nil
+	}
+	if err := r.Record.check(r.Counts()); err != nil {
+		return nil, err
 	}
 	return r, nil
 }

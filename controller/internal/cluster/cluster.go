@@ -5,7 +5,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -18,6 +17,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/controller/internal/rollout"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // Reconciler serves all PolyPods. What it keeps in memory only delays decisions
@@ -52,9 +52,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	d := r.Decide(observed)
 
 	// A cache may lack a Pod that was just created or labelled, or have one that has gone.
-	// So whatever changes the Pods or the anchor, or tells a set what serves, is decided
+	// So whatever changes the Pods or the anchor, or tells a set how its revisions do, is decided
 	// again without it.
-	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) || !slices.Equal(served(d.Status), served(p.Status)) {
+	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
 		}
@@ -77,17 +77,17 @@ func hasLeft(status v1alpha1.Status) bool {
 	return status.Replica != nil && status.Replica.LeftAt != nil
 }
 
-// served returns the versions that a replica tells its set it serves.
-func served(status v1alpha1.Status) (names []string) {
+// served returns the versions that a replica tells its set it runs: whether each serves, and its Pod's health.
+func served(status v1alpha1.Status) (versions []v1alpha1.ReplicaVersion) {
 	if status.Replica == nil {
 		return nil
 	}
 	for _, version := range status.Replica.Versions {
-		if version.Serving {
-			names = append(names, version.Name)
+		if version.Serving || version.Pod.UID != "" {
+			versions = append(versions, v1alpha1.ReplicaVersion{Name: version.Name, Serving: version.Serving, Pod: version.Pod})
 		}
 	}
-	return names
+	return versions
 }
 
 // forgetIfDeleted reports whether a PolyPod has gone, or is going. It has no

@@ -22,6 +22,8 @@ type memories struct {
 type memory struct {
 	uid        types.UID
 	generation int64
+	// since is when the resource was first seen.
+	since time.Time
 	// failures spaces out writes that keep failing. The work queue's backoff
 	// cannot, since the writes themselves bring the resource straight back.
 	failures       map[string]failure
@@ -41,7 +43,7 @@ func (m *memories) of(p client.Object) *memory {
 		m.all = map[client.ObjectKey]*memory{}
 	}
 	key := client.ObjectKeyFromObject(p)
-	known := cmp.Or(m.all[key], &memory{})
+	known := cmp.Or(m.all[key], &memory{since: time.Now()})
 	if known.uid != p.GetUID() || known.generation != p.GetGeneration() {
 		known.uid, known.generation, known.failures = p.GetUID(), p.GetGeneration(), map[string]failure{}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/controller/internal/set"
 	"github.com/polypod/polypod/internal/semantic"
 )
@@ -28,6 +29,7 @@ type SetReconciler struct {
 	Writer      kube.Writer
 	Events      events.EventRecorder
 	Handovers   *handover.Runner
+	Metrics     *prometheus.Runner
 	// Decide is set.Decide, and NewID returns 12 random characters.
 	Decide func(set.Observed) set.Decision
 	NewID  func() string
@@ -70,12 +72,13 @@ func (r *SetReconciler) observe(ctx context.Context, key client.ObjectKey, sourc
 	if s == nil || s.DeletionTimestamp != nil {
 		r.memories.forget(key)
 		r.Handovers.Forget(key)
+		r.Metrics.Forget(key)
 		return nil, set.Observed{}, nil
 	}
 	all, err := source.SetObjects(ctx, key)
 	return s, set.Observed{
 		Set: &s.PolyPodSet, DecodeErr: s.DecodeErr, Objects: all, Handover: r.Handovers.Status(key), Failures: r.memories.of(s).failuresNow(),
-		Now: time.Now(), NewID: r.NewID(),
+		Metrics: r.Metrics.Status(key), HasPrometheus: r.Metrics.Source != nil, ObservingSince: r.memories.of(s).since, Now: time.Now(), NewID: r.NewID(),
 	}, err
 }
 
@@ -120,6 +123,9 @@ func (r *SetReconciler) publish(ctx context.Context, s *kube.PolyPodSet, d set.D
 	record(ctx, r.Events, saved, d.Events...)
 	if d.Handover != nil {
 		r.Handovers.Submit(*d.Handover)
+	}
+	if d.Queries != nil {
+		r.Metrics.Submit(*d.Queries)
 	}
 	if d.Checkpoint != "" {
 		err := r.Writer.Annotate(ctx, saved, v1alpha1.AnnotationCheckpoint, d.Checkpoint)

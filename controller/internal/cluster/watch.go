@@ -18,7 +18,6 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
-	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 )
 
@@ -46,7 +45,7 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 				r.noteLease(ctx, mgr.GetCache(), e.ObjectNew, q)
 			},
 		}).
-		WatchesRawSource(runHandovers(r.Handovers)).WithOptions(queueOptions()).Complete(r)
+		WatchesRawSource(inBackground(&r.Handovers.Go, &r.Handovers.Wake)).WithOptions(queueOptions()).Complete(r)
 }
 
 // requestFor returns none for an empty name.
@@ -68,11 +67,12 @@ func requestsForReplicas(ctx context.Context, cache client.Reader, set client.Ob
 	return requests
 }
 
-// runHandovers has a runner's calls end with the controller, and their answers queue a reconcile.
-func runHandovers(runner *handover.Runner) source.Source {
+// inBackground sets a runner's Go and Wake, so that its calls end with the controller, and
+// their answers queue a reconcile.
+func inBackground(run *func(call func(context.Context)), wake *func(client.ObjectKey)) source.Source {
 	return source.Func(func(ctx context.Context, q queue) error {
-		runner.Go = func(call func(context.Context)) { go call(ctx) }
-		runner.Wake = func(key client.ObjectKey) { q.Add(ctrl.Request{NamespacedName: key}) }
+		*run = func(call func(context.Context)) { go call(ctx) }
+		*wake = func(key client.ObjectKey) { q.Add(ctrl.Request{NamespacedName: key}) }
 		return nil
 	})
 }

@@ -31,7 +31,8 @@ func (r *SetReconciler) Register(mgr ctrl.Manager, routes cache.Cache) error {
 	})
 	c, err := ctrl.NewControllerManagedBy(mgr).Named("set").WatchesRawSource(sets).
 		Watches(&kube.PolyPod{}, bySet).Watches(&corev1.Service{}, bySet).Watches(&discoveryv1.EndpointSlice{}, bySet).
-		WatchesRawSource(runHandovers(r.Handovers)).WithOptions(queueOptions()).Build(r)
+		WatchesRawSource(inBackground(&r.Handovers.Go, &r.Handovers.Wake)).WatchesRawSource(inBackground(&r.Metrics.Go, &r.Metrics.Wake)).
+		WithOptions(queueOptions()).Build(r)
 	watched := kube.NewRoutes(routes, func(kind client.Object) error { return c.Watch(source.Kind(routes, kind, bySet)) })
 	r.Cache, r.Live = kube.CachedSets(mgr.GetCache(), watched), kube.LiveSets(mgr.GetAPIReader(), watched)
 	return errors.Join(err, mgr.Add(routes))

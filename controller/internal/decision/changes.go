@@ -67,12 +67,12 @@ type Event struct{ Type, Reason, Message string }
 
 // Normal returns an Event of that type.
 func Normal(reason, format string, args ...any) Event {
-	return Event{corev1.EventTypeNormal, reason, clip(fmt.Sprintf(format, args...))}
+	return Event{corev1.EventTypeNormal, reason, Clip(fmt.Sprintf(format, args...))}
 }
 
 // Warning returns an Event of that type.
 func Warning(reason, format string, args ...any) Event {
-	return Event{corev1.EventTypeWarning, reason, clip(fmt.Sprintf(format, args...))}
+	return Event{corev1.EventTypeWarning, reason, Clip(fmt.Sprintf(format, args...))}
 }
 
 // NextMoment returns the first of some moments that is yet to come, or zero.

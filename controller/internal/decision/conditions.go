@@ -18,7 +18,7 @@ import (
 type Cause struct{ Reason, Message string }
 
 // Because returns a Cause whose message fits in an Event.
-func Because(reason, message string) Cause { return Cause{reason, clip(message)} }
+func Because(reason, message string) Cause { return Cause{reason, Clip(message)} }
 
 // IfError returns a Cause for an error, and none for nil.
 func IfError(reason string, err error) Cause {
@@ -39,8 +39,8 @@ func SpecFault(err error) Cause {
 // IsSet reports whether there is a cause.
 func (c Cause) IsSet() bool { return c != Cause{} }
 
-// clip keeps a message within the 1 KiB that an Event allows.
-func clip(message string) string {
+// Clip keeps a message within the 1 KiB that an Event allows.
+func Clip(message string) string {
 	if len(message) > 1000 {
 		return strings.ToValidUTF8(message[:1000], "") + "…"
 	}

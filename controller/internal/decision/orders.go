@@ -63,7 +63,7 @@ func Revised(next, last *v1alpha1.Accepted) *v1alpha1.Accepted {
 
 // Refuse returns the record of a refused step.
 func Refuse(order *v1alpha1.Order, generation int64, why string) *v1alpha1.Refusal {
-	return &v1alpha1.Refusal{Generation: generation, Message: clip(fmt.Sprintf("%s, was %s", Summary(order), why))}
+	return &v1alpha1.Refusal{Generation: generation, Message: Clip(fmt.Sprintf("%s, was %s", Summary(order), why))}
 }
 
 // Refused returns why a resource with a refusal is Stalled, and none for nil.

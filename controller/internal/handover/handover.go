@@ -26,7 +26,7 @@ type Request struct {
 	// Users is each version's count, once Step is done.
 	Users map[string]int64
 	// Step is the zero value unless one is being handed over.
-	Step v1alpha1.HandoverStep
+	Step v1alpha1.SetHandoverStep
 	// RefusedByHand is set once a person has refused Step. The answer to such a
 	// request tells whether that came too late.
 	RefusedByHand bool

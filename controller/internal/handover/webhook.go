@@ -51,7 +51,7 @@ func (w Webhook) Sync(ctx context.Context, request Request) Answer {
 func pending(format string, args ...any) Answer { return Answer{Pending, fmt.Sprintf(format, args...)} }
 
 func post(ctx context.Context, target url.URL, request Request) Answer {
-	body, _ := json.Marshal(v1alpha1.HandoverRequest{ // it has only strings and numbers
+	body, _ := json.Marshal(v1alpha1.SetHandoverRequest{ // it has only strings and numbers, and leaves out what a PolyPod lacks
 		APIVersion: v1alpha1.GroupVersion.String(), Namespace: request.PolyPod.Namespace, Name: request.PolyPod.Name, Step: request.Step, Kind: request.Kind,
 	})
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))

@@ -3,6 +3,7 @@ package handover
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -32,13 +33,17 @@ func TestWebhook(t *testing.T) {
 		if err := errors.Join(json.NewDecoder(r.Body).Decode(&body), validate.AgainstSchema(&schema, body, strfmt.Default)); err != nil {
 			t.Errorf("the request does not fit the schema: %v", err)
 		}
+		if step, _ := body["step"].(map[string]any); fmt.Sprint(step["tenants"]) != "[acme]" {
+			t.Errorf("the step is %v", step)
+		}
 		code, _ := strconv.Atoi(r.URL.Path[1:])
 		w.Header().Set("Location", "/200")
 		http.Error(w, "why\n", code)
 	}))
 	defer server.Close()
 
-	request := Request{PolyPod: types.NamespacedName{Namespace: "default", Name: "shop"}, Step: v1alpha1.HandoverStep{ID: "x", From: "blue", To: "green", Users: 2}}
+	request := Request{PolyPod: types.NamespacedName{Namespace: "default", Name: "shop"}, Kind: v1alpha1.SetKind}
+	request.Step = v1alpha1.SetHandoverStep{HandoverStep: v1alpha1.HandoverStep{ID: "x", From: "blue", To: "green", Users: 2}, Tenants: []string{"acme"}}
 	for path, want := range map[string]string{"/200": "", "/204": "", "/202": "answered 202", "/307": "answered 307", "/409": `refused by the webhook: "why"`, "/500": "answered 500"} {
 		got := post(t.Context(), url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: path}, request)
 		if (got.Outcome == Done) != (want == "") || !strings.Contains(got.Message, want) || (got.Outcome == Refused) != (path == "/409") {

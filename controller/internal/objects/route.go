@@ -26,9 +26,18 @@ type Backend struct {
 	Port, Weight int32
 }
 
-// NewRoute returns a set's route. It has all that the API server would add by
+// Match is the requests that a route takes: all those for some hosts, unless it has a Header.
+type Match struct {
+	// Tenant is empty for the route of the unnamed users.
+	Tenant    string
+	Hostnames []string
+	// Header must have the tenant's name as its value.
+	Header string
+}
+
+// NewRoute returns one of a set's routes. It has all that the API server would add by
 // default, so that a stored route which differs has drifted.
-func NewRoute(set *v1alpha1.PolyPodSet, spec *v1alpha1.Route, backends []Backend) Route {
+func NewRoute(set *v1alpha1.PolyPodSet, spec *v1alpha1.Route, match Match, backends []Backend) Route {
 	var common gateway.CommonRouteSpec
 	for _, parent := range spec.ParentRefs {
 		common.ParentRefs = append(common.ParentRefs, gateway.ParentReference{
@@ -38,11 +47,15 @@ func NewRoute(set *v1alpha1.PolyPodSet, spec *v1alpha1.Route, backends []Backend
 		})
 	}
 	var hostnames []gateway.Hostname
-	for _, hostname := range spec.Hostnames {
+	for _, hostname := range match.Hostnames {
 		hostnames = append(hostnames, gateway.Hostname(hostname))
 	}
 	http := gateway.HTTPRouteRule{Matches: []gateway.HTTPRouteMatch{{Path: &gateway.HTTPPathMatch{Type: new(gateway.PathMatchPathPrefix), Value: new("/")}}}}
 	var grpc gateway.GRPCRouteRule
+	if match.Header != "" {
+		http.Matches[0].Headers = []gateway.HTTPHeaderMatch{{Type: new(gateway.HeaderMatchExact), Name: gateway.HTTPHeaderName(match.Header), Value: match.Tenant}}
+		grpc.Matches = []gateway.GRPCRouteMatch{{Headers: []gateway.GRPCHeaderMatch{{Type: new(gateway.GRPCHeaderMatchExact), Name: gateway.GRPCHeaderName(match.Header), Value: match.Tenant}}}}
+	}
 	for _, b := range backends {
 		ref := gateway.BackendRef{Weight: &b.Weight, BackendObjectReference: gateway.BackendObjectReference{
 			Group: new(gateway.Group("")), Kind: new(gateway.Kind("Service")), Name: gateway.ObjectName(b.Service), Port: &b.Port,
@@ -51,6 +64,9 @@ func NewRoute(set *v1alpha1.PolyPodSet, spec *v1alpha1.Route, backends []Backend
 	}
 
 	metadata := trafficMetadata(set, set.Name, nil)
+	if match.Tenant != "" { // neither name has a dot, so no other set's route is called the same
+		metadata = trafficMetadata(set, set.Name+"."+match.Tenant, map[string]string{v1alpha1.LabelTenant: match.Tenant})
+	}
 	if spec.Kind == v1alpha1.GRPCRoute {
 		return Route{GRPC: &gateway.GRPCRoute{ObjectMeta: metadata, Spec: gateway.GRPCRouteSpec{CommonRouteSpec: common, Hostnames: hostnames, Rules: []gateway.GRPCRouteRule{grpc}}}}
 	}
@@ -91,6 +107,35 @@ func (r Route) WithSpecOf(other Route) Route {
 		r.HTTP.Spec = other.HTTP.Spec
 	}
 	return r
+}
+
+// HasSpecOf reports whether it has the spec of another of its kind.
+func (r Route) HasSpecOf(other Route) bool {
+	if r.GRPC != nil {
+		return semantic.Equal(r.GRPC.Spec, other.GRPC.Spec)
+	}
+	return semantic.Equal(r.HTTP.Spec, other.HTTP.Spec)
+}
+
+// Match returns what NewRoute was given for a tenant's route.
+func (r Route) Match(tenant string) Match {
+	match := Match{Tenant: tenant}
+	var hostnames []gateway.Hostname
+	if r.GRPC != nil {
+		if hostnames = r.GRPC.Spec.Hostnames; len(r.GRPC.Spec.Rules) > 0 && len(r.GRPC.Spec.Rules[0].Matches) > 0 {
+			for _, header := range r.GRPC.Spec.Rules[0].Matches[0].Headers {
+				match.Header = string(header.Name)
+			}
+		}
+	} else if hostnames = r.HTTP.Spec.Hostnames; len(r.HTTP.Spec.Rules) > 0 && len(r.HTTP.Spec.Rules[0].Matches) > 0 {
+		for _, header := range r.HTTP.Spec.Rules[0].Matches[0].Headers {
+			match.Header = string(header.Name)
+		}
+	}
+	for _, hostname := range hostnames {
+		match.Hostnames = append(match.Hostnames, string(hostname))
+	}
+	return match
 }
 
 // Backends returns those of all its rules.

@@ -150,9 +150,9 @@ func TestEveryParentMustAcceptARoute(t *testing.T) {
 			t.Fatal(err)
 		}
 		spec := &v1alpha1.Route{ParentRefs: []v1alpha1.ParentRef{{Name: "public", Namespace: "gateways"}, {Name: "own"}}}
-		http := NewRoute(namedSet("shop"), spec, nil)
+		http := NewRoute(namedSet("shop"), spec, Match{}, nil)
 		spec.Kind = v1alpha1.GRPCRoute
-		grpc := NewRoute(namedSet("shop"), spec, nil)
+		grpc := NewRoute(namedSet("shop"), spec, Match{}, nil)
 		http.HTTP.Status.RouteStatus, grpc.GRPC.Status.RouteStatus = status, status
 		for _, route := range []Route{http, grpc} {
 			if err := route.CheckAccepted(2); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {

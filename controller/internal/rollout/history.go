@@ -52,7 +52,7 @@ type crash struct {
 
 // crashes returns those of a Pod's containers, sidecars too.
 func crashes(pod *corev1.Pod) (all []crash) {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, c := range containerStatuses(pod) {
 		if last := c.LastTerminationState.Terminated; last != nil && c.State.Terminated == nil {
 			all = append(all, crash{max(c.RestartCount, 1), last.FinishedAt.Sub(last.StartedAt.Time), c.State.Running})
 		}

@@ -143,7 +143,7 @@ func (v *view) handoverRequest() *handover.Request {
 	if v.checkDestination(order) != nil {
 		return nil
 	}
-	request.Step = v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}
+	request.Step.HandoverStep = v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}
 	request.RefusedByHand = v.question().IsRefusedByHand()
 	return request
 }

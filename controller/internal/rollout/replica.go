@@ -116,7 +116,7 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	}
 
 	for _, version := range v.spec.Versions {
-		status.Versions = append(status.Versions, v.replicaVersion(version.Name))
+		status.Versions = append(status.Versions, v.withFaults(v.replicaVersion(version.Name), v.PolyPod.Status.Replica.Version(version.Name)))
 	}
 	if v.spec.Replica.State == v1alpha1.ReplicaLeaving && !slices.ContainsFunc(v.ownPods(), v.isInServices) {
 		status.LeftAt = new(v.timestamp())
@@ -149,9 +149,7 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 
 // isStranded holds until a Pod is Ready, and so outlasts each further try.
 func (v *view) isStranded(name string) bool {
-	saved := v.PolyPod.Status.Replica
-	was := saved != nil && slices.ContainsFunc(saved.Versions, func(version v1alpha1.ReplicaVersion) bool { return version.Name == name && version.Stranded })
-	return v.strandedMember(name) != nil || was && !v.isIdle(name) && !slices.ContainsFunc(v.placement.Members[name], isReady)
+	return v.strandedMember(name) != nil || v.PolyPod.Status.Replica.Version(name).Stranded && !v.isIdle(name) && !slices.ContainsFunc(v.placement.Members[name], isReady)
 }
 
 func errorText(err error) string {

@@ -20,17 +20,23 @@ import (
 func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha1.SetStatus, []decision.Event) {
 	status := v.withFigures()
 	rejection, retrying := v.Failures.Causes(wanted)
-	fault := cmp.Or(decision.SpecFault(next.err), decision.IfError(v1alpha1.ReasonGatewayAPIMissing, v.checkGatewayAPI()), rejection, v.replicaFault())
+	fault := cmp.Or(decision.SpecFault(next.err), decision.IfError(v1alpha1.ReasonGatewayAPIMissing, v.checkGatewayAPI()),
+		decision.IfError(v1alpha1.ReasonPrometheusMissing, v.checkPrometheus()), rejection, v.replicaFault())
 	progressing := v.progressingReason(next)
 	problem := cmp.Or(retrying, v.replicaProblem(), v.trafficProblem(wanted))
 
 	// A pause is no reason to stall, but neither does it hide one.
 	waiting := cmp.Or(progressing, problem)
-	if progressing.Reason == v1alpha1.ReasonPaused || progressing.Reason == v1alpha1.ReasonScaledToZero {
+	if slices.Contains([]string{v1alpha1.ReasonPaused, v1alpha1.ReasonScaledToZero, v1alpha1.ReasonWaitingForWindow}, progressing.Reason) {
 		waiting = problem
 	}
 	status.WaitingSince = v.waitingSince(waiting.IsSet() && !fault.IsSet() && status.Refusal == nil, wanted)
 	stalled := cmp.Or(fault, decision.Refused(status.Refusal), v.overdue(waiting, status.WaitingSince))
+	besides := stalled
+	if v.isIn(v1alpha1.PhaseHandingOver) && v.status.Handover.Manual || progressing.Reason == v1alpha1.ReasonPaused {
+		besides = cmp.Or(stalled, progressing)
+	}
+	stalled = cmp.Or(v.failureReason(besides), stalled)
 
 	reason := v1alpha1.ReasonRunning
 	if v.desiredReplicas() == 0 {
@@ -40,8 +46,33 @@ func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha
 	conditions.SetUnless(v1alpha1.ConditionReady, reason, cmp.Or(stalled, progressing, problem))
 	conditions.SetUnless(v1alpha1.ConditionAvailable, v1alpha1.ReasonServing, v.unavailableReason())
 	conditions.SetStalled(stalled)
+	v.setReleasable(conditions, next)
 	status.Conditions = conditions.List
 	return status, conditions.Events
+}
+
+// setReleasable warns of each spec that leaves no room for the next release. That depends
+// on nothing else, and takes many plans to find out.
+func (v *view) setReleasable(conditions *decision.Conditions, next nextAction) {
+	was := cmp.Or(meta.FindStatusCondition(v.status.Conditions, v1alpha1.ConditionReleasable), &metav1.Condition{ObservedGeneration: -1})
+	if was.ObservedGeneration == v.Set.Generation {
+		return
+	}
+	err := v.checkSpec()
+	if err == nil {
+		err = plan.CheckReleasable(v.Set, isOneService(v.spec.Handover))
+	}
+	switch {
+	case err == nil:
+		conditions.Set(v1alpha1.ConditionReleasable, metav1.ConditionTrue, decision.Cause{Reason: v1alpha1.ReasonReleaseFits})
+	case !errors.Is(err, plan.ErrInfeasible):
+		conditions.Set(v1alpha1.ConditionReleasable, metav1.ConditionUnknown, decision.SpecFault(err))
+	default:
+		why := decision.Because(v1alpha1.ReasonNoRoomForRelease, "the next release would be refused, as "+err.Error())
+		if conditions.Set(v1alpha1.ConditionReleasable, metav1.ConditionFalse, why); why.Message != was.Message && next.err == nil {
+			conditions.Events = append(conditions.Events, decision.Warning(why.Reason, "%s", why.Message))
+		}
+	}
 }
 
 // withUnreadableSpec returns the status of a resource that does not fit the Go types.
@@ -85,14 +116,17 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 	switch order := v.status.Order; {
 	case order == nil && next.isNone():
 		return decision.Cause{}
-	case v.desiredReplicas() == 0 && hasRouter(v.status.Handover) && len(v.staying()) == 0 && (v.isIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver) || order == nil && next.Order != nil):
+	case v.desiredReplicas() == 0 && v.needsSteps() && len(v.staying()) == 0 &&
+		(v.isIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver, v1alpha1.PhaseChecking) || order == nil && next.Order != nil):
 		return decision.Because(v1alpha1.ReasonScaledToZero, "users can be handed over only to a revision that runs; the release goes on when spec.replicas is above 0")
 	case order != nil:
-		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", decision.Summary(order), cmp.Or(v.orderWaitsFor(), errors.New("this phase is about to end"))))
+		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", summary(order), cmp.Or(v.orderWaitsFor(), errors.New("this phase is about to end"))))
 	case next.start != nil && v.checkLeft() != nil:
 		return decision.IfError(v1alpha1.ReasonPending, v.checkLeft())
 	case slices.ContainsFunc(v.staying(), v.hasOldBudget):
 		return decision.Cause{} // replicaProblem tells of it
+	case next.Waits:
+		return v.windowReason() // or else failureReason tells of it
 	case next.Order == nil:
 		return decision.Because(v1alpha1.ReasonPending, "the replicas have yet to take up the spec")
 	case v.spec.Paused:
@@ -152,7 +186,7 @@ func (v *view) trafficProblem(wanted decision.Changes) decision.Cause {
 }
 
 func (v *view) trafficReason() string {
-	if v.checkRoute() == nil {
+	if v.checkRoutes() == nil {
 		return v1alpha1.ReasonPending
 	}
 	return v1alpha1.ReasonRouteNotAccepted
@@ -193,11 +227,23 @@ func (v *view) deadline() time.Duration {
 	return decision.ProgressDeadline(v.spec.ProgressDeadlineSeconds)
 }
 
-// overdue says why a wait has gone past the deadline. The time to drain does not count.
+// overdueAt returns when the order's phase will have gone past the deadline. The time to
+// drain does not count, nor that of the check.
+func (v *view) overdueAt() time.Time {
+	if v.isIn(v1alpha1.PhaseChecking) {
+		return v.status.Order.Since.Add(v.checkTime() + v.deadline())
+	}
+	return v.drainedAt().Add(v.deadline())
+}
+
+// overdue says why a wait has gone past the deadline.
 func (v *view) overdue(waiting decision.Cause, since *metav1.Time) decision.Cause {
-	order := v.status.Order
-	if waiting.IsSet() && (order != nil && v.reached(v.drainedAt().Add(v.deadline())) || since != nil && v.reached(since.Add(v.deadline()))) {
-		return decision.Overdue(order, waiting)
+	switch order := v.status.Order; {
+	case !waiting.IsSet():
+	case order != nil && v.reached(v.overdueAt()):
+		return decision.Overdue(&order.Order, waiting)
+	case since != nil && v.reached(since.Add(v.deadline())):
+		return decision.Overdue(nil, waiting)
 	}
 	return decision.Cause{}
 }

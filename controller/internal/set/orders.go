@@ -41,14 +41,37 @@ func (v *view) plan() nextAction {
 		return nextAction{err: errors.New("several revisions have users, and a plain Service cannot weigh them; give spec.handover until the release has ended")}
 	}
 
-	at := plan.SetState{Budget: v.status.Budget, Accepted: v.status.Accepted, Counts: v.counts(), OneStep: v.hasOneService()}
+	at := v.state()
+	action, err := plan.NextOfSet(v.Set, at)
+	if order := action.Order; order != nil && v.fit(order) < order.Users {
+		at.LargestStep = v.fit(order)
+		// A limit changes which step is taken, and never whether there is a way.
+		if smaller, _ := plan.NextOfSet(v.Set, at); smaller.Order != nil && smaller.Order.From == order.From && smaller.Order.To == order.To {
+			action = smaller
+		}
+	}
+	return nextAction{SetAction: action, err: err}
+}
+
+// state returns where the set is, for the planner.
+func (v *view) state() plan.SetState {
+	at := plan.SetState{
+		Budget: v.status.Budget, Accepted: v.status.Accepted, Counts: v.counts(), Tenants: v.roster(), Numbers: v.numbers(), Failed: v.status.Failed,
+		LastSteps: map[string]int64{}, Windows: map[string]bool{}, OneStep: v.hasOneService(), Ramp: v.spec.Checks != nil,
+	}
 	for _, revision := range v.status.Revisions {
+		at.LastSteps[revision.Name] = revision.LastStep
 		if !slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision.Name).Problem == "" }) {
 			at.Down = append(at.Down, revision.Name)
 		}
+		if !v.isServed(revision.Name) {
+			at.Unserved = append(at.Unserved, revision.Name)
+		}
 	}
-	action, err := plan.NextOfSet(v.Set, at)
-	return nextAction{SetAction: action, err: err}
+	for tenant, window := range v.tenants.windows {
+		at.Windows[tenant] = window.IsOpen
+	}
+	return at
 }
 
 // checkSpec finds what the planner does not look at.
@@ -57,7 +80,8 @@ func (v *view) checkSpec() error {
 	for _, version := range plan.AsPolyPod(v.Set).Versions {
 		errs = append(errs, objects.CheckTemplate(&version))
 	}
-	if err := errors.Join(errs...); err != nil {
+	_, queryErr := v.queries(v1alpha1.RevisionStatus{})
+	if err := errors.Join(append(errs, v.tenants.err, queryErr)...); err != nil {
 		return err
 	}
 	return v.checkHandover()
@@ -65,7 +89,7 @@ func (v *view) checkSpec() error {
 
 // checkHandover fails unless the spec's handover suits its versions.
 func (v *view) checkHandover() error {
-	var errs []error
+	errs := []error{v.tenants.routesErr}
 	var withUsers []string
 	for _, version := range plan.AsPolyPod(v.Set).Versions {
 		if version.Users > 0 {
@@ -77,6 +101,7 @@ func (v *view) checkHandover() error {
 		}
 	}
 	switch {
+	case len(v.spec.Tenants) > 0:
 	case len(withUsers) == 0:
 		errs = append(errs, errors.New("no version has users; give one some, or to stop the application, set spec.replicas to 0"))
 	case !isOneService(v.spec.Handover):
@@ -90,14 +115,14 @@ func (v *view) checkHandover() error {
 
 // withHandover returns the status with the spec's handover in force, if that can take over.
 // Removing a webhook that may have moved users does not say where they are, and a plain
-// Service needs them all on one revision.
+// Service needs them all on one revision, and unnamed.
 func (v *view) withHandover() v1alpha1.SetStatus {
 	status, next := v.status, v.spec.Handover
 	switch {
 	case !v.hasStarted():
 	case v.checkHandover() != nil,
 		v.isIn(v1alpha1.PhaseHandingOver) && !hasRouter(next),
-		isOneService(next) && !v.hasOneService() && (len(v.withUsers(v.counts())) > 1 || status.Order != nil && !v.isIn(v1alpha1.PhaseGrowing)):
+		isOneService(next) && !v.hasOneService() && (len(v.withUsers(v.counts())) > 1 || len(v.roster())+len(v.rosterAfterOrder()) > 0 || status.Order != nil && !v.isIn(v1alpha1.PhaseGrowing)):
 		return status
 	}
 	status.Handover = next
@@ -119,7 +144,7 @@ func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.
 		status.Budget = v.spec.Budget
 	case slices.ContainsFunc(v.staying(), v.hasOldBudget): // what comes next may need the new one
 	case next.Accept != nil:
-		return v.accepting(next.Accept, v.counts())
+		return v.accepting(next.Accept, v.counts(), v.roster())
 	case next.Order != nil && v.checkMayOrder(next.Order) == nil:
 		return v.withOrder(*next.Order)
 	}
@@ -137,7 +162,7 @@ func changesReplicas(wanted decision.Changes) bool {
 
 // checkMayOrder fails unless an order can be given now. A removal does not wait for the
 // replicas, as it may be what they need.
-func (v *view) checkMayOrder(order *v1alpha1.Order) error {
+func (v *view) checkMayOrder(order *v1alpha1.SetOrder) error {
 	switch {
 	case v.spec.Paused:
 		return errPaused
@@ -145,19 +170,21 @@ func (v *view) checkMayOrder(order *v1alpha1.Order) error {
 		return errors.New(v.status.Refusal.Message)
 	case order.From == "" && !v.addsUsers(order):
 		return nil
+	case order.Check != nil && v.checkPrometheus() != nil:
+		return v.checkPrometheus()
 	}
 	return cmp.Or(v.checkAnyServing(), v.checkAtCounts())
 }
 
 var errPaused = errors.New("spec.paused holds the counts")
 
-func (v *view) withOrder(order v1alpha1.Order) (v1alpha1.SetStatus, []decision.Event) {
+func (v *view) withOrder(order v1alpha1.SetOrder) (v1alpha1.SetStatus, []decision.Event) {
 	status := v.status
-	order.ID, order.Users = v.NewID, v.fit(&order)
+	order.ID = v.NewID
 	status.Order = v.issued(order, v1alpha1.PhaseGrowing)
 	switch {
 	case order.From != "":
-		return status, []decision.Event{decision.Normal(v1alpha1.EventStepBegun, "%s", decision.Summary(&order))}
+		return status, []decision.Event{decision.Normal(v1alpha1.EventStepBegun, "%s", summary(&order))}
 	case v.addsUsers(&order):
 	case v.routesByCounts():
 		status.Order.Phase = v1alpha1.PhaseRouting
@@ -167,18 +194,27 @@ func (v *view) withOrder(order v1alpha1.Order) (v1alpha1.SetStatus, []decision.E
 	return status, nil
 }
 
-func (v *view) issued(order v1alpha1.Order, phase v1alpha1.Phase) *v1alpha1.Order {
-	order.Target, order.Phase, order.Since = decision.Target(v.desired, order.To), phase, decision.Timestamp(v.Now)
+func (v *view) issued(order v1alpha1.SetOrder, phase v1alpha1.Phase) *v1alpha1.SetOrder {
+	order.Target, order.Phase, order.Since = v.target(order.To), phase, decision.Timestamp(v.Now)
 	return &order
+}
+
+// target is decision.Target, with the version and the weight of each tenant.
+func (v *view) target(to string) string {
+	_, tenants := plan.SetState{}.Wanted(v.Set)
+	return objects.Hash(struct {
+		Counts  string
+		Tenants plan.Roster
+	}{decision.Target(v.desired, to), tenants})
 }
 
 // fit returns how many users a planned order should move now: no more than any replica
 // has room for, of those that have not found the room already.
-func (v *view) fit(planned *v1alpha1.Order) int64 {
+func (v *view) fit(planned *v1alpha1.SetOrder) int64 {
 	users := planned.Users
 	for _, r := range v.serving() {
 		if !v.hasOneService() && r.answer != nil && r.Status.Step == nil {
-			users = min(users, plan.Fit(planned, plan.AsPolyPod(v.Set), r.Status.Versions))
+			users = min(users, plan.Fit(&planned.Order, plan.AsPolyPod(v.Set), r.Status.Versions))
 		}
 	}
 	return users

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,18 +19,27 @@ import (
 // if the order has no need of it. An order is aborted by dropping it: the replicas then
 // find their step gone from the spec, and the counts as they were.
 
-// phases is the life of an order. It ends when the last has nothing to wait for.
-var phases = []struct {
+type phase struct {
 	name     v1alpha1.Phase
 	applies  func(*view) bool
 	waitsFor func(*view) error
-}{
-	{v1alpha1.PhaseGrowing, always, (*view).checkGrown},
-	{v1alpha1.PhaseHandingOver, (*view).needsRouter, (*view).checkHandedOver},
-	{v1alpha1.PhaseRouting, (*view).needsRouting, (*view).checkTraffic},
-	{v1alpha1.PhaseDraining, (*view).needsDraining, (*view).checkDrained},
-	{v1alpha1.PhaseCommitting, always, (*view).checkAtCounts},
 }
+
+var (
+	handingOver = phase{v1alpha1.PhaseHandingOver, (*view).needsRouter, (*view).checkHandedOver}
+	routing     = phase{v1alpha1.PhaseRouting, (*view).needsRouting, (*view).checkRouted}
+	draining    = phase{v1alpha1.PhaseDraining, (*view).needsDraining, (*view).checkDrained}
+
+	// orderPhases is the life of an order. It ends when the last has nothing to wait for.
+	orderPhases = []phase{
+		{v1alpha1.PhaseGrowing, always, (*view).checkGrown},
+		handingOver, routing, draining,
+		{v1alpha1.PhaseChecking, (*view).isOnTrial, (*view).checkPassed},
+		{v1alpha1.PhaseCommitting, always, (*view).checkAtCounts},
+	}
+	// undoPhases is that of a step whose users move back. After the last it is aborted.
+	undoPhases = []phase{{v1alpha1.PhaseChecking, always, (*view).checkUndoBegun}, handingOver, routing, draining}
+)
 
 func always(*view) bool { return true }
 
@@ -48,50 +58,73 @@ func (v *view) isIn(phases ...v1alpha1.Phase) bool {
 	return v.status.Order != nil && slices.Contains(phases, v.status.Order.Phase)
 }
 
-// phaseIndex takes a phase of a later release for Draining, in which nothing shrinks.
-func (v *view) phaseIndex() int {
-	for i, phase := range phases {
-		if v.isIn(phase.name) {
-			return i
-		}
+// remainingPhases returns the order's present one and those after it. It takes a phase of a
+// later release for Draining, in which nothing shrinks.
+func (v *view) remainingPhases() []phase {
+	phases := orderPhases
+	if v.status.Order.Undo {
+		phases = undoPhases
 	}
-	return len(phases) - 2
+	i := slices.IndexFunc(phases, func(p phase) bool { return v.isIn(p.name) })
+	if i < 0 {
+		i = slices.IndexFunc(phases, func(p phase) bool { return p.name == v1alpha1.PhaseDraining })
+	}
+	return phases[i:]
 }
 
 // orderWaitsFor says what the order needs before it can go on, if anything.
-func (v *view) orderWaitsFor() error { return phases[v.phaseIndex()].waitsFor(v) }
+func (v *view) orderWaitsFor() error { return v.remainingPhases()[0].waitsFor(v) }
 
 // withNextPhase returns the status with its order in the phase that is due.
-func (v *view) withNextPhase(next nextAction) (v1alpha1.SetStatus, []decision.Event) {
+func (v *view) withNextPhase(next nextAction) (status v1alpha1.SetStatus, events []decision.Event) {
 	status, order := v.status, *v.status.Order
-	if v.isIn(v1alpha1.PhaseGrowing) && v.isSuperseded(next) {
-		return v.withoutOrder()
+	enter := func(phase v1alpha1.Phase, undo bool) (v1alpha1.SetStatus, []decision.Event) {
+		order.Phase, order.Since, order.Undo = phase, decision.Timestamp(v.Now), undo
+		status.Order = &order
+		return status, events
 	}
+	var answer handover.Answer
 	if v.isIn(v1alpha1.PhaseHandingOver) {
-		if answer := v.question().Settle(v.Handover); answer.Outcome == handover.Refused {
-			status, events := v.withoutOrder()
-			if order.Target == decision.Target(v.desired, order.To) { // a newer target has not been refused
-				status.Refusal = decision.Refuse(&order, v.Set.Generation, answer.Message)
-			}
-			return status, events
-		}
+		answer = v.question().Settle(v.Handover)
 	}
-	if v.orderWaitsFor() != nil {
+
+	switch {
+	case v.isIn(v1alpha1.PhaseGrowing) && v.isSuperseded(next):
+		return v.withoutOrder()
+	case v.mustUndo():
+		return enter(v1alpha1.PhaseChecking, true)
+	case order.Undo && v.isIn(v1alpha1.PhaseChecking) && !v.isServed(order.From): // nobody has moved back yet
+		return enter(v1alpha1.PhaseDraining, false)
+	case order.Undo && answer.Outcome == handover.Refused:
+		order.Check = order.Check.DeepCopy()
+		order.Check.UndoRefused = true
+		return enter(v1alpha1.PhaseDraining, false)
+	case answer.Outcome == handover.Refused:
+		if status, events = v.withoutOrder(); order.Target == v.target(order.To) { // a newer target has not been refused
+			status.Refusal = decision.Refuse(&order.Order, v.Set.Generation, answer.Message)
+		}
+		return status, events
+	case v.orderWaitsFor() != nil:
 		return status, nil
+	case v.isOnTrial() && v.isIn(v1alpha1.PhaseChecking):
+		status, events = v.withPassedCheck()
 	}
-	for _, phase := range phases[v.phaseIndex()+1:] {
+
+	for _, phase := range v.remainingPhases()[1:] {
 		if phase.applies(v) {
-			order.Phase, order.Since = phase.name, decision.Timestamp(v.Now)
-			break
+			return enter(phase.name, order.Undo)
 		}
 	}
-	status.Order = &order
-	return status, nil
+	if order.Undo {
+		status.Order, order.Undo = nil, false
+		events = append(events, decision.Normal(v1alpha1.EventStepUndone, "%s", summary(&order)))
+	}
+	return status, events
 }
 
 func (v *view) withoutOrder() (status v1alpha1.SetStatus, events []decision.Event) {
 	if status = v.status; status.Order.From != "" {
-		events = append(events, decision.Normal(v1alpha1.EventStepAborted, "%s", decision.Summary(status.Order)))
+		events = append(events, decision.Normal(v1alpha1.EventStepAborted, "%s", summary(status.Order)))
 	}
 	status.Order = nil
 	return status, events
@@ -107,8 +140,8 @@ func (v *view) withoutEndedOrder(wanted decision.Changes) (v1alpha1.SetStatus, [
 		if order.From == "" {
 			reason = v1alpha1.EventUsersSet
 		}
-		status = v.withRevisions(status.Accepted, v.countsAfterOrder())
-		status.Order, events = nil, []decision.Event{decision.Normal(reason, "%s", decision.Summary(order))}
+		status = v.withRevisions(status.Accepted, v.countsAfterOrder(), v.rosterAfterOrder())
+		status.Order, events = nil, []decision.Event{decision.Normal(reason, "%s", summary(order))}
 	}
 	if status.Refusal != nil && (status.Refusal.Generation != v.Set.Generation || status.RestartedAt != v.Set.Annotations[v1alpha1.AnnotationRestartedAt]) {
 		status.Refusal = nil
@@ -116,21 +149,22 @@ func (v *view) withoutEndedOrder(wanted decision.Changes) (v1alpha1.SetStatus, [
 	return status, events
 }
 
-// isSuperseded reports whether an edit, or memory that is held, calls for something other
-// than the order. Whatever could free a waiting order does.
+// isSuperseded reports whether an edit, a window or memory that is held calls for something
+// other than the order. Whatever could free a waiting order does.
 func (v *view) isSuperseded(next nextAction) bool {
 	order, planned := v.status.Order, next.Order
 	switch {
-	case order.Target != decision.Target(v.desired, order.To), v.hasOneService() && len(v.withUsers(v.countsAfterOrder())) > 1:
+	case order.Target != v.target(order.To), v.hasOneService() && len(v.withUsers(v.countsAfterOrder())) > 1,
+		v.hasMissedWindow(), v.isOnTrial() && v.failure(order.To) != nil:
 		return true
 	case next.err != nil:
 		return false
-	case !decision.IsSameWay(order, planned):
+	case planned == nil || planned.From != order.From || planned.To != order.To:
 		return true
 	case order.From == "" || len(v.spec.Steps) > 0:
-		return planned.Users != order.Users
+		return planned.Users != order.Users || !maps.Equal(planned.Tenants, order.Tenants)
 	}
-	return v.fit(planned) < order.Users
+	return planned.Users < order.Users && (v.fit(order) < order.Users || len(order.Tenants) == 0)
 }
 
 // checkGrown fails unless the order's users could move now. Until then an edit can still
@@ -143,9 +177,15 @@ func (v *view) checkGrown() error {
 	return v.checkCheckpoint()
 }
 
+func (v *view) checkRouted() error { return cmp.Or(v.checkTraffic(), v.checkRoutesGone()) }
+
 func (v *view) question() handover.Question {
 	order := v.status.Order
-	return handover.Question{Resource: v.Set, StepID: order.ID, HasWebhook: v.status.Handover.Webhook != nil, DestinationErr: v.checkDestination(order.To)}
+	q := handover.Question{Resource: v.Set, StepID: order.Handover().ID, HasWebhook: v.status.Handover.Webhook != nil}
+	if q.DestinationErr = v.checkDestination(order.To); order.Undo {
+		q.DestinationErr = v.checkWayBack()
+	}
+	return q
 }
 
 func (v *view) checkHandedOver() error {
@@ -158,15 +198,19 @@ func (v *view) checkHandedOver() error {
 // handoverRequest returns the step for the webhook, unless its users must wait for their destination.
 func (v *view) handoverRequest() *handover.Request {
 	order, webhook := v.status.Order, v.status.Handover.Webhook
-	if webhook == nil || !v.isIn(v1alpha1.PhaseHandingOver) || v.checkDestination(order.To) != nil {
+	if webhook == nil || !v.isIn(v1alpha1.PhaseHandingOver) || v.question().DestinationErr != nil {
 		return nil
+	}
+	move, users := order.Handover(), v.countsAfterOrder()
+	if order.Undo {
+		users = v.counts()
 	}
 	return &handover.Request{
 		PolyPod: client.ObjectKeyFromObject(v.Set), Kind: v1alpha1.SetKind, Spec: v1alpha1.Handover{Webhook: webhook},
-		Users: v.countsAfterOrder(), RefusedByHand: v.question().IsRefusedByHand(),
-		Step: v1alpha1.HandoverStep{
-			ID: order.ID, From: order.From, To: order.To, Users: order.Users,
-			FromService: v.revision(order.From).Service, ToService: v.revision(order.To).Service,
+		Users: users, RefusedByHand: v.question().IsRefusedByHand(),
+		Step: v1alpha1.SetHandoverStep{
+			HandoverStep: v1alpha1.HandoverStep{ID: move.ID, From: move.From, To: move.To, Users: move.Users},
+			FromService:  v.revision(move.From).Service, ToService: v.revision(move.To).Service, Tenants: slices.Sorted(maps.Keys(order.Tenants)),
 		},
 	}
 }
@@ -178,9 +222,9 @@ func (v *view) drainSeconds() int32 {
 // drainedAt waits only for the proxies when the route is reset, which leaves no requests to finish.
 func (v *view) drainedAt() time.Time {
 	if v.isResettingRoute() {
-		return decision.DrainedAt(v.status.Order, int32(decision.ProxyDelay/time.Second))
+		return decision.DrainedAt(&v.status.Order.Order, int32(decision.ProxyDelay/time.Second))
 	}
-	return decision.DrainedAt(v.status.Order, v.drainSeconds())
+	return decision.DrainedAt(&v.status.Order.Order, v.drainSeconds())
 }
 
 func (v *view) checkDrained() error {
@@ -190,6 +234,6 @@ func (v *view) checkDrained() error {
 	case v.isResettingRoute():
 		return errOldWeights
 	default:
-		return fmt.Errorf("%s has %d s to finish its requests", cmp.Or(order.From, order.To), v.drainSeconds())
+		return fmt.Errorf("%s has %d s to finish its requests", cmp.Or(order.Handover().From, order.To), v.drainSeconds())
 	}
 }

@@ -54,7 +54,7 @@ func (v *view) ownReplicas() (replicas []replica) {
 func (v *view) replicaSpec(budget v1alpha1.Resources, state v1alpha1.ReplicaState) v1alpha1.Spec {
 	spec := document.Unaccept(budget, v.status.Accepted, v.sizedCounts())
 	spec.Anchor, spec.ProgressDeadlineSeconds, spec.PreStopSeconds = objects.ReplicaAnchor(v.Set), v.spec.ProgressDeadlineSeconds, v.spec.PreStopSeconds
-	spec.Replica = &v1alpha1.Replica{Set: v.Set.Name, State: state}
+	spec.Replica = &v1alpha1.Replica{Set: v.Set.Name, State: state, Record: v.replicaRecord()}
 	if order := v.status.Order; order != nil && order.From != "" && order.Phase != v1alpha1.PhaseCommitting {
 		spec.Replica.Step = &v1alpha1.ReplicaStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users, Leave: order.Leave}
 	}
@@ -77,12 +77,7 @@ func (v *view) staying() []replica {
 
 // revision returns what a replica last said of a revision, about whichever spec.
 func (r replica) revision(name string) v1alpha1.ReplicaVersion {
-	if last := r.Status.Replica; last != nil {
-		if i := slices.IndexFunc(last.Versions, func(v v1alpha1.ReplicaVersion) bool { return v.Name == name }); i >= 0 {
-			return last.Versions[i]
-		}
-	}
-	return v1alpha1.ReplicaVersion{Name: name, Problem: name + " has no Pod"}
+	return r.Status.Replica.Version(name)
 }
 
 // canTake reports whether more requests could go to a revision on a replica now.

@@ -37,7 +37,7 @@ func (v *view) countsAfterOrder() convert.Counts {
 }
 
 // addsUsers reports whether an order is no step, but a higher count for one revision.
-func (v *view) addsUsers(order *v1alpha1.Order) bool {
+func (v *view) addsUsers(order *v1alpha1.SetOrder) bool {
 	return order.From == "" && order.Users > v.counts()[order.To]
 }
 
@@ -51,10 +51,27 @@ func (v *view) sizedCounts() convert.Counts {
 
 // routedCounts returns the counts by which requests are to be shared out.
 func (v *view) routedCounts() convert.Counts {
-	if v.isIn(v1alpha1.PhaseRouting, v1alpha1.PhaseDraining, v1alpha1.PhaseCommitting) {
+	if v.hasRouted() {
 		return v.countsAfterOrder()
 	}
 	return v.counts()
+}
+
+// hasRouted reports whether requests are to go where the open order leads.
+func (v *view) hasRouted() bool {
+	if order := v.status.Order; order != nil && order.Undo {
+		return v.isIn(v1alpha1.PhaseChecking, v1alpha1.PhaseHandingOver)
+	}
+	return v.isIn(v1alpha1.PhaseRouting, v1alpha1.PhaseDraining, v1alpha1.PhaseChecking, v1alpha1.PhaseCommitting)
+}
+
+// numbers returns each revision's.
+func (v *view) numbers() map[string]int64 {
+	numbers := map[string]int64{}
+	for _, revision := range v.status.Revisions {
+		numbers[revision.Name] = revision.Number
+	}
+	return numbers
 }
 
 // withUsers returns the revisions that have users in some counts.
@@ -75,12 +92,19 @@ func (v *view) isServed(revision string) bool {
 }
 
 // withRevisions returns the status with some revisions accepted, at some counts.
-func (v *view) withRevisions(accepted *v1alpha1.Accepted, counts convert.Counts) v1alpha1.SetStatus {
-	status := v.status
+func (v *view) withRevisions(accepted *v1alpha1.Accepted, counts convert.Counts, tenants plan.Roster) v1alpha1.SetStatus {
+	status, latest := v.status, int64(0)
+	for _, revision := range status.Revisions {
+		latest = max(latest, revision.Number)
+	}
 	status.Accepted, status.Revisions = accepted, nil
 	for _, version := range accepted.Versions {
 		revision := v.revision(version.Name)
 		revision.Name, revision.Service, revision.Users = version.Name, objects.RevisionServiceName(v.Set.Name, version.Name), counts[version.Name]
+		if revision.Tenants = tenantsOn(tenants, version.Name); revision.Number == 0 {
+			latest++
+			revision.Number = latest
+		}
 		revision.HasRun, revision.Port = revision.HasRun || v.isServed(version.Name), v.routePort(&version, revision.Port)
 		status.Revisions = append(status.Revisions, revision)
 	}
@@ -105,13 +129,13 @@ func (v *view) withSightings() v1alpha1.SetStatus {
 	if !v.hasStarted() {
 		return v.status
 	}
-	status := v.withRevisions(v.status.Accepted, v.counts())
+	status := v.withRevisions(v.status.Accepted, v.counts(), v.roster())
 	status.Lagging = v.lagging()
 	return status
 }
 
 // accepting returns the status with other revisions or sizes, and tells of those that come and go.
-func (v *view) accepting(next *v1alpha1.Accepted, counts convert.Counts) (_ v1alpha1.SetStatus, events []decision.Event) {
+func (v *view) accepting(next *v1alpha1.Accepted, counts convert.Counts, tenants plan.Roster) (_ v1alpha1.SetStatus, events []decision.Event) {
 	for _, version := range next.Versions {
 		if v.revision(version.Name).Name == "" {
 			events = append(events, decision.Normal(v1alpha1.EventRevisionAdded, "revision %s starts", version.Name))
@@ -122,5 +146,5 @@ func (v *view) accepting(next *v1alpha1.Accepted, counts convert.Counts) (_ v1al
 			events = append(events, decision.Normal(v1alpha1.EventRevisionStopped, "revision %s stops", revision.Name))
 		}
 	}
-	return v.withRevisions(decision.Revised(next, v.status.Accepted), counts), events
+	return v.withRevisions(decision.Revised(next, v.status.Accepted), counts, tenants), events
 }

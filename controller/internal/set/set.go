@@ -1,13 +1,14 @@
 // Package set decides what the cluster role does with a PolyPodSet. Like package
 // rollout, it does no I/O and reads no clock.
 //
-// The set's status owns the revisions, their counts and the open step. The replicas'
-// specs, the Services and the route are rendered from the status as it was saved, and
+// The set's status owns the revisions, their counts and tenants, and the open step. The
+// replicas' specs, the Services and the routes are rendered from the status as it was saved, and
 // the status moves on only when they all have answered for what was rendered.
 package set
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/semantic"
 )
@@ -31,8 +33,12 @@ type Observed struct {
 	Objects
 	Handover handover.Status
 	Failures decision.Failures
+	// Metrics are the latest readings, which there never are unless HasPrometheus.
+	Metrics       prometheus.Status
+	HasPrometheus bool
 
-	Now time.Time
+	// ObservingSince is when this controller first looked at the set.
+	ObservingSince, Now time.Time
 	// NewID is 12 random characters, for a step's id or a replica's name.
 	NewID string
 }
@@ -56,6 +62,8 @@ type Decision struct {
 	Events  []decision.Event
 	// Handover is nil if there is nothing to ask of a webhook now.
 	Handover *handover.Request
+	// Queries is nil if there is nothing to ask of Prometheus now.
+	Queries *prometheus.Request
 	// Checkpoint, unless empty, is a new value for v1alpha1.AnnotationCheckpoint.
 	Checkpoint string
 	// WakeAt is when to decide again even if nothing changes, or zero.
@@ -66,7 +74,7 @@ type Decision struct {
 // be made from a cache, in which a replica may still be answering for an earlier step.
 func (d Decision) Acts(saved v1alpha1.SetStatus) bool {
 	state := func(s v1alpha1.SetStatus) v1alpha1.SetStatus {
-		return v1alpha1.SetStatus{Accepted: s.Accepted, Revisions: s.Revisions, Order: s.Order, Budget: s.Budget, Handover: s.Handover}
+		return v1alpha1.SetStatus{Accepted: s.Accepted, Revisions: s.Revisions, Order: s.Order, Failed: s.Failed, Budget: s.Budget, Handover: s.Handover}
 	}
 	return !d.Changes.Empty() || d.Handover != nil || d.Checkpoint != "" || !semantic.Equal(state(saved), state(d.Status))
 }
@@ -79,19 +87,31 @@ type view struct {
 	status v1alpha1.SetStatus
 	// desired are the revisions that the spec asks for.
 	desired  []v1alpha1.Version
+	tenants  tenants
+	routes   map[routeKey]objects.Route
 	replicas []replica
+	// wantedRoutes and replicaRecord are rendered once, as they grow with the tenants.
+	wantedRoutes  func() []wantedRoute
+	replicaRecord func() string
+}
+
+func newView(o *Observed) *view {
+	v := &view{Observed: o, spec: &o.Set.Spec, desired: plan.Revisions(o.Set), tenants: readTenants(o.Set, o.Now)}
+	v.routes = v.ownRoutes()
+	return v.with(o.Set.Status)
 }
 
 // with returns a view of the same observations, with another status.
 func (v *view) with(status v1alpha1.SetStatus) *view {
-	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired}
+	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired, tenants: v.tenants, routes: v.routes}
+	next.wantedRoutes, next.replicaRecord = sync.OnceValue(next.renderRoutes), sync.OnceValue(next.renderReplicaRecord)
 	next.replicas = next.ownReplicas()
 	return next
 }
 
 // Decide takes a set one move closer to its spec.
 func Decide(o Observed) Decision {
-	saved := (&view{Observed: &o, spec: &o.Set.Spec, desired: plan.Revisions(o.Set)}).with(o.Set.Status)
+	saved := newView(&o)
 	if o.DecodeErr != nil {
 		status, events := saved.withUnreadableSpec()
 		return Decision{Status: status, Events: events}
@@ -104,16 +124,18 @@ func Decide(o Observed) Decision {
 	status, endEvents := saved.withoutEndedOrder(wanted)
 	status = saved.with(status).withHandover()
 	status = saved.with(status).withSightings()
+	status, failureEvents := saved.with(status).withFailures()
 	current := saved.with(status)
 	next := current.plan()
 	status, progressEvents := current.withProgress(next, wanted)
 	progressed := saved.with(status)
+	progressed.status.Waiting = progressed.waitingTenants()
 	status, conditionEvents := progressed.withConditions(next, wanted)
 
 	progressed.status = status
 	return Decision{
-		Changes: o.Failures.Due(wanted, o.Now), Status: status, Events: slices.Concat(endEvents, progressEvents, conditionEvents),
-		Handover: progressed.handoverRequest(), Checkpoint: progressed.newCheckpoint(), WakeAt: progressed.nextWakeUp(),
+		Changes: o.Failures.Due(wanted, o.Now), Status: status, Events: slices.Concat(endEvents, failureEvents, progressEvents, conditionEvents),
+		Handover: progressed.handoverRequest(), Queries: progressed.dueQueries(), Checkpoint: progressed.newCheckpoint(), WakeAt: progressed.nextWakeUp(),
 	}
 }
 
@@ -145,12 +167,12 @@ func (v *view) reached(moment time.Time) bool { return !v.Now.Before(moment) }
 
 // nextWakeUp returns the first moment to come at which a decision could change.
 func (v *view) nextWakeUp() time.Time {
-	moments := append(v.Failures.RetryTimes(), v.Handover.RetryAt)
+	moments := slices.Concat(v.Failures.RetryTimes(), v.windowMoments(), []time.Time{v.Handover.RetryAt, v.Metrics.RetryAt})
 	if since := v.status.WaitingSince; since != nil {
 		moments = append(moments, since.Add(v.deadline()))
 	}
 	if v.status.Order != nil {
-		moments = append(moments, v.drainedAt(), v.drainedAt().Add(v.deadline()))
+		moments = append(moments, v.drainedAt(), v.watchedAt(), v.overdueAt())
 	}
 	for _, r := range v.replicas {
 		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r))

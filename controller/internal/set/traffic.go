@@ -2,10 +2,8 @@ package set
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,15 +12,11 @@ import (
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
-	"github.com/polypod/polypod/internal/semantic"
 )
 
-// This file renders the Services and the route. Some gateways fail requests if a backend
+// This file renders the Services, and keeps them in step with the routes. Some gateways fail requests if a backend
 // arrives together with its weight, or outlives its Service. So a revision gets its Service,
 // is listed at weight 0, and gets weight, and leaves in the reverse order.
-
-// GatewayAPIInterval is how often to look for a kind of route that is not installed.
-const GatewayAPIInterval = 5 * time.Second
 
 // isOneService reports whether a handover leaves it to a Service of the set's name.
 func isOneService(h v1alpha1.SetHandover) bool { return h.Route == nil && !hasRouter(h) }
@@ -39,10 +33,6 @@ func (v *view) keepsService() bool {
 // routesByCounts reports whether any change of the counts may have traffic to move.
 func (v *view) routesByCounts() bool { return v.status.Handover.Route != nil || v.keepsService() }
 
-func (v *view) routeKind() v1alpha1.RouteKind {
-	return cmp.Or(v.status.Handover.Route.Kind, v1alpha1.HTTPRoute)
-}
-
 // service returns the set's Service of a name, or nil.
 func (v *view) service(name string) *corev1.Service {
 	if i := slices.IndexFunc(v.Services, func(s *corev1.Service) bool { return s.Name == name && v.owns(s) }); i >= 0 {
@@ -51,36 +41,8 @@ func (v *view) service(name string) *corev1.Service {
 	return nil
 }
 
-// ownRoutes returns the set's routes, of either kind.
-func (v *view) ownRoutes() []objects.Route {
-	return slices.DeleteFunc(slices.Clone(v.Routes), func(r objects.Route) bool { return r.Object().GetName() != v.Set.Name || !v.owns(r.Object()) })
-}
-
-// route returns the one of the handover's kind, if it exists.
-func (v *view) route() (objects.Route, bool) {
-	for _, route := range v.ownRoutes() {
-		if v.status.Handover.Route != nil && route.Kind() == v.routeKind() {
-			return route, true
-		}
-	}
-	return objects.Route{}, false
-}
-
 func (v *view) wantedService(name string, revision v1alpha1.RevisionStatus) *corev1.Service {
 	return objects.SetService(v.Set, name, plan.Version(v.status.Accepted.Versions, revision.Name), v.status.Handover.Route, revision.Port)
-}
-
-// wantedRoute lists a revision that has no users only once it has run, since a gateway may
-// hold a Service that has never had an endpoint against the whole route.
-func (v *view) wantedRoute() objects.Route {
-	var backends []objects.Backend
-	counts := v.routedCounts()
-	for _, revision := range v.status.Revisions {
-		if weight := int32(counts[revision.Name]); weight > 0 || revision.HasRun && v.service(revision.Service) != nil {
-			backends = append(backends, objects.Backend{Service: revision.Service, Port: revision.Port, Weight: weight})
-		}
-	}
-	return objects.NewRoute(v.Set, v.status.Handover.Route, backends)
 }
 
 // syncTraffic returns what makes the Services and the route match the status.
@@ -95,10 +57,7 @@ func (v *view) syncTraffic() (changes decision.Changes) {
 	if v.hasOneService() || v.keepsService() {
 		wanted, changes = append(wanted, v.Set.Name), changes.And(v.syncService(v.wantedService(v.Set.Name, v.busiest())))
 	}
-	if v.status.Handover.Route != nil {
-		changes = changes.And(v.syncRoute())
-	}
-	return changes.And(v.deleteUnwanted(wanted))
+	return changes.And(v.syncRoutes()).And(v.deleteUnwanted(wanted))
 }
 
 // cannotWeigh reports whether there is only the one Service, and not just one revision for it.
@@ -123,34 +82,22 @@ func (v *view) syncService(want *corev1.Service) decision.Changes {
 	return v.updating(name, have, objects.RepairedService(have, want), want.Labels)
 }
 
-func (v *view) syncRoute() decision.Changes {
-	want := v.wantedRoute()
-	if v.checkGatewayAPI() != nil || slices.ContainsFunc(want.Backends(), func(b objects.Backend) bool { return v.service(b.Service) == nil }) {
-		return decision.Changes{}
-	}
-	have, exists := v.route()
-	if !exists {
-		return creating(want.String(), want.Object(), slices.ContainsFunc(v.Routes, func(r objects.Route) bool { return r.String() == want.String() }))
-	}
-	return v.updating(want.String(), have.Object(), have.WithSpecOf(want).Object(), want.Object().GetLabels())
-}
-
 // creating returns the creation of an object. If a deleted set of this name has one, the
 // garbage collector will make way.
 func creating(name string, object client.Object, isLeftOver bool) decision.Changes {
 	return decision.Changes{Create: []decision.Batch{{Name: name, Objects: []client.Object{object}, MayBeRejected: isLeftOver}}}
 }
 
-// deleteUnwanted deletes the other Services, and a route that is no longer asked for,
+// deleteUnwanted deletes the other Services, and the routes that are no longer asked for,
 // once what takes their place is in force.
 func (v *view) deleteUnwanted(wanted []string) (changes decision.Changes) {
 	if v.checkTraffic() != nil {
 		return changes
 	}
-	for _, route := range v.ownRoutes() {
-		if v.status.Handover.Route == nil || route.Kind() != v.routeKind() {
-			changes = changes.And(decision.Deleting(route.Object()))
-		}
+	for _, route := range v.unwantedRoutes() {
+		changes.Delete = append(changes.Delete, decision.Deleting(route.Object()).Delete...)
+	}
+	for _, route := range v.routes {
 		for _, backend := range route.Backends() {
 			wanted = append(wanted, backend.Service)
 		}
@@ -163,44 +110,8 @@ func (v *view) deleteUnwanted(wanted []string) (changes decision.Changes) {
 	return changes
 }
 
-// checkGatewayAPI fails if the set asks for a kind of route that the cluster lacks.
-func (v *view) checkGatewayAPI() error {
-	if v.status.Handover.Route == nil || !slices.Contains(v.MissingKinds, v.routeKind()) {
-		return nil
-	}
-	return fmt.Errorf("spec.handover.route needs the kind %s of gateway.networking.k8s.io/v1, which this cluster lacks; install Gateway API's CRDs, and the set goes on by itself", v.routeKind())
-}
-
-// checkTraffic fails unless the route and the one Service have taken up the routed counts.
-func (v *view) checkTraffic() error { return cmp.Or(v.checkRoute(), v.checkOneService()) }
-
-func (v *view) checkRoute() error {
-	if v.status.Handover.Route == nil {
-		return nil
-	}
-	want := v.wantedRoute()
-	have, exists := v.route()
-	if !exists || !semantic.Equal(have, have.WithSpecOf(want)) {
-		return cmp.Or(v.checkGatewayAPI(), fmt.Errorf("%s has yet to be written", want))
-	}
-	return v.checkAccepted(have, have.Object().GetGeneration())
-}
-
-// checkAccepted passes over a backend that no replica serves. Some gateways call that
-// unresolved, which must not hold up the release that mends it.
-func (v *view) checkAccepted(route objects.Route, generation int64) error {
-	err := route.CheckAccepted(generation)
-	if errors.As(err, new(objects.UnresolvedRefs)) && v.listsEmptyService(route) {
-		return nil
-	}
-	return err
-}
-
-func (v *view) listsEmptyService(route objects.Route) bool {
-	return slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool {
-		return !v.isServed(r.Name) && slices.ContainsFunc(route.Backends(), func(b objects.Backend) bool { return b.Service == r.Service })
-	})
-}
+// checkTraffic fails unless the routes and the one Service have taken up the routed counts.
+func (v *view) checkTraffic() error { return cmp.Or(v.checkRoutes(), v.checkOneService()) }
 
 // checkOneService relies on an EndpointSlice getting its Service's labels in the same write
 // as the endpoints of the selector that came with them.
@@ -218,11 +129,8 @@ func (v *view) checkOneService() error {
 
 // checkEntrance fails unless requests have a way in, at whatever weights.
 func (v *view) checkEntrance() error {
-	switch route, exists := v.route(); {
-	case exists:
-		return v.checkAccepted(route, 0)
-	case v.hasOneService() && v.service(v.Set.Name) == nil:
+	if v.hasOneService() && v.service(v.Set.Name) == nil {
 		return v.checkOneService()
 	}
-	return v.checkRoute()
+	return v.checkRouteEntrances()
 }

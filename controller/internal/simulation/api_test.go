@@ -103,7 +103,9 @@ func uses(object client.Object, id string) bool {
 	case *kube.PolyPod:
 		order = object.Status.Order
 	case *kube.PolyPodSet:
-		order = object.Status.Order
+		if object.Status.Order != nil {
+			order = &object.Status.Order.Order
+		}
 	}
 	return strings.HasSuffix(object.GetAnnotations()[objects.AnnotationAnchor], id) || strings.HasSuffix(object.GetName(), id) || order != nil && strings.HasSuffix(order.ID, id)
 }

@@ -35,6 +35,7 @@ type gateway struct {
 type config struct {
 	route      types.UID
 	generation int64
+	tenant     string
 	// weights are by Service.
 	weights map[string]int64
 	// foreign is set if the set does not answer for it, as someone else wrote it.
@@ -87,7 +88,7 @@ func (w *world) storeRoute(route client.Object) {
 	}
 	if spec, _, _ := partsOf(route); !semantic.Equal(was, spec) {
 		route.SetGeneration(route.GetGeneration() + 1)
-		w.gateway.configs = append(w.gateway.configs, &config{route: route.GetUID(), generation: route.GetGeneration(), weights: weightsOf(route)})
+		w.gateway.configs = append(w.gateway.configs, &config{route: route.GetUID(), generation: route.GetGeneration(), tenant: tenantOf(route), weights: weightsOf(route)})
 		w.detailf("%s has %s", describe(route), listed(weightsOf(route)))
 	}
 	w.routes = append(w.routes, append(w.routesBut(route), route))
@@ -123,7 +124,7 @@ func (w *world) gatewayActions() (actions []func()) {
 
 // load gives a route to the first of the proxies.
 func (w *world) load(c *config) {
-	w.logf("  the gateway has %s", listed(c.weights))
+	w.logf("  the gateway has %s %s", listed(c.weights), c.tenant)
 	w.tally["routes loaded"]++
 	c.loaded, w.gateway.actAt = true, time.Time{}
 }

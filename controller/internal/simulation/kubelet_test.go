@@ -27,6 +27,8 @@ const (
 	exits = "exits"
 	// overflows has the kubelet evict its Pod shortLife after it starts.
 	overflows = "overflows"
+	// answers500 runs, and has bad metrics.
+	answers500 = "answers-500"
 
 	shortLife = 20 * time.Second
 )
@@ -111,12 +113,18 @@ func isReady(pod *corev1.Pod) bool {
 	return ready != nil && ready.Status == corev1.ConditionTrue
 }
 
+// setReady is the kubelet's word on a Pod.
 func setReady(pod *corev1.Pod, ready bool) {
-	if condition(pod, corev1.PodReady) != nil && isReady(pod) == ready {
-		return
+	setCondition(pod, corev1.ContainersReady, ready)
+	setCondition(pod, corev1.PodReady, ready)
+}
+
+func setCondition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool) {
+	state := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[holds]
+	if was := condition(pod, kind); was == nil || was.Status != state {
+		others := slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind || c.Type == corev1.PodScheduled })
+		pod.Status.Conditions = append(others, corev1.PodCondition{Type: kind, Status: state, LastTransitionTime: now()})
 	}
-	state := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: state, LastTransitionTime: now()}}
 }
 
 func runningSince(pod *corev1.Pod) (since time.Time, running bool) {
@@ -232,12 +240,12 @@ func (w *world) stop(pod *corev1.Pod) {
 
 // crash ends a running Pod's container, which the kubelet starts again.
 func (w *world) crash(pod *corev1.Pod) {
-	w.harm()
+	w.harmPod(pod)
 	w.stop(pod)
 	w.nextStart[pod.UID] = time.Now().Add(10 * time.Second)
 	w.editPod(pod, func(pod *corev1.Pod) {
 		status := &pod.Status.ContainerStatuses[0]
-		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{StartedAt: status.State.Running.StartedAt, FinishedAt: now()}
+		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{StartedAt: status.State.Running.StartedAt, FinishedAt: now(), ExitCode: 1, Reason: "Error"}
 		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
 		setReady(pod, false)
 	})
@@ -245,7 +253,7 @@ func (w *world) crash(pod *corev1.Pod) {
 
 // evict has the kubelet give a Pod up.
 func (w *world) evict(pod *corev1.Pod, reason string) {
-	w.harm()
+	w.harmPod(pod)
 	w.stop(pod)
 	w.editPod(pod, func(pod *corev1.Pod) {
 		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, reason, "by the kubelet"

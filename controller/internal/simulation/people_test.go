@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,26 +65,34 @@ func (w *world) setUsers(users ...int64) {
 // or see to it that they stay and refuse.
 func (w *world) answerHandover(approve bool) {
 	if s := w.set(); s != nil {
-		w.answer(s, s.Status.Order, approve)
-	} else if p := w.polypod(); hasRouter(p.Spec) {
-		w.answer(p, p.Status.Order, approve)
+		if order := s.Status.Order; isSetIn(order, v1alpha1.PhaseHandingOver) {
+			w.answer(s, stepOf(order.Handover(), order.Tenants), approve)
+		}
+	} else if p := w.polypod(); hasRouter(p.Spec) && isIn(p.Status.Order, v1alpha1.PhaseHandingOver) {
+		w.answer(p, stepOf(*p.Status.Order, nil), approve)
 	}
 }
 
-func (w *world) answer(resource client.Object, order *v1alpha1.Order, approve bool) {
-	if !isIn(order, v1alpha1.PhaseHandingOver) || resource.GetAnnotations()[v1alpha1.AnnotationRefuse] == order.ID {
+func stepOf(order v1alpha1.Order, tenants map[string]int64) v1alpha1.SetHandoverStep {
+	return v1alpha1.SetHandoverStep{
+		HandoverStep: v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}, Tenants: slices.Sorted(maps.Keys(tenants)),
+	}
+}
+
+func (w *world) answer(resource client.Object, step v1alpha1.SetHandoverStep, approve bool) {
+	if resource.GetAnnotations()[v1alpha1.AnnotationRefuse] == step.ID {
 		return
 	}
-	if !approve && w.router.answered[order.ID] == handover.Pending {
-		w.router.answered[order.ID] = handover.Refused
+	if !approve && w.router.answered[step.ID] == handover.Pending {
+		w.router.answered[step.ID] = handover.Refused
 	}
 	annotation := v1alpha1.AnnotationApprove
-	if w.router.handOver(v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users}) == handover.Refused {
+	if w.router.handOver(step) == handover.Refused {
 		annotation = v1alpha1.AnnotationRefuse
 	}
-	if resource.GetAnnotations()[annotation] != order.ID {
+	if resource.GetAnnotations()[annotation] != step.ID {
 		w.logf("a person sets %s", annotation)
-		w.annotate(resource.DeepCopyObject().(client.Object), annotation, order.ID)
+		w.annotate(resource.DeepCopyObject().(client.Object), annotation, step.ID)
 	}
 }
 
@@ -156,7 +165,7 @@ func (w *world) powerOff(n *node) {
 	for _, pod := range last(w.pods) {
 		if pod.Spec.NodeName == n.name {
 			n.Stop(string(pod.UID))
-			w.editPod(pod, func(pod *corev1.Pod) { setReady(pod, false) })
+			w.editPod(pod, func(pod *corev1.Pod) { setCondition(pod, corev1.PodReady, false) })
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	noderole "github.com/polypod/polypod/controller/internal/node"
+	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/controller/internal/rollout"
 	"github.com/polypod/polypod/controller/internal/set"
 )
@@ -28,15 +30,17 @@ type process struct {
 	polypods, sets queue
 	heartbeats     *cluster.Heartbeats
 	cache          cache
-	// calls are the handover's, which have been started and have yet to arrive.
-	calls []func(context.Context)
+	// calls are the handover's, and queries those to Prometheus, which have been started
+	// and have yet to arrive.
+	calls, queries []func(context.Context)
+	began          time.Time
 	// dead is set once it has been killed.
 	dead bool
 }
 
 // newProcess returns one whose first list may come from an API server that is far behind.
 func (w *world) newProcess(n *node) (*process, *kube.PolyPods) {
-	p := &process{w: w, node: n, cache: w.newest()}
+	p := &process{w: w, node: n, cache: w.newest(), began: time.Now()}
 	if w.chance(10 * w.faultRate) {
 		for _, at := range []*int{&p.cache.polypods, &p.cache.pods, &p.cache.sets, &p.cache.routes, &p.cache.endpoints} {
 			if *at > 0 {
@@ -66,6 +70,7 @@ func (w *world) startClusterRole() {
 	p, polypods := w.newProcess(nil)
 	r := &cluster.Reconciler{PolyPods: polypods, Events: p, Decide: rollout.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.polypods)}
 	sets := &cluster.SetReconciler{Cache: cached{p}, Live: live{p}, Writer: live{p}, Events: p, Decide: set.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.sets)}
+	sets.Metrics = &prometheus.Runner{Source: monitor{p}, Go: func(call func(context.Context)) { p.queries = append(p.queries, call) }, Wake: sets.Handovers.Wake}
 	if w.mutant.sets != nil {
 		w.mutant.sets(sets)
 	}
@@ -177,10 +182,13 @@ func (p *process) actions() (actions []func()) {
 	if p.cache != newest {
 		actions = append(actions, p.catchUp)
 	}
-	if len(p.calls) > 0 && !p.w.router.hangs {
+	for _, pending := range []*[]func(context.Context){&p.calls, &p.queries} {
+		if len(*pending) == 0 || pending == &p.calls && p.w.router.hangs {
+			continue
+		}
 		actions = append(actions, func() {
-			call := p.calls[0]
-			p.calls = p.calls[1:]
+			call := (*pending)[0]
+			*pending = (*pending)[1:]
 			call(ctx)
 		})
 	}

@@ -12,6 +12,8 @@ type router struct {
 	w *world
 	// users is nil until the PolyPod has started.
 	users map[string]int64
+	// tenants has the revision of each.
+	tenants map[string]string
 	// answered has the steps that it has carried out or refused.
 	answered map[string]handover.Outcome
 	// told has, for each of a set's steps, the last process to get the webhook's answer.
@@ -40,7 +42,7 @@ func (h webhook) Sync(_ context.Context, request handover.Request) handover.Answ
 	return answer
 }
 
-func (r *router) answer(step v1alpha1.HandoverStep) handover.Answer {
+func (r *router) answer(step v1alpha1.SetHandoverStep) handover.Answer {
 	if step.ID == "" {
 		return handover.Answer{Outcome: handover.Done}
 	}
@@ -57,7 +59,7 @@ func (r *router) answer(step v1alpha1.HandoverStep) handover.Answer {
 }
 
 // handOver acts on each step once.
-func (r *router) handOver(step v1alpha1.HandoverStep) handover.Outcome {
+func (r *router) handOver(step v1alpha1.SetHandoverStep) handover.Outcome {
 	switch {
 	case r.answered[step.ID] != handover.Pending:
 	case r.w.chance(r.refusalRate):
@@ -69,6 +71,12 @@ func (r *router) handOver(step v1alpha1.HandoverStep) handover.Outcome {
 		r.users[step.To] += step.Users
 		if r.users[step.From] < 0 {
 			r.w.fail("counts", "step %s moves users that have left %s already", step.ID, step.From)
+		}
+		for _, tenant := range step.Tenants {
+			if r.tenants[tenant] != step.From {
+				r.w.fail("tenants", "step %s moves %s from %s, and it is on %q", step.ID, tenant, step.From, r.tenants[tenant])
+			}
+			r.tenants[tenant] = step.To
 		}
 		r.w.checkCounts()
 		r.w.checkSetCounts()

@@ -27,6 +27,26 @@ func revisionCounts(status v1alpha1.SetStatus) map[string]int64 {
 	return counts
 }
 
+func isSetIn(order *v1alpha1.SetOrder, phases ...v1alpha1.Phase) bool {
+	return order != nil && slices.Contains(phases, order.Phase)
+}
+
+// hasHandedOver reports whether a status says that the users of its step are at the destination.
+func hasHandedOver(order *v1alpha1.SetOrder) bool {
+	switch {
+	case order == nil || order.From == "":
+		return false
+	case order.Undo:
+		return isSetIn(order, v1alpha1.PhaseChecking, v1alpha1.PhaseHandingOver)
+	}
+	return !isSetIn(order, v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver)
+}
+
+// hasMoved reports whether the router has those users there.
+func (r *router) hasMoved(order *v1alpha1.SetOrder) bool {
+	return order != nil && r.answered[order.ID] == handover.Done && r.answered[order.ID+"-undo"] != handover.Done
+}
+
 // noteSet follows every write of the set. before is nil if it is new.
 func (w *world) noteSet(before, s *kube.PolyPodSet) {
 	l := &w.ledger
@@ -37,6 +57,7 @@ func (w *world) noteSet(before, s *kube.PolyPodSet) {
 	w.noteSizes(s)
 	if before == nil {
 		clear(w.router.told)
+		clear(w.trials.failed) // a failure may have been too new to be in the copy
 		return
 	}
 	logReady(w.logf, w.detailf, before.Status.Conditions, s.Status.Conditions, s.Status.Users)
@@ -45,7 +66,7 @@ func (w *world) noteSet(before, s *kube.PolyPodSet) {
 	}
 	was, order := l.status, s.Status.Order
 	l.status = s.Status
-	if order != nil && order.From != "" && order.Phase != v1alpha1.PhaseGrowing && isIn(before.Status.Order, v1alpha1.PhaseGrowing) {
+	if order != nil && order.From != "" && order.Phase != v1alpha1.PhaseGrowing && isSetIn(before.Status.Order, v1alpha1.PhaseGrowing) {
 		w.tallyStep(s)
 		w.checkDestination(s)
 	}
@@ -55,6 +76,8 @@ func (w *world) noteSet(before, s *kube.PolyPodSet) {
 		}
 	}
 	w.followCounts(was)
+	w.followTenants(was, before.Status.Accepted == nil)
+	w.followChecks(was, before.Status.Accepted == nil)
 	w.checkSetCounts()
 	if !l.harmed && w.is(v1alpha1.ConditionReady) && !meta.IsStatusConditionTrue(before.Status.Conditions, v1alpha1.ConditionReady) {
 		w.checkReady()
@@ -67,6 +90,7 @@ func (w *world) tallyStep(s *kube.PolyPodSet) {
 		"steps by a route": h.Route != nil && !hasSetRouter(h), "steps by a webhook": h.Webhook != nil && h.Route == nil, "steps by hand": h.Manual,
 		"steps by a webhook and a route": h.Webhook != nil && h.Route != nil, "steps of the one Service": isOneService(h),
 		"steps among 3 revisions": len(s.Status.Revisions) > 2, "steps by restarts": s.Spec.Resize == v1alpha1.Restart,
+		"steps of tenants": len(s.Status.Order.Tenants) > 0,
 	} {
 		if is {
 			w.tally[what]++
@@ -98,10 +122,12 @@ func (w *world) followCounts(was v1alpha1.SetStatus) {
 	counts, order := revisionCounts(status), status.Order
 	if r.users == nil || !hasSetRouter(status.Handover) || !hasSetRouter(was.Handover) {
 		r.users = maps.Clone(counts)
-		if order != nil && order.From != "" && order.Phase != v1alpha1.PhaseGrowing && order.Phase != v1alpha1.PhaseHandingOver {
+		if hasHandedOver(order) {
 			r.answered[order.ID] = handover.Done
+		} else if order != nil && order.Undo {
+			r.answered[order.Handover().ID] = handover.Done
 		}
-		if order != nil && r.answered[order.ID] == handover.Done {
+		if r.hasMoved(order) {
 			r.users[order.From] -= order.Users
 			r.users[order.To] += order.Users
 		}
@@ -126,17 +152,20 @@ func (w *world) checkSetCounts() {
 	case order.From == "":
 		want[order.To] = min(want[order.To], order.Users)
 	default:
-		moved := w.router.answered[order.ID] == handover.Done
+		moved := w.router.hasMoved(order)
 		if moved {
 			want[order.From] -= order.Users
 			want[order.To] += order.Users
 		}
-		if order.Phase != v1alpha1.PhaseHandingOver && moved == (order.Phase == v1alpha1.PhaseGrowing) {
+		if order.Phase != v1alpha1.PhaseHandingOver && moved != hasHandedOver(order) {
 			w.fail("counts", "step %s is %s, and whether its users have moved is %v", order.ID, order.Phase, moved)
 		}
 	}
 	if !sameCounts(want, w.router.users) {
 		w.fail("counts", "the status says %v, and the router has %v", want, w.router.users)
+	}
+	if want := placesOf(s.Status, w.router.hasMoved(s.Status.Order)); !maps.Equal(want, w.router.tenants) {
+		w.fail("tenants", "the status has them on %v, and the router on %v", want, w.router.tenants)
 	}
 }
 
@@ -220,8 +249,12 @@ func (w *world) checkReady() {
 	}
 	desired, weights := map[string]int64{}, map[string]int64{}
 	for _, revision := range revisions {
-		desired[revision.Name], weights[serviceOf(revision.Name)] = revision.Users, revision.Users
+		desired[revision.Name] = revision.Users
 	}
+	for i, version := range s.Spec.Versions {
+		weights[serviceOf(revisions[i].Name)] = version.Users
+	}
+	w.checkTenantsAreHome()
 	for _, p := range replicas {
 		if !semantic.Equal(p.Spec.Budget, s.Spec.Budget) {
 			w.fail("truth", "it is Ready, and %s has another budget", p.Name)
@@ -235,8 +268,8 @@ func (w *world) checkReady() {
 	if !sameCounts(desired, w.router.users) {
 		w.fail("truth", "it is Ready, and its users are at %v", w.router.users)
 	}
-	switch route := w.route(); {
-	case s.Spec.Handover.Route != nil && (route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, weightsOf(route))):
+	switch route := w.route(""); {
+	case s.Spec.Handover.Route != nil && total(weights) > 0 && (route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, weightsOf(route))):
 		w.fail("truth", "it is Ready, and the gateway does not have %s", listed(weights))
 	case isOneService(s.Spec.Handover) && desired[sliceOf(last(w.endpoints), key.Name).version] == 0:
 		w.fail("truth", "it is Ready, and its Service leads elsewhere")

@@ -10,6 +10,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/controller/internal/rollout"
 	"github.com/polypod/polypod/controller/internal/set"
 )
@@ -42,9 +43,17 @@ func replicasSaying(change func(*v1alpha1.PolyPod, *v1alpha1.ReplicaStatus)) fun
 	return deciding(func(o rollout.Observed, d *rollout.Decision) { change(o.PolyPod, d.Status.Replica) })
 }
 
+func readingUnknownAs(value float64) func(*set.Observed) {
+	return func(o *set.Observed) {
+		if len(o.Metrics.Readings) > 0 && o.Metrics.Readings[0].Err != nil {
+			o.Metrics.Readings = []prometheus.Reading{{Value: value}}
+		}
+	}
+}
+
 var setMutants = map[string]mutant{
 	"a step waits for one replica": {breaks: "grown", sets: setSeeing(func(o *set.Observed) {
-		if isIn(o.Set.Status.Order, v1alpha1.PhaseGrowing) && len(o.Replicas) > 1 {
+		if isSetIn(o.Set.Status.Order, v1alpha1.PhaseGrowing) && len(o.Replicas) > 1 {
 			o.Replicas, o.Set.Spec.Replicas = o.Replicas[:1], new(int32(1))
 		}
 	})},
@@ -59,7 +68,7 @@ var setMutants = map[string]mutant{
 		}
 	})},
 	"it does not wait for the gateway": {breaks: "grown", sets: setDeciding(func(o set.Observed, d *set.Decision) {
-		if isIn(o.Set.Status.Order, v1alpha1.PhaseRouting) && isIn(d.Status.Order, v1alpha1.PhaseRouting) {
+		if isSetIn(o.Set.Status.Order, v1alpha1.PhaseRouting) && isSetIn(d.Status.Order, v1alpha1.PhaseRouting) {
 			d.Status.Order.Phase = v1alpha1.PhaseDraining
 		}
 	})},
@@ -134,6 +143,50 @@ var setMutants = map[string]mutant{
 		hasDrifted := func(r objects.Route) bool { return r.Backends()[0].Weight >= 100 }
 		if slices.ContainsFunc(o.Routes, hasDrifted) {
 			d.Changes.Update = nil
+		}
+	})},
+	"windows are ignored": {breaks: "window", sets: setSeeing(func(o *set.Observed) {
+		for i := range o.Set.Spec.Tenants {
+			o.Set.Spec.Tenants[i].Window = nil
+		}
+	})},
+	"a window is looked at only when a step begins": {breaks: "window", sets: setSeeing(func(o *set.Observed) {
+		for i := range o.Set.Spec.Tenants {
+			if o.Set.Status.Order != nil {
+				o.Set.Spec.Tenants[i].Window = nil
+			}
+		}
+	})},
+	"a tenant's route is weighed": {breaks: "tenants", sets: setDeciding(func(_ set.Observed, d *set.Decision) {
+		for _, update := range d.Changes.Update {
+			if route, _ := asRoute(update.After); route.HTTP != nil && tenantOf(route.HTTP) != "" {
+				route.HTTP.Spec.Rules[0].BackendRefs[0].Weight = new(int32(1))
+			}
+		}
+	})},
+	"a restore forgets the tenants": {breaks: "tenants", sets: setDeciding(func(o set.Observed, d *set.Decision) {
+		for i := range d.Status.Revisions {
+			if o.Set.Status.Accepted == nil && len(o.Replicas) > 0 {
+				d.Status.Revisions[i].Tenants = nil
+			}
+		}
+	})},
+	"an unknown metric is good": {breaks: "checks", sets: setSeeing(readingUnknownAs(0))},
+	"an unknown metric is bad":  {breaks: "checks", sets: setSeeing(readingUnknownAs(1))},
+	"a crash goes unnoticed": {breaks: "checks", decide: replicasSaying(func(_ *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+		for i := range answer.Versions {
+			answer.Versions[i].Faults = 0
+		}
+	})},
+	"a check is not run again": {breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
+	"any edit is a retry": {breaks: "checks", sets: setSeeing(func(o *set.Observed) {
+		if o.Set.Generation != o.Set.Status.ObservedGeneration {
+			o.Set.Status.Failed = nil
+		}
+	})},
+	"an undone step does not drain": {breaks: "grown", sets: setSeeing(func(o *set.Observed) {
+		if order := o.Set.Status.Order; order != nil && order.Undo {
+			o.Set.Spec.Handover.DrainSeconds = new(int32(0))
 		}
 	})},
 	"it never wakes by itself": {breaks: "recovery", sets: setDeciding(func(_ set.Observed, d *set.Decision) { d.WakeAt = time.Time{} })},

@@ -29,7 +29,7 @@ func newSetVersion(name string, users int64) v1alpha1.SetVersion {
 }
 
 func newRoute(kind v1alpha1.RouteKind) *v1alpha1.Route {
-	return &v1alpha1.Route{Kind: kind, ParentRefs: []v1alpha1.ParentRef{{Name: "public"}}}
+	return &v1alpha1.Route{Kind: kind, ParentRefs: []v1alpha1.ParentRef{{Name: "public"}}, TenantHeader: "X-Tenant"}
 }
 
 // newSetSpec returns one with a route and 2 replicas, in which 4 users can move 2 at a time.

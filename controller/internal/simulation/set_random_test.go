@@ -35,6 +35,9 @@ func (w *world) randomBudget(spec *v1alpha1.SetSpec) v1alpha1.Resources {
 	if isOneService(spec.Handover) {
 		mebibytes += 60
 	}
+	if len(spec.Tenants) > 0 {
+		mebibytes += 24
+	}
 	if spec.Resize == v1alpha1.Restart {
 		mebibytes += 110
 	}
@@ -60,6 +63,15 @@ func (w *world) randomSetSpec() v1alpha1.SetSpec {
 	if w.chance(0.08) {
 		spec.Versions[0].Template = setTemplate(neverReady)
 	}
+	if !isOneService(spec.Handover) && w.chance(0.5) {
+		spec.Versions[0].Users = pick[int64](w, 0, 0, 1)
+		for _, name := range tenantNames[:2+w.dice.IntN(2)] {
+			spec.Tenants = append(spec.Tenants, w.randomTenant(name, &spec))
+		}
+	}
+	if w.chance(0.5) {
+		spec.Checks = w.randomChecks()
+	}
 	spec.Budget = w.randomBudget(&spec)
 	return spec
 }
@@ -81,7 +93,12 @@ func (w *world) setEdits() []func() {
 		}
 	}
 	return []func(){
-		run("first"), run("first", "second", "third"), run(neverReady, neverReady, exits, overflows), w.restartSet,
+		run("first"), run("first", "second", "third"), run(neverReady, neverReady, exits, overflows), run(answers500), w.restartSet,
+		w.editTenant, w.editTenant, w.retry, w.promote,
+		func() {
+			checks := w.randomChecks()
+			w.editSet(fmt.Sprintf("checks %+v", checks), func(spec *v1alpha1.SetSpec) { spec.Checks = checks })
+		},
 		func() {
 			base, perUser := size(20, 12+w.dice.Int64N(12)), size(50, 20+w.dice.Int64N(8))
 			editVersion(fmt.Sprintf("needs %v and %v a user", &base.Memory, &perUser.Memory), func(v *v1alpha1.SetVersion) { v.Base, v.PerUser = base, perUser })
@@ -115,12 +132,21 @@ func describeHandover(h v1alpha1.SetHandover) string {
 	return fmt.Sprintf("{route: %v, webhook: %v, manual: %v}", h.Route != nil, h.Webhook != nil, h.Manual)
 }
 
-// hasSetCheckpoint reports whether the annotation has as many users as there are. It
+// hasSetCheckpoint reports whether the annotation has the users and the tenants that there are. It
 // follows those that come and go with a lag.
 func (w *world) hasSetCheckpoint() bool {
 	s := w.set()
 	restored, _ := checkpoint.Restore(checkpoint.On(s), nil) // there may be none
-	return restored != nil && s.Status.Accepted != nil && total(restored.Counts()) == total(w.router.users)
+	if restored == nil || s.Status.Accepted == nil {
+		return false
+	}
+	tenants := map[string]bool{}
+	for _, revision := range restored.Record.Revisions {
+		for tenant := range revision.Tenants {
+			tenants[tenant] = true
+		}
+	}
+	return total(restored.Counts()) == total(w.router.users) && maps.EqualFunc(tenants, w.router.tenants, func(bool, string) bool { return true })
 }
 
 func total(counts map[string]int64) (n int64) {
@@ -156,7 +182,11 @@ func (w *world) setMishaps() []func() {
 			w.gateway.down = !w.gateway.down
 			w.logf("whether the gateway's controller is down is %v", w.gateway.down)
 		},
-		w.useUpQuota,
+		w.useUpQuota, w.spoilDestination, w.spoilDestination,
+		func() {
+			w.trials.prometheusDown = !w.trials.prometheusDown
+			w.logf("whether Prometheus is down is %v", w.trials.prometheusDown)
+		},
 		func() {
 			if w.hasSetCheckpoint() {
 				w.restoreSetFromBackup()
@@ -174,9 +204,9 @@ func (w *world) setMishaps() []func() {
 
 func (w *world) repairAny() {
 	w.repair(pick(w, w.nodes...))
-	if w.chance(0.5) && (w.admit != nil || w.gateway.down || w.gateway.missing) {
-		w.logf("the quota and the gateway are repaired")
-		w.admit, w.gateway.down, w.gateway.missing = nil, false, false
+	if w.chance(0.5) && (w.admit != nil || w.gateway.down || w.gateway.missing || w.trials.prometheusDown) {
+		w.logf("the quota, the gateway and Prometheus are repaired")
+		w.admit, w.gateway.down, w.gateway.missing, w.trials.prometheusDown = nil, false, false, false
 	}
 }
 
@@ -193,7 +223,7 @@ func (w *world) playSet() {
 	// Each seed has only some of the edits and the mishaps, so that those meet each other more often.
 	edits := slices.DeleteFunc(w.setEdits(), func(func()) bool { return w.chance(0.6) })
 	mishaps := slices.DeleteFunc(w.setMishaps(), func(func()) bool { return w.chance(0.8) })
-	w.release("second")
+	w.release(pick(w, "second", "second", "second", answers500))
 	for range w.dice.IntN(200) {
 		w.step()
 	}
@@ -244,11 +274,11 @@ func (w *world) settleSet() {
 	} else {
 		w.cure()
 	}
-	w.admit, w.gateway.down, w.gateway.missing = nil, false, false
+	w.admit, w.gateway.down, w.gateway.missing, w.trials.prometheusDown = nil, false, false, false
 	w.editSet("mend all", func(spec *v1alpha1.SetSpec) {
 		spec.Paused = false
 		for i, v := range spec.Versions {
-			if isBroken(v1alpha1.Version(v)) {
+			if isBroken(v1alpha1.Version(v)) || hasImage(v.Template, answers500) {
 				spec.Versions[i].Template = setTemplate("mended")
 			}
 		}
@@ -273,7 +303,10 @@ func (w *world) hasLeftovers() bool {
 	s := w.set()
 	want := desiredReplicas(s)*(2+len(s.Spec.Versions)) + len(s.Spec.Versions) // a PolyPod, an anchor and members for each, and Services
 	if s.Spec.Handover.Route != nil {
-		want++
+		want += len(s.Spec.Tenants)
+		if slices.ContainsFunc(s.Spec.Versions, func(v v1alpha1.SetVersion) bool { return v.Users > 0 }) {
+			want++
+		}
 	}
 	if kept := named(last(w.services), key.Name); isOneService(s.Spec.Handover) || kept != nil && !isUnlabelled(kept) {
 		want++
@@ -296,9 +329,13 @@ func (w *world) followAdvice() {
 	s, ready := w.set(), w.condition(v1alpha1.ConditionReady)
 	says := func(phrase string) bool { return strings.Contains(ready.Message, phrase) }
 	switch {
-	case isIn(s.Status.Order, v1alpha1.PhaseHandingOver) && desiredReplicas(s) > 0:
+	case isSetIn(s.Status.Order, v1alpha1.PhaseHandingOver) && desiredReplicas(s) > 0:
 		if s.Status.Handover.Manual || w.is(v1alpha1.ConditionStalled) {
 			w.answerHandover(true)
+		}
+	case says("polypod retry"):
+		if !slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Retry != s.Annotations[v1alpha1.AnnotationRetry] }) {
+			w.retry()
 		}
 	case ready.Reason == v1alpha1.ReasonHandoverRefused:
 		w.editSet("try again", func(*v1alpha1.SetSpec) {})
@@ -327,8 +364,8 @@ func (w *world) checkInfeasible() {
 	w.tally["budgets taken from the advice"]++
 	s := w.set()
 	var bytes int64
-	for _, v := range s.Spec.Versions {
-		bytes += sizeFor(v1alpha1.Version(v), v.Users).MemoryBytes
+	for _, v := range plan.Revisions(&s.PolyPodSet) {
+		bytes += sizeFor(v, v.Users).MemoryBytes
 	}
 	for name, users := range revisionCounts(s.Status) {
 		bytes += sizeFor(*plan.Version(s.Status.Accepted.Versions, name), users).MemoryBytes
@@ -346,7 +383,8 @@ func TestRandomSetSchedules(t *testing.T) {
 		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "deletions", "drifts", "restarts", "reverts in mid-step",
 		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
 		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "replicas left sick",
-		"budgets taken from the advice",
+		"budgets taken from the advice", "steps of tenants", "moves in a window", "sign-ups in mid-release", "rollbacks outside a window", "checks passed by metrics",
+		"unknown metrics", v1alpha1.EventStepUndone, v1alpha1.ReasonRolledBack, v1alpha1.EventRetrying,
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)
 }

@@ -153,10 +153,10 @@ func TestSetWithoutItsStatus(t *testing.T) {
 		tellOfSet(t, withWebhook, func(s story) {
 			s.release("second")
 			s.await(string(v1alpha1.PhaseDraining))
-			containers, generation := s.containers(), s.route().GetGeneration()
+			containers, generation := s.containers(), s.route("").GetGeneration()
 			s.recreateSet()
 			s.await(string(v1alpha1.PhaseCommitting))
-			if !slices.Equal(containers, s.containers()) || s.route().GetGeneration() != generation {
+			if !slices.Equal(containers, s.containers()) || s.route("").GetGeneration() != generation {
 				s.t.Errorf("a container was restarted, or the route rewritten")
 			}
 			s.reach()

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/cgroup"
@@ -24,6 +26,8 @@ type ledger struct {
 	status v1alpha1.SetStatus
 	// least has the smallest sizes that each revision has been given.
 	least map[string]v1alpha1.Version
+	// born has a number for each revision that runs, in the order of their starts.
+	born map[string]int
 	// excused are the Pods that may be too small, through no fault of the set's.
 	excused []types.UID
 	// harmed is set from a fault until the controller has had the time to learn of it.
@@ -38,6 +42,7 @@ type ledger struct {
 func (w *world) harm() {
 	w.ledger.harmed = true
 	clear(w.ledger.up)
+	w.trials.spoiltStep = ""
 }
 
 func hasSetRouter(h v1alpha1.SetHandover) bool { return h.Webhook != nil || h.Manual }
@@ -46,26 +51,38 @@ func isOneService(h v1alpha1.SetHandover) bool { return h.Route == nil && !hasSe
 
 func serviceOf(revision string) string { return objects.RevisionServiceName(key.Name, revision) }
 
-// route returns the one that the handover in force asks for, or nil.
-func (w *world) route() client.Object {
-	for _, object := range last(w.routes) {
+// ownRoutes returns those of the kind that the handover in force asks for.
+func (w *world) ownRoutes() []client.Object {
+	return slices.DeleteFunc(slices.Clone(last(w.routes)), func(object client.Object) bool {
 		route, _ := asRoute(object)
-		if want := w.ledger.status.Handover.Route; want != nil && route.Kind() == cmp.Or(want.Kind, v1alpha1.HTTPRoute) && !w.isGarbage(object) {
-			return object
-		}
-	}
-	return nil
+		want := w.ledger.status.Handover.Route
+		return want == nil || route.Kind() != cmp.Or(want.Kind, v1alpha1.HTTPRoute) || w.isGarbage(object)
+	})
+}
+
+// route returns a tenant's, or with none that of the unnamed users, or nil.
+func (w *world) route(tenant string) client.Object {
+	return named(w.ownRoutes(), strings.TrimSuffix(key.Name+"."+tenant, "."))
 }
 
 // demand returns the most users whose requests may be going to each Service now.
 func (w *world) demand() map[string]int64 {
 	status, demand := &w.ledger.status, map[string]int64{}
-	if route := w.route(); route != nil {
+	for _, route := range w.ownRoutes() {
+		most, users := map[string]int64{}, int64(1)
+		if tenant := tenantOf(route); tenant != "" {
+			users = loadOf(*status, tenant)
+		}
 		for _, c := range w.gateway.inForce(route) {
 			for service, weight := range c.weights {
-				if !c.foreign && weight > demand[service] {
-					demand[service] = weight
+				if !c.foreign {
+					most[service] = max(most[service], weight*users)
 				}
+			}
+		}
+		for service, users := range most {
+			if users > 0 {
+				demand[service] += users
 			}
 		}
 	}
@@ -192,6 +209,9 @@ func (w *world) checkWrite(object client.Object) {
 	if sameCounts(weights, nil) {
 		w.fail("route", "all its weights are 0")
 	}
+	if tenant := tenantOf(object); tenant != "" && total(weights) != 1 {
+		w.fail("tenants", "%s is split: %s", tenant, listed(weights))
+	}
 	if service := w.missingBackend(weights); service != "" && !w.ledger.harmed {
 		w.fail("route", "it lists %s, which does not exist", service)
 	}
@@ -207,10 +227,14 @@ func (w *world) checkWrite(object client.Object) {
 func (w *world) checkDeletion(object client.Object) {
 	switch object := object.(type) {
 	case *corev1.Service:
-		if route := w.route(); route != nil {
+		for _, route := range w.ownRoutes() {
 			if _, isListed := weightsOf(route)[object.Name]; isListed {
 				w.fail("route", "it outlives the Service %s", object.Name)
 			}
+		}
+	case *gatewayv1.HTTPRoute, *gatewayv1.GRPCRoute:
+		if tenant := tenantOf(object); w.route(tenant) == object && !w.ledger.harmed && isStaying(w.ledger.status, tenant) {
+			w.fail("tenants", "%s loses its route", tenant)
 		}
 	case *kube.PolyPod:
 		for _, pod := range w.members(object.Name) {

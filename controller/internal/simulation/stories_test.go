@@ -443,7 +443,7 @@ func TestRefusalThatComesTooLate(t *testing.T) {
 		order := s.polypod().Status.Order
 		s.annotate(s.polypod().DeepCopy(), v1alpha1.AnnotationRefuse, order.ID)
 		// The call arrives, and its answer dies with the leader.
-		s.router.handOver(v1alpha1.HandoverStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users})
+		s.router.handOver(stepOf(*order, nil))
 		s.restart(s.clusterRole)
 		s.router.hangs = false
 		s.finishRelease()

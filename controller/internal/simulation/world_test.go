@@ -45,6 +45,7 @@ type world struct {
 	network network
 	gateway gateway
 	ledger  ledger
+	trials  trials
 
 	dice *rand.Rand
 	// faultRate is the chance that a call is lost, and busyRate that something else
@@ -66,7 +67,8 @@ func newWorld(seed uint64, m mutant) *world {
 		apiServer: newAPIServer(), sick: map[string]bool{},
 		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
 	}
-	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}}
+	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}, born: map[string]int{}}
+	w.trials = trials{blamed: map[string]bool{}, failed: map[string]bool{}}
 	w.router = router{w: w, answered: map[string]handover.Outcome{}, told: map[string]*process{}}
 	for i, name := range []string{"node1", "node2"} {
 		n := &node{Node: &agenttest.Node{Systemd: i == 1}, name: name}

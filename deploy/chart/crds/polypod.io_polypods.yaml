@@ -1364,6 +1364,11 @@ spec:
                 description: Replica is written by a PolyPodSet, on the PolyPods that
                   it makes.
                 properties:
+                  record:
+                    description: |-
+                      Record is what else the set would need to go on if it lost its status, such
+                      as where its tenants are. The replica does not read it.
+                    type: string
                   set:
                     description: Set is the name of the PolyPodSet.
                     maxLength: 63
@@ -1931,8 +1936,40 @@ spec:
                       description: ReplicaVersion is how one of a set's revisions
                         does in one replica.
                       properties:
+                        faults:
+                          description: |-
+                            Faults counts its restarts, its OOM kills and the times that it lost
+                            readiness, apart from those that the node was to blame for.
+                          format: int32
+                          type: integer
+                        lastFault:
+                          description: LastFault describes the latest.
+                          type: string
                         name:
                           type: string
+                        pod:
+                          description: Pod is how its Pod was last seen, against which
+                            the next fault will show.
+                          properties:
+                            oomKills:
+                              description: OOMKills are those of its version, as the
+                                agent counts them.
+                              format: int64
+                              type: integer
+                            readySince:
+                              description: ReadySince is absent unless all its containers
+                                are ready.
+                              format: date-time
+                              type: string
+                            restarts:
+                              description: Restarts are those of all its containers.
+                              format: int32
+                              type: integer
+                            uid:
+                              type: string
+                          required:
+                          - uid
+                          type: object
                         problem:
                           description: |-
                             Problem says why users could not move to it: it has no Pod that is Ready,
@@ -2253,6 +2290,11 @@ spec:
                       type: integer
                     name:
                       type: string
+                    oomKills:
+                      description: OOMKills counts its processes that were killed
+                        for memory since the agent started.
+                      format: int64
+                      type: integer
                     partner:
                       description: Partner is the version that Slots and LargestStep
                         refer to.

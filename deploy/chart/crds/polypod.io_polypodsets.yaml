@@ -1245,6 +1245,69 @@ spec:
                 x-kubernetes-validations:
                 - message: give both cpu and memory
                   rule: has(self.cpu) && has(self.memory)
+              checks:
+                description: |-
+                  Checks says how each step's destination is judged. If it is given, even as {},
+                  steps start at one user and at most double.
+                properties:
+                  metrics:
+                    description: |-
+                      Metrics are read at the end of that time, from the Prometheus that PolyPod's
+                      chart names. All must be within their bounds.
+                    items:
+                      description: |-
+                        Metric is a PromQL query that gives one number, and the bounds of a good one. Any
+                        other answer holds the release.
+                      properties:
+                        max:
+                          description: Max is the greatest value that passes.
+                          type: number
+                        min:
+                          description: Min is the least value that passes.
+                          type: number
+                        name:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        query:
+                          description: |-
+                            Query may use $window, which is checks.seconds as a duration, and between
+                            quotes $namespace, $set, and the destination's $revision and $service.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give min, max or both
+                        rule: has(self.min) || has(self.max)
+                      - message: min is above max, so no value could pass
+                        rule: '!has(self.min) || !has(self.max) || double(self.min)
+                          <= double(self.max)'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  onFailure:
+                    description: |-
+                      OnFailure is Rollback, the default, or Hold, which leaves the step open until
+                      "polypod promote", "polypod retry" or an edit.
+                    enum:
+                    - Rollback
+                    - Hold
+                    type: string
+                  seconds:
+                    description: |-
+                      Seconds is how long to watch the destination. The default is 10, or 60 if
+                      there are metrics.
+                    format: int32
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                type: object
               cpuLending:
                 description: |-
                   CPULending says whether a revision may use the CPU that the others in its
@@ -1274,7 +1337,7 @@ spec:
                   route:
                     description: |-
                       Route has the set make and keep a Gateway API route of its own name, which
-                      weighs the revisions by their users.
+                      weighs the revisions by their users, and one more for each tenant.
                     properties:
                       hostnames:
                         description: Hostnames limits the route to requests for these
@@ -1339,6 +1402,13 @@ spec:
                         maximum: 65535
                         minimum: 1
                         type: integer
+                      tenantHeader:
+                        description: |-
+                          TenantHeader is the request header that has the name of a tenant with no
+                          hostnames of its own.
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_.]+$
+                        type: string
                     required:
                     - parentRefs
                     type: object
@@ -1439,7 +1509,7 @@ spec:
                 description: |-
                   Steps lists how many users each step of a release moves from an older
                   revision to a newer. A rollback takes them in reverse. The default is the
-                  fewest steps that fit in the budget.
+                  fewest steps that fit in the budget. A set with tenants cannot have this.
                 items:
                   format: int64
                   maximum: 1000000
@@ -1447,6 +1517,82 @@ spec:
                   type: integer
                 maxItems: 10000
                 type: array
+              tenants:
+                description: |-
+                  Tenants are the users that have names. Each adds to its version's count, and
+                  moves whole and in its own window. They need a route, a webhook or a manual
+                  handover. A set can have 1,000.
+                items:
+                  description: Tenant is a named group of users. It is always on one
+                    revision, and moves whole.
+                  properties:
+                    hostnames:
+                      description: |-
+                        Hostnames are the hosts whose requests are the tenant's. With none, its
+                        requests are those that have its name in the route's tenantHeader.
+                      items:
+                        maxLength: 253
+                        pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      maxItems: 16
+                      type: array
+                    name:
+                      description: Name identifies the tenant, to the webhook and
+                        in the route's tenantHeader.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    users:
+                      default: 1
+                      description: 'Users is the tenant''s weight: how many times
+                        perUser it costs.'
+                      format: int64
+                      maximum: 1000000
+                      minimum: 1
+                      type: integer
+                    version:
+                      description: |-
+                        Version is the one whose newest revision is to serve the tenant. It may be
+                        left out if the set has only one.
+                      maxLength: 61
+                      type: string
+                    window:
+                      description: |-
+                        Window is when the tenant may be moved. With none, that is at any time. A
+                        rollback does not wait for it.
+                      properties:
+                        duration:
+                          description: Duration is how long it stays open, such as
+                            2h or 90m.
+                          maxLength: 18
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give whole hours, minutes or seconds, such as
+                              2h, 90m or 1h30m
+                            rule: self.matches('^([0-9]{1,5}[hms]){1,3}$')
+                        schedule:
+                          description: Schedule is when it opens, in cron's five fields.
+                            "0 2 * * 6" is 02:00 on Saturdays.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: TimeZone is that of the schedule, such as Europe/Brussels.
+                            The default is UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               versions:
                 description: |-
                   Versions are the variants of the application that run side by side. Most
@@ -1521,8 +1667,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     users:
                       description: |-
-                        Users is the desired number of users: the units of load that a release
-                        moves. The current counts are in status.revisions.
+                        Users is the desired number of users, besides those of tenants: the units of
+                        load that a release moves. The current counts are in status.revisions.
                       format: int64
                       maximum: 1000000
                       minimum: 0
@@ -1539,14 +1685,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
-                x-kubernetes-validations:
-                - message: give some version users, as they are what a release moves;
-                    to stop the application, set spec.replicas to 0
-                  rule: self.exists(v, has(v.users) && v.users > 0)
             required:
             - budget
             - versions
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .versions
+              message: give some version users or tenants, as they are what a release
+                moves; to stop the application, set spec.replicas to 0
+              rule: self.versions.exists(v, has(v.users) && v.users > 0) || has(self.tenants)
+                && size(self.tenants) > 0
           status:
             default: {}
             description: Status has a default, as Flux takes a resource that has none
@@ -1757,6 +1905,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failed:
+                description: Failed are the spec's revisions that have failed a check.
+                items:
+                  description: |-
+                    FailedRevision is one that has failed a check. It gets no more users until its
+                    template changes, or "polypod retry" is run.
+                  properties:
+                    message:
+                      description: Message says what the check found.
+                      type: string
+                    name:
+                      type: string
+                    retry:
+                      description: Retry is the value that the annotation polypod.io/retry
+                        had at the time.
+                      type: string
+                    rollbackTo:
+                      description: RollbackTo is the earlier revision of its version
+                        that takes its place, if there is one.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  type: object
+                type: array
               handover:
                 description: Handover is the one in force. It is the spec's, once
                   that can take over.
@@ -1776,7 +1949,7 @@ spec:
                   route:
                     description: |-
                       Route has the set make and keep a Gateway API route of its own name, which
-                      weighs the revisions by their users.
+                      weighs the revisions by their users, and one more for each tenant.
                     properties:
                       hostnames:
                         description: Hostnames limits the route to requests for these
@@ -1841,6 +2014,13 @@ spec:
                         maximum: 65535
                         minimum: 1
                         type: integer
+                      tenantHeader:
+                        description: |-
+                          TenantHeader is the request header that has the name of a tenant with no
+                          hostnames of its own.
+                        maxLength: 256
+                        pattern: ^[-A-Za-z0-9_.]+$
+                        type: string
                     required:
                     - parentRefs
                     type: object
@@ -1894,6 +2074,29 @@ spec:
               order:
                 description: Order is the change of counts that is under way.
                 properties:
+                  check:
+                    description: Check is absent if the step is not checked, as in
+                      a rollback.
+                    properties:
+                      faults:
+                        additionalProperties:
+                          format: int32
+                          type: integer
+                        description: Faults has the destination's count of faults
+                          on each replica, from before the check.
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      since:
+                        description: |-
+                          Since is when the watch began. It is absent while the destination is down on
+                          some replica through no fault of its own, and the watch then starts over.
+                        format: date-time
+                        type: string
+                      undoRefused:
+                        description: UndoRefused is set if the handover has refused
+                          to move the users back.
+                        type: boolean
+                    type: object
                   from:
                     type: string
                   id:
@@ -1916,8 +2119,23 @@ spec:
                     description: Target is a hash of what the spec asked for when
                       the order was given.
                     type: string
+                  tenants:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: |-
+                      Tenants has the users of each tenant that a step moves, which are part of
+                      Users. With no From, it has the new weight of each tenant that signs up,
+                      changes or, at 0, leaves.
+                    type: object
+                    x-kubernetes-map-type: atomic
                   to:
                     type: string
+                  undo:
+                    description: |-
+                      Undo is set once the step's users are to move back. It then goes through
+                      HandingOver, Routing and Draining again, and ends with the counts as they were.
+                    type: boolean
                   users:
                     description: Users is how many move, or with no From, the new
                       count.
@@ -1967,11 +2185,21 @@ spec:
                       description: HasRun is set once the revision has served on some
                         replica.
                       type: boolean
+                    lastStep:
+                      description: LastStep is how many users moved to it in the last
+                        step that passed its check.
+                      format: int64
+                      type: integer
                     name:
                       description: |-
                         Name is the version's, followed by a hash. It is the value of the label
                         polypod.io/version on the revision's Pods.
                       type: string
+                    number:
+                      description: Number is higher for a revision that was started
+                        later.
+                      format: int64
+                      type: integer
                     port:
                       description: Port is the one of that Service to which the route
                         sends requests.
@@ -1981,8 +2209,16 @@ spec:
                     service:
                       description: Service leads to the revision's Pods in all replicas.
                       type: string
+                    tenants:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: Tenants has the users of each tenant that is on
+                        the revision.
+                      type: object
                     users:
-                      description: Users is the current count. An open step has not
+                      description: |-
+                        Users is the current count, with those of its tenants. An open step has not
                         changed it yet.
                       format: int64
                       type: integer
@@ -1998,6 +2234,30 @@ spec:
               users:
                 description: Users sums up the current counts, for display.
                 type: string
+              waiting:
+                description: Waiting are the tenants that are to move once their windows
+                  open, soonest first.
+                items:
+                  description: WaitingTenants are the tenants on one revision whose
+                    windows open at the same time.
+                  properties:
+                    names:
+                      items:
+                        type: string
+                      type: array
+                    opensAt:
+                      description: OpensAt is when they may next be moved.
+                      format: date-time
+                      type: string
+                    revision:
+                      description: Revision is where they are.
+                      type: string
+                  required:
+                  - names
+                  - opensAt
+                  - revision
+                  type: object
+                type: array
               waitingSince:
                 description: |-
                   WaitingSince is when the set began to wait for something other than an

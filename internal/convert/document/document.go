@@ -110,7 +110,7 @@ func Status(p *pb.PolyPod) v1alpha1.Status {
 	for _, v := range s.GetVersions() {
 		status.Versions = append(status.Versions, v1alpha1.VersionStatus{
 			Name: v.GetName(), Users: v.GetUsers(), Desired: Quantities(v.GetDesired()), Allocated: Quantities(v.GetAllocated()),
-			Deferred: v.GetDeferred(), Partner: v.GetPartner(), Slots: v.GetSlots(), LargestStep: v.GetLargestStep(),
+			Deferred: v.GetDeferred(), Partner: v.GetPartner(), Slots: v.GetSlots(), LargestStep: v.GetLargestStep(), OOMKills: v.GetOomKills(),
 			Instances: instances(v.GetInstances()),
 		})
 	}

@@ -53,7 +53,7 @@ func TestSpecReachesTheCostModel(t *testing.T) {
 func TestStatusShowsWhatTheAgentReports(t *testing.T) {
 	wantCarried(t, Status, []string{
 		"Namespace", "Name", "Uid", "Owner", "CreateTime", "Spec", "RequestedSpec",
-		"Status.Step.Leave", "Status.Step.State", "Status.Step.CloseTime", "Status.Versions.OomKills",
+		"Status.Step.Leave", "Status.Step.State", "Status.Step.CloseTime",
 		"Status.Versions.Instances.Version", "Status.Versions.Instances.Cgroup", "Status.Strays.Version", "Status.Strays.Cgroup",
 	}, controllerStatus)
 }

@@ -1,0 +1,169 @@
+package simulation
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
+)
+
+// This file is Prometheus and what people do about checks. It sees that a step passes only
+// if its destination was seen to be good, and fails only if that was seen to be bad.
+
+// trials is what the invariants remember of the checks.
+type trials struct {
+	prometheusDown bool
+	// blamed are the revisions that have had a fault or a bad metric, and failed those
+	// that must get no step.
+	blamed, failed map[string]bool
+	// readStep is the last step during which the metric was read, and reading its value.
+	readStep string
+	reading  float64
+	// spoiltStep is one whose destination has had a fault, with no other harm since.
+	spoiltStep string
+	// generation is that of the spec when the open step began.
+	generation int64
+}
+
+func withMetric(onFailure v1alpha1.FailurePolicy) *v1alpha1.Checks {
+	return &v1alpha1.Checks{Seconds: 5, OnFailure: onFailure, Metrics: []v1alpha1.Metric{{Name: "errors", Query: `errors{revision="$revision"}`, Max: new(0.01)}}}
+}
+
+func (w *world) randomChecks() *v1alpha1.Checks {
+	return pick(w, nil, &v1alpha1.Checks{Seconds: 1}, withMetric(""), withMetric(""), withMetric(v1alpha1.OnFailureHold))
+}
+
+func hasImage(template *runtime.RawExtension, image string) bool {
+	return bytes.Contains(template.Raw, []byte(image))
+}
+
+// monitor is Prometheus, as one process asks it.
+type monitor struct{ *process }
+
+func (m monitor) Query(_ context.Context, query string) (errorRate float64, _ error) {
+	w, name := m.w, strings.Split(query, `"`)[1]
+	revision := plan.Version(w.ledger.status.Accepted.Versions, name)
+	if w.trials.prometheusDown || revision == nil || w.chance(4*w.faultRate) {
+		w.tally["unknown metrics"]++
+		return 0, errors.New("connection refused")
+	}
+	if hasImage(revision.Template, answers500) {
+		w.trials.blamed[name], errorRate = true, 1
+	}
+	if order := w.ledger.status.Order; hasHandedOver(order) && order.To == name {
+		w.trials.readStep, w.trials.reading = order.ID, errorRate
+	}
+	return errorRate, nil
+}
+
+func (w *world) retry() {
+	w.logf("polypod retry")
+	w.tally["retries"]++
+	clear(w.trials.failed)
+	w.trials.spoiltStep = ""
+	w.annotate(w.set().DeepCopy(), v1alpha1.AnnotationRetry, fmt.Sprint(w.tally["retries"]))
+}
+
+func (w *world) promote() {
+	if order := w.set().Status.Order; hasHandedOver(order) && !order.Undo {
+		w.logf("polypod promote")
+		w.annotate(w.set().DeepCopy(), v1alpha1.AnnotationPromote, order.ID)
+	}
+}
+
+// destinations returns the Pods that are getting the users of the open step.
+func (w *world) destinations() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(last(w.pods)), func(pod *corev1.Pod) bool {
+		order := w.ledger.status.Order
+		return !hasHandedOver(order) || versionOf(pod) != order.To || !isReady(pod) || !objects.IsServing(pod) || pod.DeletionTimestamp != nil
+	})
+}
+
+// spoilDestination has one of those crash, or fail its probe for a moment.
+func (w *world) spoilDestination() {
+	switch pod := pick(w, w.destinations()...); {
+	case pod == nil:
+	case w.chance(0.5):
+		w.logf("%s crashes", pod.Name)
+		w.crash(pod)
+	default:
+		w.blink(pod)
+	}
+}
+
+// blink has a Pod lose readiness for a second, in which nobody looks.
+func (w *world) blink(pod *corev1.Pod) {
+	w.logf("%s fails its probe once", pod.Name)
+	w.harmPod(pod)
+	time.Sleep(time.Second)
+	w.editPod(pod, func(pod *corev1.Pod) { setReady(pod, false); setReady(pod, true) })
+}
+
+// harmPod is harm for a fault of a Pod's own.
+func (w *world) harmPod(pod *corev1.Pod) {
+	replica := named(last(w.polypods), pod.Labels[v1alpha1.LabelName])
+	isInPlainSight := !w.ledger.harmed && slices.Contains(w.destinations(), pod) && replica != nil &&
+		replica.Spec.Replica.State == v1alpha1.ReplicaServing && replica.Status.Replica.Version(versionOf(pod)).Pod.UID == string(pod.UID)
+	w.harm()
+	if w.trials.blamed[versionOf(pod)] = true; isInPlainSight {
+		w.trials.spoiltStep = w.ledger.status.Order.ID
+	}
+}
+
+// followChecks follows every write of a status that has counts. was is the last such.
+func (w *world) followChecks(was v1alpha1.SetStatus, isRestored bool) {
+	s, t := w.set(), &w.trials
+	order := s.Status.Order
+	isPromoted := order != nil && s.Annotations[v1alpha1.AnnotationPromote] == order.ID
+	for _, failure := range s.Status.Failed {
+		if !t.blamed[failure.Name] {
+			w.fail("checks", "nothing is wrong with %s, and it says: %s", failure.Name, failure.Message)
+		}
+		t.failed[failure.Name] = t.failed[failure.Name] || failure.Retry == s.Annotations[v1alpha1.AnnotationRetry]
+	}
+	maps.DeleteFunc(t.failed, func(revision string, _ bool) bool {
+		return plan.Version(plan.Revisions(&s.PolyPodSet), revision) == nil || isPromoted && order.To == revision
+	})
+
+	switch {
+	case order == nil || order.Check == nil:
+	case was.Order == nil || was.Order.ID != order.ID || isRestored:
+		if t.generation = s.Generation; t.failed[order.To] && !isRestored {
+			w.fail("checks", "%s has failed, and gets step %s", order.To, order.ID)
+		}
+		if isRestored {
+			t.generation = 0 // it may have been called off
+		}
+	case isSetIn(order, v1alpha1.PhaseCommitting) && !isSetIn(was.Order, v1alpha1.PhaseCommitting) && !isPromoted && t.generation == s.Generation:
+		w.checkPassed(order)
+	}
+}
+
+// checkPassed is for a step that is committed with no edit since it began, and unprompted.
+func (w *world) checkPassed(order *v1alpha1.SetOrder) {
+	checks, t := *cmp.Or(w.set().Spec.Checks, &v1alpha1.Checks{Seconds: v1alpha1.DefaultCheckSeconds}), &w.trials
+	switch {
+	case plan.Version(plan.Revisions(&w.set().PolyPodSet), order.To) == nil: // a restart has called it off
+	case t.spoiltStep == order.ID && !w.ledger.harmed:
+		w.fail("checks", "step %s passes, though its destination has had a fault", order.ID)
+	case time.Since(w.clusterRole.began) < time.Duration(checks.Seconds)*time.Second:
+		w.fail("checks", "step %s passes, under a controller that has only just started", order.ID)
+	case len(checks.Metrics) == 0:
+	case t.readStep != order.ID || t.reading > *checks.Metrics[0].Max:
+		w.fail("checks", "step %s passes, and its metric was never good", order.ID)
+	default:
+		w.tally["checks passed by metrics"]++
+	}
+}

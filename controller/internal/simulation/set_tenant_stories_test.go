@@ -1,0 +1,193 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// withTenants gives the four users names, and room for one more.
+func withTenants(spec *v1alpha1.SetSpec) {
+	spec.Versions[0].Users, spec.Budget = 0, size(1000, 214)
+	for _, name := range tenantNames {
+		spec.Tenants = append(spec.Tenants, v1alpha1.Tenant{Name: name, Users: 1})
+	}
+}
+
+// at returns a window that opens at an hour of the day. A story begins just after midnight.
+func at(hour int, duration time.Duration) *v1alpha1.Window {
+	return &v1alpha1.Window{Schedule: fmt.Sprintf("0 %d * * *", hour), Duration: metav1.Duration{Duration: duration}}
+}
+
+func (s story) setWindow(tenant string, window *v1alpha1.Window) {
+	s.editSet(fmt.Sprintf("the window of %s is %q", tenant, window.Schedule), func(spec *v1alpha1.SetSpec) {
+		spec.Tenants[slices.IndexFunc(spec.Tenants, func(t v1alpha1.Tenant) bool { return t.Name == tenant })].Window = window
+	})
+}
+
+func (s story) signUp(tenants ...string) {
+	s.editSet(fmt.Sprint(tenants, " sign up"), func(spec *v1alpha1.SetSpec) {
+		for _, name := range tenants {
+			spec.Tenants = append(spec.Tenants, v1alpha1.Tenant{Name: name, Users: 1})
+		}
+	})
+}
+
+// wantMoved checks which tenants the routes send to the revision that the spec asks for.
+func (s story) wantMoved(want ...string) {
+	s.t.Helper()
+	var got []string
+	for _, route := range s.ownRoutes() {
+		if tenant := tenantOf(route); tenant != "" && weightsOf(route)[serviceOf(s.newest())] > 0 {
+			got = append(got, tenant)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		s.t.Errorf("%v have moved, want %v", got, want)
+	}
+}
+
+func TestTenantsMoveInTheirWindows(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		s.setWindow("acme", at(1, time.Hour))
+		s.release("second")
+		s.await(v1alpha1.ReasonWaitingForWindow, "1 tenant", "acme", "2000-01-01T01:00:00Z")
+		s.wantMoved("globex", "initech", "umbrella")
+		want := v1alpha1.WaitingTenants{Revision: s.set().Status.Revisions[0].Name, Names: []string{"acme"}, OpensAt: metav1.Date(2000, 1, 1, 1, 0, 0, 0, time.UTC)}
+		if got := s.set().Status.Waiting; len(got) != 1 || got[0].Revision != want.Revision || !slices.Equal(got[0].Names, want.Names) || !got[0].OpensAt.Equal(&want.OpensAt) {
+			s.t.Errorf("the status has %+v, want %+v", got, want)
+		}
+
+		s.signUp("wayne")
+		s.await(v1alpha1.ReasonWaitingForWindow)
+		s.wantMoved("globex", "initech", "umbrella", "wayne")
+		s.keeps(time.Until(want.OpensAt.Time), "it waits, and is not stalled", func() bool {
+			return s.state() == v1alpha1.ReasonWaitingForWindow && !s.is(v1alpha1.ConditionStalled) || !time.Now().Before(want.OpensAt.Time)
+		})
+		s.reach()
+		s.wantGolden()
+	})
+}
+
+func TestWindowThatClosesInMidStep(t *testing.T) {
+	inOneWindow := func(duration time.Duration) func(*v1alpha1.SetSpec) {
+		return func(spec *v1alpha1.SetSpec) {
+			withTenants(spec)
+			withWebhook(spec)
+			spec.Tenants[0].Window = at(1, duration)
+		}
+	}
+	t.Run("BeforeItsHandover", func(t *testing.T) {
+		tellOfSet(t, inOneWindow(20*time.Second), func(s story) {
+			slow := s.node(s.staying()[0].Status.Node)
+			s.release("second")
+			s.await(v1alpha1.ReasonWaitingForWindow)
+			s.runFor(time.Until(s.set().Status.Waiting[0].OpensAt.Time) - period - time.Second)
+			s.stopPolyPod(slow, false)
+			s.await(string(v1alpha1.PhaseGrowing), "acme")
+			s.await(v1alpha1.ReasonWaitingForWindow, "2000-01-02T01:00:00Z")
+			s.repair(slow)
+			s.runFor(deadline)
+			s.wantMoved("globex", "initech", "umbrella")
+			s.wantTally(v1alpha1.EventStepAborted, 1)
+		})
+	})
+	t.Run("AfterItsHandoverHasBegun", func(t *testing.T) {
+		tellOfSet(t, inOneWindow(20*time.Second), func(s story) {
+			s.release("second")
+			s.await(v1alpha1.ReasonWaitingForWindow)
+			s.router.hangs = true
+			s.within(time.Hour, "the last step has begun", func() bool { return s.set().Status.Order != nil })
+			s.keeps(time.Minute, "the step is open", func() bool { return s.set().Status.Order != nil })
+			s.router.hangs = false
+			s.reach()
+		})
+	})
+}
+
+func TestSignUpThatLeavesNoRoomForARelease(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		s.signUp("wayne")
+		s.reach()
+		s.wantTally(v1alpha1.ReasonNoRoomForRelease, 0)
+		s.signUp("stark", "tyrell")
+		s.reach()
+		s.wantTally(v1alpha1.ReasonNoRoomForRelease, 1)
+		s.wantTally(v1alpha1.EventStepBegun, 0)
+		warning := s.condition(v1alpha1.ConditionReleasable)
+		if warning.Status != metav1.ConditionFalse || !strings.HasSuffix(warning.Message, "spec.budget {cpu: 1000m, memory: 225Mi}") {
+			s.t.Fatalf("it says %+v", warning)
+		}
+		s.setBudget(size(1000, 225))
+		s.release("second")
+		s.reach()
+		if !s.is(v1alpha1.ConditionReleasable) {
+			s.t.Errorf("it says %+v", s.condition(v1alpha1.ConditionReleasable))
+		}
+	})
+}
+
+func TestUsersAreGivenNamesWithNoGap(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.gateway.lag = 15 * time.Second
+		s.editSet("tenants", func(spec *v1alpha1.SetSpec) { budget := spec.Budget; withTenants(spec); spec.Budget = budget })
+		s.keeps(deadline, "each has a way in", func() bool {
+			isLoaded := func(tenant string) bool { return s.route(tenant) != nil && s.gateway.configOf(s.route(tenant)).loaded }
+			return isLoaded("") || !slices.ContainsFunc(tenantNames, func(tenant string) bool { return !isLoaded(tenant) })
+		})
+		s.reach()
+		s.wantTally(v1alpha1.EventUsersSet, 1)
+	})
+}
+
+func TestFaultyEditLeavesTheTenantsRoutesAlone(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		routes := s.ownRoutes()
+		s.editSet("two share a host name, and one is gone", func(spec *v1alpha1.SetSpec) {
+			spec.Tenants = spec.Tenants[1:]
+			spec.Tenants[0].Hostnames, spec.Tenants[1].Hostnames = []string{"shop.example"}, []string{"shop.example"}
+		})
+		s.await(v1alpha1.ReasonInvalidSpec, "initech has the host name shop.example, and so has the tenant globex")
+		s.keeps(deadline, "the routes are as they were", func() bool { return slices.Equal(routes, s.ownRoutes()) })
+	})
+}
+
+func TestTenantsOutliveTheStatus(t *testing.T) {
+	for name, lose := range map[string]func(*world){"FromABackup": (*world).restoreSetFromBackup, "FromItsReplicas": (*world).recreateSet} {
+		t.Run(name, func(t *testing.T) {
+			tellOfSet(t, withTenants, func(s story) {
+				s.setWindow("initech", at(9, time.Hour))
+				s.release("second")
+				s.await(v1alpha1.ReasonWaitingForWindow)
+				s.runFor(period)
+				lose(s.world)
+				s.await(v1alpha1.ReasonWaitingForWindow, "initech")
+				s.runFor(deadline)
+				s.wantMoved("acme", "globex", "umbrella")
+				// It still knows which revision is the older.
+				s.setWindow("acme", at(9, time.Hour))
+				s.release("first")
+				s.reach()
+			})
+		})
+	}
+}
+
+func TestTenantsWaitForTheirWindowsAtZeroReplicas(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		s.setWindow("acme", at(9, time.Hour))
+		s.scale(0)
+		s.release("second")
+		s.await(v1alpha1.ReasonScaledToZero)
+		s.runFor(deadline)
+		s.scale(2)
+		s.await(v1alpha1.ReasonWaitingForWindow)
+		s.wantMoved("globex", "initech", "umbrella")
+	})
+}
