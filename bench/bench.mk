@@ -1,4 +1,4 @@
-.PHONY: bench bench-controller bench-sharing
+.PHONY: bench bench-controller bench-sharing bench-tenants
 
 # BENCH names the parts to run, as in BENCH="sampler heap". The default is all.
 bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
@@ -12,3 +12,6 @@ bench-controller: build $(KUBE)/fetched ## Measure the controller's requests and
 bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw docs/sharing.svg (root)
 	@go build -o $(TOOLS)/bench-sharing ./bench/sharing
 	@$(TOOLS)/bench-sharing -json dist/sharing.json -chart docs/sharing.svg
+
+bench-tenants: ## Time the planning of 10,000 tenants, and a decision about a set of 1,000
+	@go test -run '^$$' -bench Tenants ./internal/plan ./controller/internal/set

@@ -40,7 +40,7 @@ data:
       status = "Healthy"
     elseif conditions.Stalled ~= nil and conditions.Stalled.status == "True" then
       status = "Degraded"
-    elseif ready.reason == "Paused" or ready.reason == "ScaledToZero" then
+    elseif ready.reason == "Paused" or ready.reason == "ScaledToZero" or ready.reason == "WaitingForWindow" then
       status = "Suspended"
     end
     return {status = status, message = ready.message}

@@ -1,6 +1,7 @@
 KUBE    := $(CURDIR)/.cache/kube
 DEBIAN  := $(CURDIR)/.cache/debian
 APPS    := $(CURDIR)/.cache/apps
+PROM    := $(CURDIR)/.cache/prometheus
 TRAEFIK := $(CURDIR)/.cache/traefik
 VM      := .cache/vm
 # A cluster's Pods need seccomp, which its runc has and the lab's own lacks.
@@ -13,7 +14,7 @@ SUITES  ?= controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-apps e2e-long e2e-sets e2e-vm e2e-vm-long native-image
+.PHONY: e2e e2e-apps e2e-long e2e-sets e2e-tenants e2e-vm e2e-vm-long native-image
 
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
@@ -21,6 +22,9 @@ e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a
 # Its eight releases at once keep two cores busy, so run nothing beside it.
 e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets on two nodes, through a real Gateway (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/sets
+
+e2e-tenants: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(PROM)/fetched ## Move tenants, and check and roll back releases, with a real Gateway and Prometheus (root, long)
+	@POLYPOD_LAB_BIN=$(PROM)/bin:$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run TestTenantsAndChecks $(TESTFLAGS) ./test/e2e/sets
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications
@@ -77,3 +81,7 @@ $(DEBIAN)/fetched:
 
 $(TRAEFIK)/fetched:
 	test/fetch conda $(TRAEFIK) traefik=3.7.1
+
+# Debian's build cannot discover the Pods of a cluster.
+$(PROM)/fetched:
+	test/fetch conda $(PROM) prometheus=2.34

@@ -54,6 +54,16 @@ controller:
       requests: {cpu: 5m, memory: 24Mi}
       limits: {memory: 128Mi}
 
+# The Prometheus that answers the queries in a PolyPodSet's spec.checks.metrics.
+# Whoever can write a set can read any one number from it.
+prometheus:
+  # Such as http://prometheus-operated.monitoring:9090
+  url: ""
+  # The CA of its certificate, which https needs, and a bearer token. Each is a
+  # key of a Secret in the release's namespace.
+  ca: {secretName: "", key: ca.crt}
+  token: {secretName: "", key: token}
+
 # The first two need the Prometheus Operator's resources.
 podMonitor:
   enabled: false

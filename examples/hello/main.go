@@ -1,7 +1,11 @@
 // Command hello is an ordinary service, which knows nothing of how it is
 // released. On port 8080 it serves HTTP, and gRPC's health service. Each answer
 // gives $GREETING, the version that its image sets in $HELLO_VERSION, and its
-// host name; gRPC has that in the header "answer".
+// host name; gRPC has that in the header "answer". /metrics counts the answers
+// for Prometheus.
+//
+// To try out a bad release, set $FAULT. With "error" it answers 500, and with
+// "crash" it exits at its first request. /healthz passes either way.
 package main
 
 import (
@@ -16,6 +20,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -27,22 +34,34 @@ func main() {
 		log.Fatal(err)
 	}
 	answer := fmt.Sprintf("%s from %s on %s", cmp.Or(os.Getenv("GREETING"), "hello"), os.Getenv("HELLO_VERSION"), host)
-	if err := serve(":8080", handler(answer)); err != nil {
+	if err := serve(":8080", handler(answer, os.Getenv("FAULT"))); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func handler(answer string) http.Handler {
+func handler(answer, fault string) http.Handler {
 	rpc := grpc.NewServer()
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+	hello := func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case fault == "crash":
+			log.Fatal("crashing, as $FAULT says")
+		case fault == "error":
+			http.Error(w, answer, http.StatusInternalServerError)
+		case strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
 			w.Header().Set("Answer", answer)
 			rpc.ServeHTTP(w, r)
-			return
+		default:
+			fmt.Fprintln(w, answer)
 		}
-		fmt.Fprintln(w, answer)
-	})
+	}
+
+	requests := promauto.NewCounterVec(prometheus.CounterOpts{Name: "http_requests_total", Help: "The requests that were answered."}, []string{"code"})
+	mux := http.NewServeMux()
+	mux.Handle("/", promhttp.InstrumentHandlerCounter(requests, http.HandlerFunc(hello)))
+	mux.Handle("/metrics", promhttp.Handler())
+	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
+	return mux
 }
 
 // serve answers until SIGTERM, and then finishes the requests under way.

@@ -24,6 +24,6 @@ spec:
           env: [{name: GREETING, value: hello}]
           ports: [{containerPort: 8080}]
           readinessProbe:
-            httpGet: {path: /, port: 8080}
+            httpGet: {path: /healthz, port: 8080}
             periodSeconds: 2
             timeoutSeconds: 10

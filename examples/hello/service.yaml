@@ -18,6 +18,6 @@ spec:
           image: localhost/polypod-hello:v1
           ports: [{containerPort: 8080}]
           readinessProbe:
-            httpGet: {path: /, port: 8080}
+            httpGet: {path: /healthz, port: 8080}
             periodSeconds: 2
             timeoutSeconds: 10

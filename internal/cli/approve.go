@@ -56,7 +56,11 @@ func (c cluster) approvables(ctx context.Context, name string) (found []approvab
 		}
 	}
 	if set != nil {
-		found = append(found, approvable{v1alpha1.SetKind, set.Status.Order, c.sets.annotate})
+		one := approvable{kind: v1alpha1.SetKind, annotate: c.sets.annotate}
+		if order := set.Status.Order; order != nil {
+			one.order = new(order.Handover())
+		}
+		found = append(found, one)
 	}
 	if p != nil && p.Spec.Replica == nil {
 		found = append(found, approvable{v1alpha1.Kind, p.Status.Order, c.polypods.annotate})

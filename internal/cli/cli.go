@@ -103,7 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Plan (no agent is needed with -f):", []*cobra.Command{a.planCommand(), a.capacityCommand(), a.plotCommand()}},
 		{"Manage:", []*cobra.Command{a.applyCommand(), a.getCommand(), a.describeCommand(), a.deleteCommand()}},
-		{"Move users:", []*cobra.Command{a.migrateCommand(), a.stepCommand(), a.setUsersCommand(), a.approveCommand(), a.restartCommand()}},
+		{"Move users:", []*cobra.Command{a.migrateCommand(), a.stepCommand(), a.setUsersCommand(), a.approveCommand(), a.restartCommand(), a.promoteCommand(), a.retryCommand()}},
 		{"Observe:", []*cobra.Command{a.topCommand(), a.measureCommand(), a.recommendCommand()}},
 		{"On the node:", []*cobra.Command{a.doctorCommand(), a.holdCommand()}},
 	} {

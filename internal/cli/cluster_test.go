@@ -85,6 +85,7 @@ func TestCommandsThatTalkToACluster(t *testing.T) {
 	c.create(t, v1alpha1.Kind, "web-x7k2p", "replica: {set: web, state: Serving},")
 	t.Run("approve", func(t *testing.T) { testApprove(t, c) })
 	t.Run("restart", func(t *testing.T) { testRestart(t, c) })
+	t.Run("promote and retry", func(t *testing.T) { testPromoteAndRetry(t, c) })
 	t.Run("without the set's CRD", func(t *testing.T) {
 		crd := &metav1.PartialObjectMetadata{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
@@ -175,4 +176,39 @@ func testRestart(t *testing.T, c testCluster) {
 	answered("").want(0, "restart of web requested", "--for=condition=Ready polypodset/web", "web is paused")
 	answered(`{"type": "Stalled", "status": "True", "reason": "Infeasible", "message": "no step fits", "lastTransitionTime": "2026-01-01T00:00:00Z"}`).
 		want(0, "web is stalled: no step fits")
+}
+
+func testPromoteAndRetry(t *testing.T, c testCluster) {
+	set := c.create(t, v1alpha1.SetKind, "checked", "")
+	c.create(t, v1alpha1.Kind, "unchecked", "")
+	for _, command := range []string{"promote", "retry"} {
+		c.run(t, command, "absent").want(exitFailure, "namespace default has no PolyPodSet named absent")
+		c.run(t, command, "unchecked").want(exitBadInput, "only a PolyPodSet has checks")
+		c.run(t, command, "web-x7k2p").want(exitBadInput, `run "polypod `+command+` web"`)
+		c.run(t, command, "checked").want(exitRefused, "kubectl get polypodset checked")
+	}
+
+	c.openStep(t, set, "s1", v1alpha1.PhaseHandingOver)
+	lab.Check(t, c.setStatus(t.Context(), set, `{"order": {"check": {}}}`))
+	c.run(t, "promote", "checked").want(exitRefused, "no step of checked is being checked")
+	c.openStep(t, set, "s1", v1alpha1.PhaseChecking)
+	c.run(t, "promote", "checked", "--step", "s0").want(exitRefused, "is s1, not s0")
+	c.run(t, "promote", "checked", "--step", "s1").want(0, "step s1 promoted: 2 users from old to new")
+
+	c.openStep(t, set, "s2", v1alpha1.PhaseHandingOver)
+	lab.Check(t, c.setStatus(t.Context(), set, `{"order": {"undo": true}, "failed": [{"name": "new", "message": "it crashed"}]}`))
+	c.run(t, "promote", "checked").want(exitRefused, "too late", "polypod retry checked")
+	c.run(t, "approve", "checked").want(0, "step s2-undo approved: 2 users from new to old")
+	if got := c.annotation(t.Context(), set, v1alpha1.AnnotationPromote); got != "s1" {
+		t.Errorf("the step that is promoted is %q", got)
+	}
+
+	values := map[string]bool{"": true}
+	for range 2 {
+		c.run(t, "retry", "checked").want(0, "revision new of checked will be tried again")
+		values[c.annotation(t.Context(), set, v1alpha1.AnnotationRetry)] = true
+	}
+	if len(values) != 3 {
+		t.Errorf("two retries set the annotation to %v", values)
+	}
 }

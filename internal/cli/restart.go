@@ -44,7 +44,7 @@ func (a *app) restartCommand() *cobra.Command {
 func (a *app) restart(ctx context.Context, c cluster, name string, timeout time.Duration) error {
 	// The fraction tells two runs in one second apart.
 	if err := c.sets.annotate(ctx, name, v1alpha1.AnnotationRestartedAt, time.Now().UTC().Format(time.RFC3339Nano)); apierrors.IsNotFound(err) {
-		return c.notASet(ctx, name)
+		return c.notASet(ctx, name, "restart", "only a PolyPodSet can be restarted; add a version to it, and move the users there")
 	} else if err != nil {
 		return err
 	}
@@ -87,13 +87,13 @@ func (c cluster) awaitRestartSeen(ctx context.Context, name string, timeout time
 	}
 }
 
-// notASet says what a name is, if it is no set's.
-func (c cluster) notASet(ctx context.Context, name string) error {
+// notASet says what a name is, if it is no set's. whyNot is why a lone PolyPod will not do for the command.
+func (c cluster) notASet(ctx context.Context, name, command, whyNot string) error {
 	switch p, err := c.polypods.get(ctx, name); {
 	case err != nil:
 		return fmt.Errorf("namespace %s has no PolyPodSet named %s", c.namespace, name)
 	case p.Spec.Replica != nil:
-		return badInput(`%s is a replica of the PolyPodSet %s; run "polypod restart %[2]s"`, name, p.Spec.Replica.Set)
+		return badInput(`%s is a replica of the PolyPodSet %s; run "polypod %s %[2]s"`, name, p.Spec.Replica.Set, command)
 	}
-	return badInput("%s is a lone PolyPod, and only a PolyPodSet can be restarted; add a version to it, and move the users there", name)
+	return badInput("%s is a lone PolyPod, and %s", name, whyNot)
 }

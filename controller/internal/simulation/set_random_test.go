@@ -182,7 +182,7 @@ func (w *world) setMishaps() []func() {
 			w.gateway.down = !w.gateway.down
 			w.logf("whether the gateway's controller is down is %v", w.gateway.down)
 		},
-		w.useUpQuota, w.spoilDestination, w.spoilDestination,
+		w.useUpQuota,
 		func() {
 			w.trials.prometheusDown = !w.trials.prometheusDown
 			w.logf("whether Prometheus is down is %v", w.trials.prometheusDown)
@@ -228,6 +228,7 @@ func (w *world) playSet() {
 		w.step()
 	}
 	w.faultRate, w.busyRate = pick(w, 0, 0.005, 0.02, 0.06), pick(w, 0, 0.1, 0.3)
+	spoilRate := pick(w, 0, 0, 0.05)
 	for turn, at := 0, time.Now(); turn < 300; turn++ {
 		rate := 0.008
 		if !at.Equal(time.Now()) { // few turns are waits, but most of the time is
@@ -240,6 +241,8 @@ func (w *world) playSet() {
 			pick(w, edits...)()
 		case w.chance(rate) && len(mishaps) > 0:
 			pick(w, mishaps...)()
+		case w.chance(spoilRate):
+			w.spoilDestination()
 		case w.chance(rate / 2):
 			w.repairAny()
 		case w.chance(0.2) && w.set().Status.Handover.Manual:
@@ -249,6 +252,10 @@ func (w *world) playSet() {
 		default:
 			w.step()
 		}
+	}
+	if w.chance(0.5) {
+		w.endFaults()
+		w.runFor(time.Minute) // long enough for a rollback
 	}
 	w.settleSet()
 	if w.broken == "" && w.chance(0.2) {

@@ -1,4 +1,10 @@
 {{- if .Values.controller.enabled }}
+{{- /* An upgrade with --reuse-values may have none. */}}
+{{- $prometheus := .Values.prometheus | default dict }}
+{{- $secrets := dict }}
+{{- range $file, $secret := pick $prometheus "ca" "token" }}
+{{- if $secret.secretName }}{{ $_ := set $secrets $file $secret }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,6 +44,12 @@ spec:
         {{- range $label, $value := .Values.agent.nodeSelector }}
         - --anchor-node-selector={{ $label }}={{ $value }}
         {{- end }}
+        {{- with $prometheus.url }}
+        - {{ printf "--prometheus-url=%s" . | quote }}
+        {{- end }}
+        {{- range $file, $_ := $secrets }}
+        - --prometheus-{{ $file }}-file=/etc/prometheus/{{ $file }}
+        {{- end }}
         - --health-address=:9471
         - --metrics-address=:9472
         {{- include "polypod.logFlags" . | nindent 8 }}
@@ -52,4 +64,17 @@ spec:
           {{- include "polypod.confined" . | nindent 10 }}
           runAsNonRoot: true
           runAsUser: 65534
+      {{- if $secrets }}
+        volumeMounts:
+        - {name: prometheus, mountPath: /etc/prometheus, readOnly: true}
+      volumes:
+      - name: prometheus
+        projected:
+          sources:
+          {{- range $file, $secret := $secrets }}
+          - secret:
+              name: {{ $secret.secretName | quote }}
+              items: [{key: {{ $secret.key | default (get (dict "ca" "ca.crt" "token" "token") $file) | quote }}, path: {{ $file }}}]
+          {{- end }}
+      {{- end }}
 {{- end }}

@@ -34,18 +34,27 @@ func parseAnswer(line string) answer {
 
 // client returns a function that sends one request to the set, as its users
 // would, and never tries it again.
-func (s *set) client(t *testing.T) func() (answer, error) {
-	switch route := s.Spec.Handover.Route; {
-	case route == nil:
-		return httpClient(s.ServiceAddress(t, s.ns(), s.Name), s.Name)
-	case route.Kind == v1alpha1.GRPCRoute:
-		return grpcClient(t, route.Hostnames[0])
-	default:
-		return httpClient(kube.GatewayAddress, route.Hostnames[0])
+func (s *set) client(t *testing.T) func() (answer, error) { return s.clientOf(t, v1alpha1.Tenant{}) }
+
+// clientOf is client for a tenant's users.
+func (s *set) clientOf(t *testing.T, tenant v1alpha1.Tenant) func() (answer, error) {
+	route := s.Spec.Handover.Route
+	if route == nil {
+		return httpClient(s.ServiceAddress(t, s.ns(), s.Name), s.Name, nil)
 	}
+	host, headers := route.Hostnames[0], map[string]string{}
+	if len(tenant.Hostnames) > 0 {
+		host = tenant.Hostnames[0]
+	} else if tenant.Name != "" {
+		headers[route.TenantHeader] = tenant.Name
+	}
+	if route.Kind == v1alpha1.GRPCRoute {
+		return grpcClient(t, host, headers)
+	}
+	return httpClient(kube.GatewayAddress, host, headers)
 }
 
-func httpClient(address, host string) func() (answer, error) {
+func httpClient(address, host string, headers map[string]string) func() (answer, error) {
 	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	return func() (answer, error) {
 		req, err := http.NewRequest(http.MethodGet, "http://"+address, nil)
@@ -53,6 +62,9 @@ func httpClient(address, host string) func() (answer, error) {
 			return answer{}, err
 		}
 		req.Host = host
+		for name, value := range headers {
+			req.Header.Set(name, value)
+		}
 		resp, err := client.Do(req)
 		if err != nil {
 			return answer{}, err
@@ -67,13 +79,13 @@ func httpClient(address, host string) func() (answer, error) {
 }
 
 // grpcClient keeps one connection to the Gateway.
-func grpcClient(t *testing.T, host string) func() (answer, error) {
+func grpcClient(t *testing.T, host string, headers map[string]string) func() (answer, error) {
 	conn, err := grpc.NewClient("passthrough:///"+kube.GatewayAddress, grpc.WithAuthority(host),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry(), grpc.WithNoProxy())
 	lab.Check(t, err)
 	t.Cleanup(func() { lab.Check(t, conn.Close()) })
 	return func() (answer, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		ctx, cancel := context.WithTimeout(metadata.NewOutgoingContext(context.Background(), metadata.New(headers)), requestTimeout)
 		defer cancel()
 		var header metadata.MD
 		_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{}, grpc.Header(&header))

@@ -23,13 +23,13 @@ func TestMain(m *testing.M) {
 }
 
 // requests give PolyPod's own Pods a share of two busy cores that suits eight releases at once.
-const requests = " --set agent.resources.requests.cpu=100m,controller.resources.requests.cpu=100m,controller.node.resources.requests.cpu=100m"
+const requests = "agent.resources.requests.cpu=100m,controller.resources.requests.cpu=100m,controller.node.resources.requests.cpu=100m"
 
 func TestSets(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik")
 	c := kube.Start(t, 2, kube.Images())
 	install, quickStart, _ := strings.Cut(kube.Commands(t, "README.md", "On Kubernetes"), "\n")
-	lab.Output(t, c.Command("sh", "-ec", install+requests))
+	lab.Output(t, c.Command("sh", "-ec", install+" --set "+requests))
 
 	// Without Gateway API's CRDs, one set runs and another says what it lacks.
 	early, plain := newSet(t, c, "early"), newSet(t, c, "service")

@@ -88,15 +88,17 @@ func (s *set) edit(t *testing.T, edit func(*v1alpha1.SetSpec)) {
 	s.PolyPodSet = next
 }
 
-// retemplate replaces some text in the template.
-func (s *set) retemplate(t *testing.T, old, text string) {
+// retemplate replaces some texts in the template, given in pairs of the old and the new.
+func (s *set) retemplate(t *testing.T, pairs ...string) {
 	t.Helper()
 	s.edit(t, func(spec *v1alpha1.SetSpec) {
 		template := spec.Versions[0].Template
-		if !bytes.Contains(template.Raw, []byte(old)) {
-			t.Fatalf("there is no %s in %s", old, template.Raw)
+		for pair := range slices.Chunk(pairs, 2) {
+			if !bytes.Contains(template.Raw, []byte(pair[0])) {
+				t.Fatalf("there is no %s in %s", pair[0], template.Raw)
+			}
+			template.Raw = bytes.ReplaceAll(template.Raw, []byte(pair[0]), []byte(pair[1]))
 		}
-		template.Raw = bytes.ReplaceAll(template.Raw, []byte(old), []byte(text))
 	})
 }
 

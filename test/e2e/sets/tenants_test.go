@@ -1,0 +1,94 @@
+//go:build e2e && long
+
+package sets
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// windowAt returns one that opens each day at the minute of a moment, in a zone that is not the machine's.
+func windowAt(moment time.Time) *v1alpha1.Window {
+	moment = moment.In(time.FixedZone("", 9*60*60))
+	return &v1alpha1.Window{Schedule: fmt.Sprintf("%d %d * * *", moment.Minute(), moment.Hour()), Duration: metav1.Duration{Duration: time.Hour}, TimeZone: "Asia/Tokyo"}
+}
+
+func closedWindow() *v1alpha1.Window { return windowAt(time.Now().Add(12 * time.Hour)) }
+
+// awaitWaiting waits until nothing is left to do but for the windows of some tenants.
+func (s *set) awaitWaiting(t *testing.T, tenants ...string) {
+	t.Helper()
+	s.awaitState(t, v1alpha1.ReasonWaitingForWindow)
+	s.wantCondition(t, v1alpha1.ConditionStalled, false)
+	s.wantCondition(t, v1alpha1.ConditionAvailable, true)
+	if waiting := s.Status.Waiting; len(waiting) != 1 || !slices.Equal(waiting[0].Names, tenants) || waiting[0].Revision != s.Status.Revisions[0].Name {
+		t.Fatalf("the status has %+v, want %v", waiting, tenants)
+	}
+}
+
+// testTenants releases to four tenants, two by host name and two by header, each under
+// constant load. Every one must hear v1 until its turn, and v2 from then on.
+func testTenants(t *testing.T, s *set) {
+	closed := closedWindow()
+	s.Spec.Tenants[0].Window, s.Spec.Tenants[1].Window, s.Spec.Tenants[3].Window = closed, closed, closed
+	all := s.openForCallers(t)
+	budgets := s.WatchBudgets(t, s.ns(), s.Name)
+
+	s.retemplate(t, "hello:v1", "hello:v2")
+	s.awaitWaiting(t, "acme", "globex", "umbrella")
+	all.wantRuns(t, map[string]string{"acme": "v1", "globex": "v1", "initech": "v1 v2", "umbrella": "v1"})
+
+	// Two sign up while the next step is open.
+	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.Tenants[1].Window, spec.Tenants[3].Window = nil, nil })
+	s.awaitState(t, string(v1alpha1.PhaseDraining), "globex, umbrella")
+	newcomers := []v1alpha1.Tenant{{Name: "stark"}, {Name: "wayne", Hostnames: []string{"wayne." + s.ns() + ".example"}}}
+	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.Tenants = append(spec.Tenants, newcomers...) })
+	for _, tenant := range newcomers {
+		all[tenant.Name] = s.call(t, tenant)
+	}
+	s.awaitWaiting(t, "acme")
+	s.awaitSizes(t, 2, 5)
+	all.wantRuns(t, map[string]string{"acme": "v1", "globex": "v1 v2", "initech": "v2", "umbrella": "v1 v2", "stark": "v2", "wayne": "v2"})
+
+	// The last window opens by the clock.
+	opensAt := time.Now().Add(75 * time.Second).Truncate(time.Minute)
+	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.Tenants[0].Window = windowAt(opensAt) })
+	if s.awaitWaiting(t, "acme"); !s.Status.Waiting[0].OpensAt.Time.Equal(opensAt) {
+		t.Errorf("the status has %+v, want %v", s.Status.Waiting, opensAt)
+	}
+	s.awaitState(t, v1alpha1.ReasonRunning)
+	s.awaitSizes(t, 7)
+	if moved := all["acme"].firstHeard("v2"); moved.Before(opensAt) {
+		t.Errorf("acme moved at %v, and its window opened at %v", moved, opensAt)
+	}
+	all.wantRuns(t, map[string]string{"acme": "v1 v2", "globex": "v2", "initech": "v2", "umbrella": "v2", "stark": "v2", "wayne": "v2"})
+	s.wantSteps(t, "1", "2", "2")
+
+	// One leaves, and its route with it.
+	all["globex"].Stop()
+	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.Tenants = slices.Delete(spec.Tenants, 1, 2) })
+	s.awaitState(t, v1alpha1.ReasonRunning)
+	s.awaitSizes(t, 6)
+	s.awaitOutput(t, "hello.acme hello.initech hello.stark hello.umbrella hello.wayne", "httproutes,grpcroutes", "{.items[*].metadata.name}")
+
+	var sent int
+	for name, c := range all {
+		c.Stop()
+		if sent += c.Sent; c.Failed > 0 {
+			t.Errorf("%d requests of %s failed, the first with %v", c.Failed, name, c.FirstError)
+		}
+	}
+	peaks := budgets.Stop(t)
+	t.Logf("%v sent %d requests; %v", slices.Sorted(maps.Keys(all)), sent, peaks)
+	if budget := (lab.Size{MilliCPU: s.Spec.Budget.CPU.MilliValue(), MemoryBytes: s.Spec.Budget.Memory.Value()}); !peaks.Sizes.Within(budget) || peaks.OOMKills > 0 {
+		t.Errorf("the budget of %v was not kept", budget)
+	}
+}
