@@ -104,6 +104,8 @@ func TestHealthOfASet(t *testing.T) {
 		{"", statusWith(current, "False", "Routing", "False"), "Progressing", kstatus.InProgressStatus},
 		{"", statusWith(current, "False", "Paused", "False"), "Suspended", kstatus.InProgressStatus},
 		{"", statusWith(current, "False", "ScaledToZero", "False"), "Suspended", kstatus.InProgressStatus},
+		{"", statusWith(current, "False", "WaitingForWindow", "False"), "Suspended", kstatus.InProgressStatus},
+		{"", statusWith(current, "False", "RolledBack", "True"), "Degraded", kstatus.FailedStatus},
 		{"", statusWith(current, "False", "GatewayAPIMissing", "True"), "Degraded", kstatus.FailedStatus},
 		{"annotations: {other: x}", statusWith(current, "True", "Running", "False"), "Healthy", kstatus.CurrentStatus},
 		{restarted, statusWith(current+", restartedAt: noon", "True", "Running", "False"), "Healthy", kstatus.CurrentStatus},

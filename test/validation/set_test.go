@@ -3,6 +3,7 @@ package validation
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +43,10 @@ func testSetRules(t *testing.T, s *apiserver.Server) {
 		route   = `"route": {"parentRefs": [{"name": "public"}]}`
 		sizes   = `"base": {"cpu": "10m", "memory": "16Mi"}, "perUser": {"cpu": "1m", "memory": "1Mi"}`
 	)
+	window := func(duration string) string {
+		return `[{"name": "acme", "window": {"schedule": "0 2 * * 6", "duration": "` + duration + `"}}]`
+	}
+	metric := func(bounds string) string { return `{"metrics": [{"name": "errors", "query": "up", ` + bounds + `}]}` }
 	wantUpdates(t, s, object, []update{
 		{"replicas", "0", ok},
 		{"replicas", "501", "spec.replicas"},
@@ -58,7 +63,60 @@ func testSetRules(t *testing.T, s *apiserver.Server) {
 		{"handover", `{"manual": true, ` + route + `}`, ok},
 		{"handover", `{"route": {"parentRefs": []}}`, "spec.handover.route.parentRefs"},
 		{"handover", `{"route": {"kind": "TCPRoute", "parentRefs": [{"name": "public"}]}}`, "spec.handover.route.kind"},
+		{"tenants", `[{"name": "acme"}]`, ok},
+		{"tenants", `[{"name": "acme"}, {"name": "acme"}]`, "spec.tenants[1]"},
+		{"tenants", `[{"name": "a.b"}]`, "spec.tenants[0].name"},
+		{"tenants", `[{"name": "acme", "users": 0}]`, "spec.tenants[0].users"},
+		{"tenants", window("1h30m"), ok},
+		{"tenants", window("2d"), "spec.tenants[0].window.duration"},
+		{"tenants", window("9999999h"), "spec.tenants[0].window.duration"},
+		{"checks", `{}`, ok},
+		{"checks", metric(`"max": 0.01`), ok},
+		{"checks", metric(`"min": 0.5, "max": 1`), ok},
+		{"checks", metric(`"min": 2, "max": 1.5`), "spec.checks.metrics[0]"},
+		{"checks", metric(`"max": "1%"`), "spec.checks.metrics[0].max"},
+		{"checks", `{"metrics": [{"name": "errors", "query": "up"}]}`, "spec.checks.metrics[0]"},
+		{"checks", `{"onFailure": "Ignore"}`, "spec.checks.onFailure"},
 	})
+}
+
+// testMostTenants applies a set of as many as it can have, each with the longest name, a host
+// name and a window of its own, and gives it the largest status and checkpoint that they call for.
+func testMostTenants(t *testing.T, s *apiserver.Server) {
+	const most = 1000
+	apply := func(tenants int) error {
+		manifest := strings.NewReplacer("shop", "crowded", "users: 18, ", "").Replace(validSet) + "  tenants:\n"
+		for i := range tenants {
+			manifest += fmt.Sprintf("  - {name: t%062d, users: 100, version: stable, hostnames: [t%062[1]d.shop.example], "+
+				"window: {schedule: '0 2 * * 6', duration: 2h, timeZone: Europe/Brussels}}\n", i)
+		}
+		return s.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(apiserver.Decode(t, manifest)[0]), client.FieldOwner("test"))
+	}
+	lab.Check(t, apply(most))
+	if err := apply(most + 1); err == nil || !strings.Contains(err.Error(), "spec.tenants: Too many: 1001: must have at most 1000 items") {
+		t.Errorf("one more gives %v", err)
+	}
+
+	var set v1alpha1.PolyPodSet
+	lab.Check(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "crowded"}, &set))
+	weights, revision := map[string]int64{}, strings.Repeat("r", 29)
+	for _, tenant := range set.Spec.Tenants {
+		weights[tenant.Name] = tenant.Users
+		set.Status.Waiting = append(set.Status.Waiting, v1alpha1.WaitingTenants{Revision: revision, OpensAt: metav1.Now(), Names: []string{tenant.Name}})
+	}
+	set.Status.Revisions = []v1alpha1.RevisionStatus{{Name: revision, Tenants: weights}}
+	set.Status.Order = &v1alpha1.SetOrder{Order: v1alpha1.Order{Since: metav1.Now()}, Tenants: weights}
+	lab.Check(t, s.Client.Status().Update(t.Context(), &set))
+	set.Annotations = map[string]string{v1alpha1.AnnotationCheckpoint: strings.Repeat("x", 160<<10)}
+	lab.Check(t, s.Client.Update(t.Context(), &set))
+
+	// The API server would drop these, rather than refuse an object that they make too large.
+	if !slices.ContainsFunc(set.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "test" }) {
+		t.Error("it has lost its managed fields")
+	}
+	stored, err := json.Marshal(set)
+	lab.Check(t, err)
+	t.Logf("it takes %d KiB", len(stored)>>10)
 }
 
 // testSetSubresources follows a set as kubectl get, kubectl scale and an autoscaler see it.

@@ -18,6 +18,8 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		app   = sizes + `, template: {spec: {containers: [{name: app, ports: [{containerPort: 80}]}]}}`
 		one   = `versions: [{name: a, users: 2, ` + app + `}]`
 		two   = `versions: [{name: a, users: 2, ` + app + `}, {name: b, users: 1, ` + app + `}]`
+		head  = `, handover: {route: {hostnames: [shop.example], tenantHeader: X}}`
+		query = one + `, checks: {metrics: [{name: m, max: 1, query: `
 	)
 	for _, test := range []struct{ spec, reason, phrase string }{
 		{one, v1alpha1.ReasonNotStalled, ""},
@@ -27,6 +29,17 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		{one + `, handover: {route: {port: 81}}`, v1alpha1.ReasonInvalidSpec, `the template of "a" lists the ports [80]`},
 		{`versions: [{name: a, ` + app + `}]`, v1alpha1.ReasonInvalidSpec, "set spec.replicas to 0"},
 		{`versions: [{name: a, users: 1, ` + sizes + `, template: {spec: {containers: [{name: app, imag: x}]}}}]`, v1alpha1.ReasonInvalidSpec, "containers[0].imag"},
+		{`versions: [{name: a, ` + app + `}], tenants: [{name: t}]` + head, v1alpha1.ReasonNotStalled, ""},
+		{one + `, tenants: [{name: t}], handover: {manual: true}`, v1alpha1.ReasonNotStalled, ""},
+		{one + `, tenants: [{name: t}]`, v1alpha1.ReasonInvalidSpec, "a plain Service cannot tell tenants apart"},
+		{one + `, tenants: [{name: t}], handover: {route: {}}`, v1alpha1.ReasonInvalidSpec, "give it hostnames, or give spec.handover.route.tenantHeader"},
+		{one + `, tenants: [{name: t, hostnames: [shop.example]}]` + head, v1alpha1.ReasonInvalidSpec, "and so has spec.handover.route"},
+		{one + `, tenants: [{name: t, version: b}]` + head, v1alpha1.ReasonInvalidSpec, `the version "b", which is not in spec.versions`},
+		{two + `, tenants: [{name: t}]` + head, v1alpha1.ReasonInvalidSpec, "the tenant t names no version"},
+		{one + `, tenants: [{name: t}], steps: [1, 2]` + head, v1alpha1.ReasonInvalidSpec, "spec.steps cannot say which tenants move"},
+		{one + `, tenants: [{name: t, window: {schedule: "0 2 * * 6", duration: 1h, timeZone: Mars}}]` + head, v1alpha1.ReasonInvalidSpec, `the tenant t: its window's timeZone "Mars"`},
+		{query + `"up{job='$job'}"}]}`, v1alpha1.ReasonInvalidSpec, "the query of the metric m: $job is unknown"},
+		{query + `up}]}`, v1alpha1.ReasonPrometheusMissing, "prometheus.url"},
 		{`versions: [{name: a, users: 20, ` + app + `}]`, v1alpha1.ReasonInfeasible, "with 3 users on a, or with spec.budget {cpu: 4201m, memory: 1024Mi}"},
 		{`versions: [{name: a, users: 20, ` + app + `}], handover: {manual: true}`, v1alpha1.ReasonInfeasible, "with 6 users on a, or with spec.budget {cpu: 2301m, memory: 1024Mi}"},
 	} {
@@ -36,7 +49,8 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		}
 		d := Decide(Observed{Set: s, Now: time.Unix(1e9, 0), NewID: "x7k2m9q4w8zt"})
 		stalled := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled)
-		if starts := d.Status.Accepted != nil; stalled.Reason != test.reason || !strings.Contains(stalled.Message, test.phrase) || starts != (test.phrase == "") || !d.Changes.Empty() {
+		shouldStart := test.phrase == "" || test.reason == v1alpha1.ReasonPrometheusMissing
+		if starts := d.Status.Accepted != nil; stalled.Reason != test.reason || !strings.Contains(stalled.Message, test.phrase) || starts != shouldStart || !d.Changes.Empty() {
 			t.Errorf("%s: got %s %q and the revisions %v, want %s %q", test.spec, stalled.Reason, stalled.Message, d.Status.Revisions, test.reason, test.phrase)
 		}
 	}
