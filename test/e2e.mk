@@ -14,7 +14,7 @@ SUITES  ?= controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-apps e2e-long e2e-sets e2e-tenants e2e-vm e2e-vm-long native-image
+.PHONY: e2e e2e-apps e2e-long e2e-most-tenants e2e-sets e2e-tenants e2e-vm e2e-vm-long native-image
 
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
@@ -25,6 +25,9 @@ e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets 
 
 e2e-tenants: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(PROM)/fetched ## Move tenants, and check and roll back releases, with a real Gateway and Prometheus (root, long)
 	@POLYPOD_LAB_BIN=$(PROM)/bin:$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run TestTenantsAndChecks $(TESTFLAGS) ./test/e2e/sets
+
+e2e-most-tenants: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release a set of 1,000 tenants through a real Gateway (root, long)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run TestMostTenants $(TESTFLAGS) ./test/e2e/sets
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications

@@ -4,8 +4,10 @@
 // host name; gRPC has that in the header "answer". /metrics counts the answers
 // for Prometheus.
 //
-// To try out a bad release, set $FAULT. With "error" it answers 500, and with
-// "crash" it exits at its first request. /healthz passes either way.
+// To try out a bad release, set $FAULT. The service is then well until its first
+// request, which with "error" it answers with 500, like all that follow. With
+// "crash" it exits, with "leak" it takes memory until it is killed, and with
+// "unready" its /healthz begins to fail.
 package main
 
 import (
@@ -17,6 +19,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -42,8 +45,13 @@ func main() {
 func handler(answer, fault string) http.Handler {
 	rpc := grpc.NewServer()
 	grpc_health_v1.RegisterHealthServer(rpc, health.NewServer())
+	var isUnready atomic.Bool
 	hello := func(w http.ResponseWriter, r *http.Request) {
-		switch {
+		switch isUnready.Store(fault == "unready"); {
+		case fault == "leak":
+			for leaked := []byte(answer); ; {
+				leaked = append(leaked, leaked...)
+			}
 		case fault == "crash":
 			log.Fatal("crashing, as $FAULT says")
 		case fault == "error":
@@ -60,7 +68,11 @@ func handler(answer, fault string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", promhttp.InstrumentHandlerCounter(requests, http.HandlerFunc(hello)))
 	mux.Handle("/metrics", promhttp.Handler())
-	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if isUnready.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
 	return mux
 }
 

@@ -16,7 +16,11 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-const queryTimeout = 30 * time.Second
+const (
+	queryTimeout = 30 * time.Second
+	// maxAnswerBytes keeps a query for every series from filling the controller's memory.
+	maxAnswerBytes = 1 << 20
+)
 
 // Source answers instant queries. It may be slow.
 type Source interface {
@@ -36,8 +40,19 @@ func NewClient(address, caFile, tokenFile string) (Source, error) {
 	}
 	// A redirect would take the token with it.
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	c, err := api.NewClient(api.Config{Address: address, Client: &http.Client{Transport: roundTripper, CheckRedirect: noRedirects}})
+	c, err := api.NewClient(api.Config{Address: address, Client: &http.Client{Transport: bounded{roundTripper}, CheckRedirect: noRedirects}})
 	return client{promv1.NewAPI(c)}, err
+}
+
+// bounded cuts each answer off at maxAnswerBytes.
+type bounded struct{ http.RoundTripper }
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
+	}
+	return response, err
 }
 
 type client struct{ api promv1.API }
@@ -47,7 +62,9 @@ func (c client) Query(ctx context.Context, query string) (float64, error) {
 	defer cancel()
 	// With no time given, the server goes by its own clock. Two series are enough to tell that there are several.
 	answer, warnings, _, err := c.api.Query(ctx, query, time.Time{}, promv1.WithTimeout(queryTimeout), promv1.WithLimit(2))
-	if err != nil {
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return 0, errors.New("the query gives a great many samples; make one of them, with sum or max")
+	} else if err != nil {
 		return 0, fmt.Errorf("asking Prometheus failed: %.300s", err.Error())
 	}
 	value, err := oneNumber(answer)

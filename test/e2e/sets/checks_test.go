@@ -27,7 +27,10 @@ func TestTenantsAndChecks(t *testing.T) {
 
 	t.Run("with Prometheus", func(t *testing.T) {
 		for name, run := range map[string]func(*testing.T, *set){
-			"errors": testErrors, "errors-of-a-tenant": testErrorsOfATenant, "crash": testCrash, "http": testTenants,
+			"errors": testErrors, "errors-of-a-tenant": testErrorsOfATenant, "http": testTenants,
+			"crash":   testFault("crash", "lost its container hello, which ended with exit code 1"),
+			"leak":    testFault("leak", "OOMKilled|lack of memory"),
+			"unready": testFault("unready", "lost readiness"),
 			"grpc": func(t *testing.T, s *set) {
 				s.Spec.Handover.Route.Kind = v1alpha1.GRPCRoute
 				testTenants(t, s)
@@ -162,14 +165,19 @@ func testErrorsOfATenant(t *testing.T, s *set) {
 	all.wantRuns(t, map[string]string{"acme": "v1 500 v1", "globex": "v1", "initech": "v1 500 v1", "umbrella": "v1"})
 }
 
-// testCrash releases a revision that is well until it gets a request, with no checks given.
-func testCrash(t *testing.T, s *set) {
-	s.Spec.Checks, s.Spec.Budget.CPU = nil, resource.MustParse("170m") // two steps
-	all := s.withUnnamedUsers().openForCallers(t)
-	s.releaseFault(t, "crash")
-	s.awaitRolledBack(t, all, "lost its container hello, which ended with exit code 1")
-	s.wantSteps(t, "2")
-	t.Logf("the answers were %v", tally(all[""].forget()))
+// testFault releases a revision that is well until it gets a request, with no checks given.
+func testFault(fault, cause string) func(*testing.T, *set) {
+	return func(t *testing.T, s *set) {
+		s.Spec.Checks, s.Spec.Budget.CPU = nil, resource.MustParse("170m") // two steps
+		all := s.withUnnamedUsers().openForCallers(t)
+		s.releaseFault(t, fault)
+		s.awaitRolledBack(t, all)
+		s.wantSteps(t, "2")
+		message := s.Status.Failed[0].Message
+		if t.Logf("%s; the answers were %v", message, tally(all[""].forget())); !regexp.MustCompile(cause).MatchString(message) {
+			t.Errorf("it should say %q", cause)
+		}
+	}
 }
 
 // testOutage releases a good revision while Prometheus is stopped.

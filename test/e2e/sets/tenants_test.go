@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
 )
 
 // windowAt returns one that opens each day at the minute of a moment, in a zone that is not the machine's.
@@ -90,5 +92,44 @@ func testTenants(t *testing.T, s *set) {
 	t.Logf("%v sent %d requests; %v", slices.Sorted(maps.Keys(all)), sent, peaks)
 	if budget := (lab.Size{MilliCPU: s.Spec.Budget.CPU.MilliValue(), MemoryBytes: s.Spec.Budget.Memory.Value()}); !peaks.Sizes.Within(budget) || peaks.OOMKills > 0 {
 		t.Errorf("the budget of %v was not kept", budget)
+	}
+}
+
+// TestMostTenants releases to as many as a set can have, in three steps. Nearly all its
+// time goes to Traefik, which writes the status of five routes a second.
+func TestMostTenants(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft", "traefik")
+	c := kube.Start(t, 2, kube.Images())
+	c.Install(t)
+	c.StartGateway(t)
+	s := newCheckedSet(t, c, "crowd")
+	s.Spec.Tenants, s.Spec.Checks = nil, nil
+	s.Spec.Versions[0].PerUser = v1alpha1.Resources{CPU: resource.MustParse("1m"), Memory: resource.MustParse("32Ki")}
+	s.Spec.Budget.CPU = resource.MustParse("1400m")
+	for i := range 1000 {
+		s.Spec.Tenants = append(s.Spec.Tenants, v1alpha1.Tenant{Name: fmt.Sprintf("customer-%04d", i)})
+	}
+	began := time.Now()
+	s.create(t)
+	s.awaitState(t, v1alpha1.ReasonRunning)
+	t.Logf("it was Ready in %v", time.Since(began).Round(time.Second))
+
+	all, want := callers{}, map[string]string{}
+	for _, i := range []int{0, 358, 359, 999} {
+		tenant := s.Spec.Tenants[i]
+		all[tenant.Name], want[tenant.Name] = s.call(t, tenant), "v1 v2"
+	}
+	began = time.Now()
+	s.retemplate(t, "hello:v1", "hello:v2")
+	for _, moved := range []int64{359, 718} {
+		s.await(t, fmt.Sprint("has moved ", moved), func(status *v1alpha1.SetStatus) bool { return len(status.Revisions) == 2 && status.Revisions[1].Users == moved })
+	}
+	s.awaitState(t, v1alpha1.ReasonRunning)
+	t.Logf("it was released in %v", time.Since(began).Round(time.Second))
+	s.wantSteps(t, "359", "359", "282")
+	all.wantRuns(t, want)
+	controller := c.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "controller"})[0]
+	if restarts := controller.Status.ContainerStatuses[0].RestartCount; restarts > 0 {
+		t.Errorf("the controller was restarted %d times, perhaps for its memory limit", restarts)
 	}
 }
