@@ -110,6 +110,10 @@ type ReplicaVersion struct {
 	// LastFault describes the latest.
 	// +optional
 	LastFault string `json:"lastFault,omitempty"`
+	// UnreadyAt is set for a few seconds after it has lost readiness, until it is
+	// known whether the node is to blame.
+	// +optional
+	UnreadyAt metav1.Time `json:"unreadyAt,omitzero"`
 	// Pod is how its Pod was last seen, against which the next fault will show.
 	// +optional
 	Pod PodHealth `json:"pod,omitzero"`

@@ -40,7 +40,7 @@ type SetStatus struct {
 	// Waiting are the tenants that are to move once their windows open, soonest first.
 	// +optional
 	Waiting []WaitingTenants `json:"waiting,omitempty"`
-	// Failed are the spec's revisions that have failed a check.
+	// Failed are the revisions that have failed a check, while the spec asks for them or they have users.
 	// +optional
 	Failed []FailedRevision `json:"failed,omitempty"`
 	// Refusal is why a step was refused. It holds until the spec changes.

@@ -42,7 +42,9 @@ func (a *app) promoteCommand() *cobra.Command {
 	var step string
 	cmd := a.setCommand("promote", "Pass the check of a PolyPodSet's open step",
 		"Pass the check of the open step, whether it is under way, unknown, or has failed and is held. The steps after it are checked as usual.",
-		func(ctx context.Context, c cluster, set *v1alpha1.PolyPodSet) error { return a.promote(ctx, c, set, step) })
+		func(ctx context.Context, c cluster, set *v1alpha1.PolyPodSet) error {
+			return a.promote(ctx, c, set, step)
+		})
 	cmd.Flags().StringVar(&step, "step", "", "fail unless this is the id of the open step")
 	return cmd
 }

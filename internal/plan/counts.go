@@ -54,7 +54,7 @@ func (w *way) remove() error {
 }
 
 // seatNewcomers adds to next the tenants and the users that the spec has more of, as far
-// as they may come before the moves. A release can last for weeks when it waits for windows.
+// as they may come before the moves, lightest first. A release that waits for windows can last for weeks.
 func (w *way) seatNewcomers(next population) {
 	homes := map[string]string{}
 	for _, v := range w.spec.Versions {
@@ -69,9 +69,11 @@ func (w *way) seatNewcomers(next population) {
 			return false
 		case next.users(revision)+users <= w.present.users(revision):
 			return true
+		case w.tookEarly+users > w.earlyRoom:
+			return false
 		}
-		w.grewEarly = w.grewEarly || w.mayGrowEarly
-		return w.mayGrowEarly
+		w.tookEarly += users
+		return true
 	}
 
 	var newcomers []string
@@ -80,7 +82,9 @@ func (w *way) seatNewcomers(next population) {
 			newcomers = append(newcomers, tenant)
 		}
 	}
-	slices.Sort(newcomers)
+	slices.SortFunc(newcomers, func(a, b string) int {
+		return cmp.Or(cmp.Compare(w.desired.tenants[a].Users, w.desired.tenants[b].Users), cmp.Compare(a, b))
+	})
 	for _, tenant := range newcomers {
 		was, wanted := next.tenants[tenant], w.desired.tenants[tenant]
 		if revision := cmp.Or(was.Revision, homes[wanted.Revision]); mayAdd(revision, wanted.Users-was.Users) {

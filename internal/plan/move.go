@@ -16,7 +16,7 @@ import (
 // move has everyone go where they are wanted.
 func (w *way) move() error {
 	all := w.migrations()
-	if err := w.finish(w.model(), all); err != nil {
+	if err := cmp.Or(w.finish(w.model(), all), w.checkWayBack(all)); err != nil {
 		return err
 	}
 	if len(all) > 0 && w.first == (SetAction{}) {
@@ -27,6 +27,26 @@ func (w *way) move() error {
 		w.present.unnamed[m.to] += m.unnamed
 		for _, t := range m.tenants {
 			w.present.seat(t.name, Seat{m.to, t.users})
+		}
+	}
+	return nil
+}
+
+// checkWayBack fails if newcomers have left no room to roll back a revision that is still
+// being checked. Any step can be reversed, so it is enough that there is room now.
+func (w *way) checkWayBack(all []migration) error {
+	for _, m := range all {
+		if w.tookEarly == 0 || !IsRollback(w.set.Numbers, m.to, m.from) {
+			continue
+		}
+		back := migration{from: m.to, to: m.from, unnamed: w.present.unnamed[m.to]}
+		for name, seat := range w.present.tenants {
+			if seat.Revision == m.to {
+				back.tenants = append(back.tenants, tenant{name, seat.Users})
+			}
+		}
+		if err := w.finish(w.model(), []migration{back}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -92,9 +92,10 @@ type way struct {
 	set              SetState
 	accepted         *v1alpha1.Accepted
 	present, desired population
-	isLone bool
-	// mayGrowEarly lets newcomers take more room before the moves, and grewEarly says that some did.
-	mayGrowEarly, grewEarly bool
+	isLone           bool
+	// earlyRoom is for how many more users newcomers may take room before the moves, and
+	// tookEarly for how many they did.
+	earlyRoom, tookEarly int64
 
 	first SetAction
 	// hasAccepted is set once an action has taken up the spec.

@@ -83,8 +83,8 @@ func (at SetState) goal(set *v1alpha1.PolyPodSet, spec v1alpha1.Spec) goal {
 	for i, v := range spec.Versions {
 		revision := &g.spec.Versions[i]
 		revision.Name, revisions[v.Name] = revisionName(set, v), revision
-		if failure := at.failure(revision.Name); failure != nil {
-			*revision = *cmp.Or(Version(at.Accepted.Versions, failure.RollbackTo), revision)
+		if standIn := at.standIn(revision.Name); standIn != revision.Name {
+			*revision = *Version(at.Accepted.Versions, standIn)
 			revision.Users = v.Users
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/semantic"
@@ -52,15 +53,6 @@ func (at SetState) isClosed(tenant string) bool {
 func IsRollback(numbers map[string]int64, from, to string) bool {
 	return VersionOf(from) == VersionOf(to) && numbers[to] > 0 && numbers[to] < numbers[from]
 }
-
-func (at SetState) failure(revision string) *v1alpha1.FailedRevision {
-	if i := slices.IndexFunc(at.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == revision }); i >= 0 {
-		return &at.Failed[i]
-	}
-	return nil
-}
-
-func (at SetState) hasFailed(revision string) bool { return at.failure(revision) != nil }
 
 // SetAction is one thing to do, or nothing.
 type SetAction struct {
@@ -191,36 +183,49 @@ func (at SetState) withinBudget(to goal) (SetAction, error) {
 // gathered returns a goal in which each version's users are all on the first of
 // some revisions that has users, is not down and has not failed.
 func (at SetState) gathered(spec v1alpha1.Spec, revisions []v1alpha1.Version) goal {
-	counts, hosts := convert.Counts{}, map[string]string{}
-	for _, r := range revisions {
+	via := at.rehosted(spec.Budget, spec.Steps, func(revision string) string {
 		i := slices.IndexFunc(revisions, func(other v1alpha1.Version) bool {
-			return VersionOf(other.Name) == VersionOf(r.Name) && at.Counts[other.Name] > 0 && !slices.Contains(at.Down, other.Name) && !at.hasFailed(other.Name)
+			return VersionOf(other.Name) == VersionOf(revision) && at.Counts[other.Name] > 0 && !slices.Contains(at.Down, other.Name) && !at.hasFailed(other.Name)
 		})
-		if hosts[r.Name] = r.Name; i >= 0 {
-			hosts[r.Name] = revisions[i].Name
+		if i < 0 {
+			return revision
 		}
-		counts[hosts[r.Name]] += at.Counts[r.Name]
-	}
-	via := goal{spec: document.Unaccept(spec.Budget, at.Accepted, counts), tenants: make(Roster, len(at.Tenants)), isDetour: true}
-	via.spec.Versions = slices.DeleteFunc(via.spec.Versions, func(r v1alpha1.Version) bool { return r.Users == 0 })
-	via.spec.Steps = spec.Steps
-	for tenant, seat := range at.Tenants {
-		via.tenants[tenant] = Seat{hosts[seat.Revision], seat.Users}
-	}
+		return revisions[i].Name
+	})
+	via.spec.Versions, via.isDetour = slices.DeleteFunc(via.spec.Versions, func(r v1alpha1.Version) bool { return r.Users == 0 }), true
 	return via
 }
 
-// straight lets newcomers in before the moves, unless those could then not finish.
+// rehosted returns the goal of the users that there are, with each revision's on its host.
+func (at SetState) rehosted(budget v1alpha1.Resources, steps []int64, hostOf func(revision string) string) goal {
+	counts, hosts := convert.Counts{}, map[string]string{}
+	for _, r := range at.Accepted.Versions {
+		hosts[r.Name] = hostOf(r.Name)
+		counts[hosts[r.Name]] += at.Counts[r.Name]
+	}
+	g := goal{spec: document.Unaccept(budget, at.Accepted, counts), tenants: make(Roster, len(at.Tenants))}
+	g.spec.Steps = steps
+	for tenant, seat := range at.Tenants {
+		g.tenants[tenant] = Seat{hosts[seat.Revision], seat.Users}
+	}
+	return g
+}
+
+// straight lets in as many newcomers before the moves as leaves those room.
 func (at SetState) straight(to goal) (SetAction, error) {
 	if at.OneStep {
 		to.spec.Steps = []int64{min(total(at.Counts), total(desiredCounts(to.spec)))}
 	}
-	w := newWay(to, at)
-	w.mayGrowEarly = true
-	err := w.walk()
-	if err != nil && w.grewEarly {
-		w = newWay(to, at)
-		err = w.walk()
+	walk := func(earlyRoom int64) (*way, error) {
+		w := newWay(to, at)
+		w.earlyRoom = earlyRoom
+		return w, w.walk()
+	}
+	w, err := walk(costmodel.MaxUsers)
+	if tooMuch := w.tookEarly; err != nil && tooMuch > 0 {
+		if _, err = walk(0); err == nil {
+			w, err = walk(bisect(0, tooMuch, func(room int64) bool { _, err := walk(room); return err == nil }))
+		}
 	}
 	if err != nil {
 		return SetAction{}, err

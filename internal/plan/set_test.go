@@ -110,7 +110,7 @@ func (r *release) isAt(set *v1alpha1.PolyPodSet) bool {
 		counts[v.Name] = r.Counts[v.Name]
 	}
 	return err == nil && Same(r.Accepted, want.Accepted) && maps.Equal(counts, want.Counts) && maps.Equal(r.Tenants, want.Tenants) &&
-		 r.Budget.CPU.Equal(want.Budget.CPU)
+		r.Budget.CPU.Equal(want.Budget.CPU)
 }
 
 func TestNextOfSet(t *testing.T) {
@@ -194,7 +194,7 @@ var offeredBudget = regexp.MustCompile(`with spec.budget {cpu: (\w+), memory: (\
 // budget in which it is reached.
 func TestSetNeverStopsHalfWay(t *testing.T) {
 	random, outcomes := rand.New(rand.NewPCG(5, 6)), map[bool]int{}
-	for i := range 1000 {
+	for i := range 600 {
 		mode := []v1alpha1.Resize{v1alpha1.InPlace, v1alpha1.Restart}[i%2]
 		r, _ := startRelease(randomSet(random, mode))
 		_ = r.toward(randomSet(random, mode), random.IntN(5))

@@ -29,8 +29,12 @@ func (w *way) nextStep(all []migration) SetAction {
 	return SetAction{Waits: true}
 }
 
-// isRollback reports whether a migration goes back to an earlier revision that is wanted again.
-func (w *way) isRollback(m migration) bool { return !w.isDetour && IsRollback(w.set.Numbers, m.from, m.to) }
+// isRollback reports whether a migration goes back from a revision that has failed, or to
+// one that the spec itself names again.
+func (w *way) isRollback(m migration) bool {
+	isStandIn := slices.ContainsFunc(w.set.Failed, func(f v1alpha1.FailedRevision) bool { return f.RollbackTo == m.to })
+	return !w.isDetour && IsRollback(w.set.Numbers, m.from, m.to) && (w.set.hasFailed(m.from) || !isStandIn)
+}
 
 // isChecked leaves out the moves to a revision that is not on trial.
 func (w *way) isChecked(m migration) bool { return !w.isDetour && !w.isRollback(m) }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
@@ -14,9 +16,41 @@ import (
 // This file counts the faults of a replica's versions, by which the set checks its steps.
 // A fault leaves a trace in the Pod, so one is counted even if nobody was looking.
 
-// withFaults adds to what a replica says of a version, from what it said last. A Pod that
-// is deleted, or whose whole node is in trouble, is not to blame for what follows.
-func (v *view) withFaults(version, last v1alpha1.ReplicaVersion) v1alpha1.ReplicaVersion {
+// A kubelet that starts takes readiness from every Pod that has a probe. So a loss is put down
+// to the node if another version has one too, within togetherTime.
+const togetherTime = 3 * time.Second
+
+// withFaults adds to what a replica says of its versions, from what it said last.
+func (v *view) withFaults(versions []v1alpha1.ReplicaVersion) []v1alpha1.ReplicaVersion {
+	var unready []*v1alpha1.ReplicaVersion
+	for i, version := range versions {
+		if versions[i] = v.withPod(version, v.PolyPod.Status.Replica.Version(version.Name)); !versions[i].UnreadyAt.IsZero() {
+			unready = append(unready, &versions[i])
+		}
+	}
+	for _, version := range unready {
+		pods := v.placement.activePods(version.Name)
+		fault := fmt.Sprintf("the Pod %s lost readiness", pods[len(pods)-1].Name)
+		switch {
+		case len(unready) > 1:
+			version.UnreadyAt = metav1.Time{}
+		case v.reached(blamedAt(*version)):
+			version.Faults, version.LastFault, version.UnreadyAt = version.Faults+1, fault, metav1.Time{}
+		default:
+			version.Problem = cmp.Or(version.Problem, fault)
+		}
+	}
+	return versions
+}
+
+// blamedAt returns when a loss of readiness becomes a fault. UnreadyAt is rounded down.
+func blamedAt(version v1alpha1.ReplicaVersion) time.Time {
+	return version.UnreadyAt.Add(togetherTime + time.Second)
+}
+
+// withPod counts what has befallen a version's Pod since it was last seen. One that is
+// deleted, or whose whole node is in trouble, is not to blame for what follows.
+func (v *view) withPod(version, last v1alpha1.ReplicaVersion) v1alpha1.ReplicaVersion {
 	version.Faults, version.LastFault = last.Faults, last.LastFault
 	pods := v.placement.activePods(version.Name)
 	if len(pods) == 0 || v.placementProblem(decision.Cause{}).IsSet() || v.placement.version(version.Name) == nil {
@@ -24,10 +58,20 @@ func (v *view) withFaults(version, last v1alpha1.ReplicaVersion) v1alpha1.Replic
 	}
 	pod := pods[len(pods)-1]
 	version.Pod = healthOf(pod, v.placement.version(version.Name).OOMKills)
-	if fault := faultBetween(last.Pod, version.Pod, pod); fault != "" {
+	switch fault := faultBetween(last.Pod, version.Pod, pod); {
+	case last.Pod.UID != version.Pod.UID:
+	case fault != "":
 		version.Faults, version.LastFault = last.Faults+1, fmt.Sprintf("the Pod %s %s", pod.Name, fault)
+	case last.UnreadyAt.IsZero() && hasLostReadiness(last.Pod, version.Pod):
+		version.UnreadyAt = v.timestamp()
+	default:
+		version.UnreadyAt = last.UnreadyAt
 	}
 	return version
+}
+
+func hasLostReadiness(was, is v1alpha1.PodHealth) bool {
+	return !was.ReadySince.IsZero() && !is.ReadySince.Equal(&was.ReadySince)
 }
 
 func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
@@ -47,15 +91,13 @@ func healthOf(pod *corev1.Pod, oomKills int64) v1alpha1.PodHealth {
 	return health
 }
 
-// faultBetween says what has befallen a Pod between two looks at it, if anything.
+// faultBetween says what has ended a Pod's processes between two looks at it, if anything.
 func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
-	hasRestarted, hasLostReadiness := is.Restarts > was.Restarts, !was.ReadySince.IsZero() && !is.ReadySince.Equal(&was.ReadySince)
+	hasRestarted := is.Restarts > was.Restarts
 	switch {
-	case was.UID != is.UID:
-		return ""
 	case is.OOMKills > was.OOMKills:
 		return "had a process killed for lack of memory"
-	case !hasRestarted && !hasLostReadiness:
+	case !hasRestarted && !hasLostReadiness(was, is):
 		return ""
 	case isTerminal(pod):
 		return fmt.Sprintf("has ended: %s %s", pod.Status.Reason, pod.Status.Message)
@@ -72,5 +114,5 @@ func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 	if hasRestarted {
 		return "was restarted"
 	}
-	return "lost readiness"
+	return ""
 }

@@ -116,8 +116,9 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	}
 
 	for _, version := range v.spec.Versions {
-		status.Versions = append(status.Versions, v.withFaults(v.replicaVersion(version.Name), v.PolyPod.Status.Replica.Version(version.Name)))
+		status.Versions = append(status.Versions, v.replicaVersion(version.Name))
 	}
+	status.Versions = v.withFaults(status.Versions)
 	if v.spec.Replica.State == v1alpha1.ReplicaLeaving && !slices.ContainsFunc(v.ownPods(), v.isInServices) {
 		status.LeftAt = new(v.timestamp())
 		if saved := v.PolyPod.Status.Replica; saved != nil && saved.LeftAt != nil {

@@ -110,6 +110,11 @@ func (v *view) nextWakeUp() time.Time {
 	if order := v.status.Order; order != nil {
 		moments = append(moments, v.orderDeadline(), v.drainedAt(), order.Since.Add(maxCheckpointLag))
 	}
+	if replica := v.status.Replica; replica != nil {
+		for _, version := range replica.Versions {
+			moments = append(moments, blamedAt(version))
+		}
+	}
 	for _, pod := range v.ownPods() {
 		switch {
 		case isTerminating(pod):

@@ -31,6 +31,9 @@ func (v *view) plan() nextAction {
 			return nextAction{start: restored, err: err}
 		}
 	}
+	if step := v.fitted(v.planRollback); step.Order != nil {
+		return step
+	}
 	if err := v.checkSpec(); err != nil {
 		return nextAction{err: err}
 	}
@@ -40,13 +43,25 @@ func (v *view) plan() nextAction {
 	if v.hasOneService() && len(v.withUsers(v.routedCounts())) > 1 {
 		return nextAction{err: errors.New("several revisions have users, and a plain Service cannot weigh them; give spec.handover until the release has ended")}
 	}
+	return v.fitted(func(at plan.SetState) (plan.SetAction, error) { return plan.NextOfSet(v.Set, at) })
+}
 
+func (v *view) planRollback(at plan.SetState) (plan.SetAction, error) {
+	steps := v.spec.Steps
+	if len(at.Tenants) > 0 {
+		steps = nil
+	}
+	return plan.SetAction{Order: plan.NextOfRollback(at, steps)}, nil
+}
+
+// fitted returns a planner's next action, with a smaller step if some replica has no room for its own.
+func (v *view) fitted(next func(plan.SetState) (plan.SetAction, error)) nextAction {
 	at := v.state()
-	action, err := plan.NextOfSet(v.Set, at)
+	action, err := next(at)
 	if order := action.Order; order != nil && v.fit(order) < order.Users {
 		at.LargestStep = v.fit(order)
 		// A limit changes which step is taken, and never whether there is a way.
-		if smaller, _ := plan.NextOfSet(v.Set, at); smaller.Order != nil && smaller.Order.From == order.From && smaller.Order.To == order.To {
+		if smaller, _ := next(at); smaller.Order != nil && smaller.Order.From == order.From && smaller.Order.To == order.To {
 			action = smaller
 		}
 	}
@@ -147,6 +162,11 @@ func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.
 		return v.accepting(next.Accept, v.counts(), v.roster())
 	case next.Order != nil && v.checkMayOrder(next.Order) == nil:
 		return v.withOrder(*next.Order)
+	case next.isNone(): // the next release starts small again
+		status.Revisions = slices.Clone(status.Revisions)
+		for i := range status.Revisions {
+			status.Revisions[i].LastStep = 0
+		}
 	}
 	return status, nil
 }

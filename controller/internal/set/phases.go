@@ -100,7 +100,7 @@ func (v *view) withNextPhase(next nextAction) (status v1alpha1.SetStatus, events
 		order.Check.UndoRefused = true
 		return enter(v1alpha1.PhaseDraining, false)
 	case answer.Outcome == handover.Refused:
-		if status, events = v.withoutOrder(); order.Target == v.target(order.To) { // a newer target has not been refused
+		if status, events = v.withoutOrder(); order.Target == v.target(order.To) && v.failure(order.To) == nil { // neither a newer target nor a rollback has been refused
 			status.Refusal = decision.Refuse(&order.Order, v.Set.Generation, answer.Message)
 		}
 		return status, events

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
@@ -31,26 +33,48 @@ func (v *view) withFailures() (v1alpha1.SetStatus, []decision.Event) {
 	status, events := v.withoutPastFailures()
 	v = v.with(status)
 	v = v.with(v.withWatch(hadFailed && v.failure(order.To) == nil))
-	if !v.isOnTrial() || v.failure(order.To) != nil || v.isPromoted() || v.isCalledOff() {
-		return v.status, events
-	}
-	if fault := v.findFault(); fault != nil {
+	if revision, why := v.findFailure(); why != nil {
 		v.status.Failed = append(slices.Clone(v.status.Failed), v1alpha1.FailedRevision{
-			Name: order.To, RollbackTo: v.predecessor(order.To), Retry: v.Set.Annotations[v1alpha1.AnnotationRetry],
-			Message: decision.Clip(fmt.Sprintf("%s failed the check of step %s: %v", order.To, order.ID, fault)),
+			Name: revision, RollbackTo: v.predecessor(revision), Retry: v.Set.Annotations[v1alpha1.AnnotationRetry], Message: decision.Clip(why.Error()),
 		})
 	}
 	return v.status, events
 }
 
-// withoutPastFailures drops those of revisions that have left the spec, are retried, or are promoted.
+// findFailure returns a revision that fails now, and why. Between checks one fails only if it
+// has left its users with no Pod up to the progress deadline, and they have somewhere to go.
+func (v *view) findFailure() (revision string, why error) {
+	if order := v.status.Order; v.isOnTrial() && v.failure(order.To) == nil && !v.isPromoted() && !v.isCalledOff() {
+		if fault := v.findFault(); fault != nil {
+			return order.To, fmt.Errorf("%s failed the check of step %s: %w", order.To, order.ID, fault)
+		}
+	}
+	stalled := meta.FindStatusCondition(v.status.Conditions, v1alpha1.ConditionStalled)
+	if stalled == nil || stalled.Reason != v1alpha1.ReasonProgressDeadlineExceeded || v.checks().OnFailure == v1alpha1.OnFailureHold {
+		return "", nil
+	}
+	for _, revision := range v.withUsers(v.counts()) {
+		name := revision.Name
+		i := slices.IndexFunc(v.serving(), func(r replica) bool { return r.revision(name).Faults > 0 })
+		if i >= 0 && !v.isServed(name) && v.failure(name) == nil && v.isServed(v.predecessor(name)) {
+			r := v.serving()[i]
+			return name, fmt.Errorf("%s is down on every replica, at the progress deadline: %w", name, r.problem(r.revision(name).LastFault))
+		}
+	}
+	return "", nil
+}
+
+// withoutPastFailures drops those that are retried or promoted, or that no longer matter.
 func (v *view) withoutPastFailures() (status v1alpha1.SetStatus, events []decision.Event) {
 	status, retry := v.status, v.Set.Annotations[v1alpha1.AnnotationRetry]
 	status.Failed = nil
 	for _, failure := range v.status.Failed {
-		standsIn := slices.ContainsFunc(status.Failed, func(f v1alpha1.FailedRevision) bool { return f.RollbackTo == failure.Name })
+		hasUsers := v.counts()[failure.Name]+v.countsAfterOrder()[failure.Name] > 0
 		switch {
-		case plan.Version(v.desired, failure.Name) == nil && !standsIn:
+		case !v.isWanted(failure, status.Failed):
+			if hasUsers && failure.RollbackTo != "" { // they are still to be taken off it
+				status.Failed = append(status.Failed, failure)
+			}
 		case retry != "" && retry != failure.Retry:
 			events = append(events, decision.Normal(v1alpha1.EventRetrying, "revision %s is tried again", failure.Name))
 		case v.isOnTrial() && v.status.Order.To == failure.Name && v.isPromoted():
@@ -61,26 +85,51 @@ func (v *view) withoutPastFailures() (status v1alpha1.SetStatus, events []decisi
 	return status, events
 }
 
-// predecessor returns the oldest revision of the same version that still has users, if any.
-func (v *view) predecessor(revision string) (oldest string) {
-	numbers := v.numbers()
-	for _, r := range v.withUsers(v.counts()) {
-		if plan.IsRollback(numbers, cmp.Or(oldest, revision), r.Name) {
-			oldest = r.Name
+// isWanted reports whether users would move to a revision, had it not failed. others are the
+// failures for which it may be standing in.
+func (v *view) isWanted(failure v1alpha1.FailedRevision, others []v1alpha1.FailedRevision) bool {
+	standsIn := slices.ContainsFunc(others, func(f v1alpha1.FailedRevision) bool {
+		return f.RollbackTo == failure.Name && v.isWanted(f, others[:slices.Index(others, f)])
+	})
+	switch {
+	case plan.Version(v.desired, failure.Name) == nil && !standsIn:
+		return false
+	case failure.RollbackTo != "":
+		return true
+	}
+	revisions, wanted := v.state().Wanted(v.Set)
+	for tenant, seat := range v.roster() {
+		if wanted[tenant].Revision == failure.Name && seat.Revision != failure.Name {
+			return true
 		}
 	}
-	return oldest
+	return wantedUnnamed(revisions, wanted, failure.Name) > v.unnamed(failure.Name)
+}
+
+// wantedUnnamed returns how many users a revision is to have besides its tenants'.
+func wantedUnnamed(revisions []v1alpha1.Version, tenants plan.Roster, revision string) int64 {
+	return cmp.Or(plan.Version(revisions, revision), &v1alpha1.Version{}).Users - checkpoint.Sum(tenantsOn(tenants, revision))
+}
+
+// predecessor returns the latest earlier revision of the same version that has users and has
+// not failed, if any.
+func (v *view) predecessor(revision string) (latest string) {
+	numbers := v.numbers()
+	for _, r := range v.withUsers(v.counts()) {
+		if plan.IsRollback(numbers, revision, r.Name) && r.Number > numbers[latest] && v.failure(r.Name) == nil {
+			latest = r.Name
+		}
+	}
+	return latest
 }
 
 // isCalledOff reports whether the spec no longer wants the open step's users at its destination.
 func (v *view) isCalledOff() bool {
-	order := v.status.Order
-	revisions, wanted := v.state().Wanted(v.Set)
-	if v.failure(order.To) != nil { // to be rolled back is not to be called off
-		revisions, wanted = plan.SetState{}.Wanted(v.Set)
-	}
-	destination := plan.Version(revisions, order.To)
-	if destination == nil {
+	order, at := v.status.Order, v.state()
+	// To be rolled back is not to be called off.
+	at.Failed = slices.DeleteFunc(slices.Clone(at.Failed), func(f v1alpha1.FailedRevision) bool { return f.Name == order.To })
+	revisions, wanted := at.Wanted(v.Set)
+	if plan.Version(revisions, order.To) == nil {
 		return true
 	}
 	for tenant := range order.Tenants {
@@ -88,8 +137,8 @@ func (v *view) isCalledOff() bool {
 			return true
 		}
 	}
-	unnamed, wantedUnnamed := v.unnamed(order.To), destination.Users-checkpoint.Sum(tenantsOn(wanted, order.To))
-	return order.Users > checkpoint.Sum(order.Tenants) && wantedUnnamed <= unnamed && plan.VersionOf(order.From) != plan.VersionOf(order.To)
+	movesUnnamed := order.Users > checkpoint.Sum(order.Tenants) && plan.VersionOf(order.From) != plan.VersionOf(order.To)
+	return movesUnnamed && wantedUnnamed(revisions, wanted, order.To) <= v.unnamed(order.To)
 }
 
 // unnamed returns how many of a revision's users are no tenant's, leaving out the open order.
@@ -142,14 +191,17 @@ func (v *view) checkUndoBegun() error {
 // failureReason says what has failed, and what has come of that. besides is whatever else
 // needs a person.
 func (v *view) failureReason(besides decision.Cause) decision.Cause {
-	if len(v.status.Failed) == 0 {
+	failures := slices.DeleteFunc(slices.Clone(v.status.Failed), func(f v1alpha1.FailedRevision) bool { return !v.isWanted(f, v.status.Failed) })
+	if len(failures) == 0 {
 		return decision.Cause{}
 	}
-	failure, order := v.status.Failed[len(v.status.Failed)-1], v.status.Order
+	failure, order := failures[len(failures)-1], v.status.Order
 	advice := fmt.Sprintf(`Edit its template, or run "%s"`, v.command("retry"))
 	reason, outcome := v1alpha1.ReasonCheckFailed, "It is being rolled back"
 	switch hasStep := order != nil && order.From != "" && order.To == failure.Name; {
-	case hasStep && v.isOnTrial() && v.isIn(v1alpha1.PhaseDraining, v1alpha1.PhaseChecking):
+	case hasStep && v.isOnTrial() && v.isIn(v1alpha1.PhaseHandingOver):
+		outcome, besides = fmt.Sprintf(`Its handover is still open. See where its users are: run "%s" if they have moved, and add --refuse if they have not`, v.command("approve")), decision.Cause{}
+	case hasStep && v.isOnTrial() && (v.checkUndoable() != nil || v.checks().OnFailure == v1alpha1.OnFailureHold):
 		why := cmp.Or(v.checkUndoable(), errors.New("spec.checks.onFailure is Hold"))
 		outcome, besides = fmt.Sprintf(`The step stays open, as %v. %s to check it again, or "%s" to go on`, why, advice, v.command("promote")), decision.Cause{}
 	case hasStep:

@@ -34,6 +34,8 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		{one + `, tenants: [{name: t}]`, v1alpha1.ReasonInvalidSpec, "a plain Service cannot tell tenants apart"},
 		{one + `, tenants: [{name: t}], handover: {route: {}}`, v1alpha1.ReasonInvalidSpec, "give it hostnames, or give spec.handover.route.tenantHeader"},
 		{one + `, tenants: [{name: t, hostnames: [shop.example]}]` + head, v1alpha1.ReasonInvalidSpec, "and so has spec.handover.route"},
+		{one + `, tenants: [{name: t, hostnames: [acme.shop.example]}], handover: {route: {hostnames: [shop.example, "*.shop.example"]}}`, v1alpha1.ReasonNotStalled, ""},
+		{one + `, tenants: [{name: t, hostnames: [t.shop.example]}], handover: {route: {hostnames: [the-long-shop.example, "*.example"]}}`, v1alpha1.ReasonInvalidSpec, "has *.example and the-long-shop.example"},
 		{one + `, tenants: [{name: t, version: b}]` + head, v1alpha1.ReasonInvalidSpec, `the version "b", which is not in spec.versions`},
 		{two + `, tenants: [{name: t}]` + head, v1alpha1.ReasonInvalidSpec, "the tenant t names no version"},
 		{one + `, tenants: [{name: t}], steps: [1, 2]` + head, v1alpha1.ReasonInvalidSpec, "spec.steps cannot say which tenants move"},

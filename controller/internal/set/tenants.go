@@ -53,33 +53,6 @@ func readTenants(set *v1alpha1.PolyPodSet, now time.Time) tenants {
 	return all
 }
 
-// checkTenantRoutes fails unless the handover can send each tenant its own way.
-func checkTenantRoutes(spec *v1alpha1.SetSpec) error {
-	route := spec.Handover.Route
-	switch {
-	case len(spec.Tenants) > 0 && isOneService(spec.Handover):
-		return errors.New("a plain Service cannot tell tenants apart; give spec.handover.route, or a webhook")
-	case route == nil:
-		return nil
-	}
-	owners := map[string]string{}
-	for _, hostname := range route.Hostnames {
-		owners[hostname] = "spec.handover.route"
-	}
-	for _, t := range spec.Tenants {
-		if len(t.Hostnames) == 0 && route.TenantHeader == "" {
-			return fmt.Errorf("the route cannot tell which requests are the tenant %s's; give it hostnames, or give spec.handover.route.tenantHeader", t.Name)
-		}
-		for _, hostname := range t.Hostnames {
-			if owner := owners[hostname]; owner != "" {
-				return fmt.Errorf("the tenant %s has the host name %s, and so has %s; give it to one of them", t.Name, hostname, owner)
-			}
-			owners[hostname] = "the tenant " + t.Name
-		}
-	}
-	return nil
-}
-
 // roster returns where each tenant is, leaving out the open order.
 func (v *view) roster() plan.Roster {
 	roster := plan.Roster{}
@@ -124,7 +97,13 @@ func tenantsOn(roster plan.Roster, revision string) (weights map[string]int64) {
 // mustWait reports whether a tenant's window keeps it from moving between two revisions now.
 func (v *view) mustWait(tenant, from, to string) bool {
 	state, hasWindow := v.tenants.windows[tenant]
-	return hasWindow && !state.IsOpen && !plan.IsRollback(v.numbers(), from, to)
+	return hasWindow && !state.IsOpen && !v.isRollback(from, to)
+}
+
+// isRollback reports whether a move goes back from a revision that has failed, or to one that
+// the spec names again.
+func (v *view) isRollback(from, to string) bool {
+	return plan.IsRollback(v.numbers(), from, to) && (v.failure(from) != nil || plan.Version(v.desired, to) != nil)
 }
 
 // hasMissedWindow reports whether the window of one of the open step's tenants has closed.
@@ -188,7 +167,7 @@ func (v *view) windowReason() decision.Cause {
 		}
 	}
 	if slices.Sort(held); len(held) > 0 {
-		message += fmt.Sprintf(". The moves or sign-ups of %s would leave those no room, and so wait for them or for a larger spec.budget", someOf(held))
+		message += fmt.Sprintf(". The moves or sign-ups of %s would leave the release no room to finish or to roll back, and so wait for it or for a larger spec.budget", someOf(held))
 	}
 	return decision.Because(v1alpha1.ReasonWaitingForWindow, message)
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/cluster"
 	"github.com/polypod/polypod/controller/internal/handover"
 )
 
@@ -91,7 +92,7 @@ func TestFaultsFailACheckThatHasNoMetrics(t *testing.T) {
 				s.await(string(v1alpha1.PhaseDraining), "umbrella")
 				spoil(s, s.destinations()[0])
 				s.awaitRolledBack(phrase)
-				s.wantMoved()
+				s.wantTally("rollbacks outside a window", 1)
 			})
 		})
 	}
@@ -112,7 +113,14 @@ func TestTheOneServiceIsSwitchedBack(t *testing.T) {
 
 func TestTroubleOfTheNodeFailsNoCheck(t *testing.T) {
 	for name, trouble := range map[string]func(story, *corev1.Pod){
-		"Lost":    func(s story, pod *corev1.Pod) { s.powerOff(s.node(pod.Spec.NodeName)) },
+		"Lost": func(s story, pod *corev1.Pod) { s.powerOff(s.node(pod.Spec.NodeName)) },
+		"KubeletRestarted": func(s story, pod *corev1.Pod) {
+			for _, member := range s.members(pod.Labels[v1alpha1.LabelName]) {
+				s.blink(member)
+				s.runFor(time.Second)
+			}
+			s.harm() // of the node, and not of the destination
+		},
 		"Deleted": func(s story, pod *corev1.Pod) { s.harm(); s.delete(pod, nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -139,7 +147,9 @@ func TestUnknownMetricHoldsTheRelease(t *testing.T) {
 		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "errors is unknown")
 		s.keeps(10*time.Minute, "the step is open", func() bool { return hasHandedOver(s.set().Status.Order) && s.tally[v1alpha1.EventStepCommitted] == 0 })
 		s.promote()
-		s.within(deadline, "the next step is held too", func() bool { return s.tally[v1alpha1.EventStepCommitted] == 1 && s.state() == string(v1alpha1.PhaseChecking) })
+		s.within(deadline, "the next step is held too", func() bool {
+			return s.tally[v1alpha1.EventStepCommitted] == 1 && s.state() == string(v1alpha1.PhaseChecking)
+		})
 		s.runFor(time.Minute)
 		s.trials.prometheusDown = false
 		s.reach()
@@ -231,6 +241,77 @@ func TestFailedStepBetweenVersions(t *testing.T) {
 		s.await(v1alpha1.ReasonRolledBack, "The step was undone")
 		s.keeps(2*deadline, "each has 2", func() bool { return s.set().Status.Order == nil && s.set().Status.Revisions[1].Users == 2 })
 		s.retry()
+		s.reach()
+	})
+}
+
+func TestRevertedMoveBetweenVersionsIsNoLongerAFailure(t *testing.T) {
+	moveAcme := func(s story, version string) {
+		s.editSet("acme is on "+version, func(spec *v1alpha1.SetSpec) { spec.Tenants[0].Version = version })
+	}
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Versions = []v1alpha1.SetVersion{newSetVersion("web", 1), newSetVersion("beta", 1)}
+		spec.Tenants = []v1alpha1.Tenant{{Name: "acme", Users: 1, Version: "web"}}
+	}, func(s story) {
+		moveAcme(s, "beta")
+		s.await(string(v1alpha1.PhaseDraining))
+		moveAcme(s, "web")
+		s.reach()
+		s.wantTally(v1alpha1.EventStepUndone, 1)
+
+		moveAcme(s, "beta")
+		s.await(string(v1alpha1.PhaseChecking))
+		s.crash(s.destinations()[0])
+		s.await(v1alpha1.ReasonRolledBack)
+		s.editSet("a sign-up on beta", func(spec *v1alpha1.SetSpec) {
+			spec.Tenants = append(spec.Tenants, v1alpha1.Tenant{Name: "globex", Users: 1, Version: "beta"})
+		})
+		s.keeps(deadline, "it gets no more users", func() bool { return s.route("globex") == nil })
+		moveAcme(s, "web")
+		s.reach()
+	})
+}
+
+func TestBoundsOfAMetric(t *testing.T) {
+	for _, test := range []struct {
+		min, max       *float64
+		reason, phrase string
+	}{
+		{new(1.0), new(1.0), v1alpha1.ReasonRunning, ""},
+		{new(0.5), nil, v1alpha1.ReasonRunning, ""},
+		{new(1.5), nil, v1alpha1.ReasonRolledBack, "errors is 1, below its min of 1.5"},
+		{new(0.0), new(0.5), v1alpha1.ReasonRolledBack, "errors is 1, above its max of 0.5"},
+	} {
+		tellOfSet(t, withChecks("", func(spec *v1alpha1.SetSpec) {
+			spec.Checks.Metrics[0].Min, spec.Checks.Metrics[0].Max = test.min, test.max
+		}), func(s story) {
+			s.release(answers500)
+			s.await(test.reason, test.phrase)
+		})
+	}
+}
+
+func TestEachReleaseStartsSmall(t *testing.T) {
+	tellOfSet(t, withChecks("", func(spec *v1alpha1.SetSpec) {
+		spec.Versions, spec.Budget = []v1alpha1.SetVersion{newSetVersion("web", 6), newSetVersion("beta", 0)}, size(1000, 400)
+	}), func(s story) {
+		for i, moved := range []int64{3, 6} {
+			s.editSet("3 more on beta", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users, spec.Versions[1].Users = 6-moved, moved })
+			s.reach()
+			s.wantTally(v1alpha1.EventStepBegun, 2*(i+1))
+		}
+	})
+}
+
+func TestNoStepIsTakenWithoutAPrometheus(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.clusterRole.sets.reconciler.(*cluster.SetReconciler).Metrics.Source = nil
+		s.editSet("a metric", withChecks(""))
+		s.release("second")
+		s.await(v1alpha1.ReasonPrometheusMissing)
+		s.runFor(deadline)
+		s.wantTally(v1alpha1.EventStepBegun, 0)
+		s.startClusterRole()
 		s.reach()
 	})
 }

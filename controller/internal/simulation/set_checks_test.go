@@ -131,7 +131,7 @@ func (w *world) followChecks(was v1alpha1.SetStatus, isRestored bool) {
 		if !t.blamed[failure.Name] {
 			w.fail("checks", "nothing is wrong with %s, and it says: %s", failure.Name, failure.Message)
 		}
-		t.failed[failure.Name] = t.failed[failure.Name] || failure.Retry == s.Annotations[v1alpha1.AnnotationRetry]
+		t.failed[failure.Name] = t.failed[failure.Name] || failure.RollbackTo != "" && failure.Retry == s.Annotations[v1alpha1.AnnotationRetry]
 	}
 	maps.DeleteFunc(t.failed, func(revision string, _ bool) bool {
 		return plan.Version(plan.Revisions(&s.PolyPodSet), revision) == nil || isPromoted && order.To == revision
@@ -161,7 +161,7 @@ func (w *world) checkPassed(order *v1alpha1.SetOrder) {
 	case time.Since(w.clusterRole.began) < time.Duration(checks.Seconds)*time.Second:
 		w.fail("checks", "step %s passes, under a controller that has only just started", order.ID)
 	case len(checks.Metrics) == 0:
-	case t.readStep != order.ID || t.reading > *checks.Metrics[0].Max:
+	case t.readStep != order.ID || t.reading > *cmp.Or(checks.Metrics[0].Max, &t.reading):
 		w.fail("checks", "step %s passes, and its metric was never good", order.ID)
 	default:
 		w.tally["checks passed by metrics"]++

@@ -133,6 +133,17 @@ func TestSignUpThatLeavesNoRoomForARelease(t *testing.T) {
 	})
 }
 
+func TestTenantLeaves(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		s.editSet("acme leaves", func(spec *v1alpha1.SetSpec) { spec.Tenants = spec.Tenants[1:] })
+		if s.await(string(v1alpha1.PhaseDraining), "acme"); s.route("acme") != nil {
+			s.t.Error("its requests are drained while it still has a route")
+		}
+		s.reach()
+		s.wantTally(v1alpha1.EventStepBegun, 0)
+	})
+}
+
 func TestUsersAreGivenNamesWithNoGap(t *testing.T) {
 	tellOfSet(t, nil, func(s story) {
 		s.gateway.lag = 15 * time.Second

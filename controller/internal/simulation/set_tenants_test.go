@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -166,7 +167,7 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 			if t.Window != nil {
 				w.tally["moves in a window"]++
 			}
-		case isReturning || plan.VersionOf(from) == plan.VersionOf(to) && l.born[to] < l.born[from]:
+		case isReturning || plan.VersionOf(from) == plan.VersionOf(to) && l.born[to] < l.born[from] && isCalledFor(s, from, to):
 			w.tally["rollbacks outside a window"]++
 		default:
 			w.fail("window", "%s moves from %s to %s outside its window", t.Name, from, to)
@@ -178,6 +179,11 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 			w.fail("tenants", "one is split, or %s has no room for its own: %+v", revision.Name, status.Revisions)
 		}
 	}
+}
+
+// isCalledFor reports whether a move back is off a revision that has failed, or is a revert.
+func isCalledFor(s *kube.PolyPodSet, from, to string) bool {
+	return plan.Version(plan.Revisions(&s.PolyPodSet), to) != nil || slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == from })
 }
 
 func (w *world) noteBirths() {

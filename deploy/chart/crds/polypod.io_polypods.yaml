@@ -1988,6 +1988,12 @@ spec:
                             Stranded is set if it has users, and the node that has run it no longer can.
                             The set then replaces the replica.
                           type: boolean
+                        unreadyAt:
+                          description: |-
+                            UnreadyAt is set for a few seconds after it has lost readiness, until it is
+                            known whether the node is to blame.
+                          format: date-time
+                          type: string
                       required:
                       - name
                       type: object

@@ -1906,7 +1906,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failed:
-                description: Failed are the spec's revisions that have failed a check.
+                description: Failed are the revisions that have failed a check, while
+                  the spec asks for them or they have users.
                 items:
                   description: |-
                     FailedRevision is one that has failed a check. It gets no more users until its

@@ -143,11 +143,14 @@ func testErrors(t *testing.T, s *set) {
 // testErrorsOfATenant has such a revision rolled back, and then held and promoted.
 func testErrorsOfATenant(t *testing.T, s *set) {
 	s.Spec.Tenants[0].Window, s.Spec.Tenants[1].Window = nil, closedWindow()
+	// The route of an unnamed user covers the tenants' host names too.
+	route := s.Spec.Handover.Route
+	s.Spec.Versions[0].Users, route.Hostnames = 1, append(route.Hostnames, "*."+route.Hostnames[0])
 	all := s.openForCallers(t)
 	env := s.releaseFault(t, "error")
 	s.awaitRolledBack(t, all, badMetric)
 	// Of the three that weigh 1, globex is outside its window.
-	all.wantRuns(t, map[string]string{"acme": "v1", "globex": "v1", "initech": "v1 500 v1", "umbrella": "v1"})
+	all.wantRuns(t, map[string]string{"": "v1", "acme": "v1", "globex": "v1", "initech": "v1 500 v1", "umbrella": "v1"})
 
 	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.Checks.OnFailure = v1alpha1.OnFailureHold })
 	s.polypod(t, "retry")
@@ -162,7 +165,7 @@ func testErrorsOfATenant(t *testing.T, s *set) {
 	for _, c := range all {
 		c.wantOnly(t, "v1")
 	}
-	all.wantRuns(t, map[string]string{"acme": "v1 500 v1", "globex": "v1", "initech": "v1 500 v1", "umbrella": "v1"})
+	all.wantRuns(t, map[string]string{"": "v1", "acme": "v1 500 v1", "globex": "v1", "initech": "v1 500 v1", "umbrella": "v1"})
 }
 
 // testFault releases a revision that is well until it gets a request, with no checks given.
@@ -180,13 +183,22 @@ func testFault(fault, cause string) func(*testing.T, *set) {
 	}
 }
 
-// testOutage releases a good revision while Prometheus is stopped.
+// testOutage releases a good revision while Prometheus is stopped. A kubelet restarts meanwhile,
+// which takes readiness from the Pods on its node.
 func testOutage(t *testing.T, s *set, prometheus *lab.Daemon) {
 	all := s.withUnnamedUsers().openForCallers(t)
 	prometheus.Stop(syscall.SIGTERM)
 	s.retemplate(t, "hello:v1", "hello:v2")
 	s.awaitState(t, string(v1alpha1.PhaseChecking), "the metric errors is unknown")
 	step := s.Status.Order.ID
+	watched := s.Status.Order.Check.Since
+	s.Nodes[0].RestartKubelet()
+	s.await(t, "watches the step anew", func(status *v1alpha1.SetStatus) bool {
+		return status.Order == nil || len(status.Failed) > 0 || watched.Before(status.Order.Check.Since)
+	})
+	if len(s.Status.Failed) > 0 {
+		t.Fatal(s.Status.Failed[0].Message)
+	}
 	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.ProgressDeadlineSeconds = 20 })
 	s.awaitState(t, v1alpha1.ReasonProgressDeadlineExceeded, step, "the metric errors is unknown")
 	s.awaitSizes(t, 1, 4)

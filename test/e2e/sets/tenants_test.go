@@ -122,7 +122,9 @@ func TestMostTenants(t *testing.T) {
 	began = time.Now()
 	s.retemplate(t, "hello:v1", "hello:v2")
 	for _, moved := range []int64{359, 718} {
-		s.await(t, fmt.Sprint("has moved ", moved), func(status *v1alpha1.SetStatus) bool { return len(status.Revisions) == 2 && status.Revisions[1].Users == moved })
+		s.await(t, fmt.Sprint("has moved ", moved), func(status *v1alpha1.SetStatus) bool {
+			return len(status.Revisions) == 2 && status.Revisions[1].Users == moved
+		})
 	}
 	s.awaitState(t, v1alpha1.ReasonRunning)
 	t.Logf("it was released in %v", time.Since(began).Round(time.Second))
