@@ -32,11 +32,7 @@ func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha
 	}
 	status.WaitingSince = v.waitingSince(waiting.IsSet() && !fault.IsSet() && status.Refusal == nil, wanted)
 	stalled := cmp.Or(fault, decision.Refused(status.Refusal), v.overdue(waiting, status.WaitingSince))
-	besides := stalled
-	if v.isIn(v1alpha1.PhaseHandingOver) && v.status.Handover.Manual || progressing.Reason == v1alpha1.ReasonPaused {
-		besides = cmp.Or(stalled, progressing)
-	}
-	stalled = cmp.Or(v.failureReason(besides), stalled)
+	stalled = cmp.Or(v.failureReason(cmp.Or(stalled, progressing)), stalled)
 
 	reason := v1alpha1.ReasonRunning
 	if v.desiredReplicas() == 0 {

@@ -219,7 +219,7 @@ func (w *world) start(n *node, pod *corev1.Pod) {
 	}
 	w.editPod(pod, func(pod *corev1.Pod) {
 		if len(pod.Status.ContainerStatuses) == 0 {
-			pod.Status.ContainerStatuses = make([]corev1.ContainerStatus, 1)
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: c.Name}}
 		}
 		status := &pod.Status.ContainerStatuses[0]
 		status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}

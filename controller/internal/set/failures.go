@@ -11,13 +11,11 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
-	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/internal/plan"
 )
 
-// This file deals with a revision that has failed a check. Its open step is undone, which
-// takes no resize, as the source has not shrunk. The planner then goes for the revision
-// before it, in place of the one that the spec names.
+// This file keeps the record of the revisions that have failed, and tells of them. The
+// planner takes the users off such a revision, and goes for the one before it instead.
 
 func (v *view) failure(revision string) *v1alpha1.FailedRevision {
 	if i := slices.IndexFunc(v.status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == revision }); i >= 0 {
@@ -123,73 +121,8 @@ func (v *view) predecessor(revision string) (latest string) {
 	return latest
 }
 
-// isCalledOff reports whether the spec no longer wants the open step's users at its destination.
-func (v *view) isCalledOff() bool {
-	order, at := v.status.Order, v.state()
-	// To be rolled back is not to be called off.
-	at.Failed = slices.DeleteFunc(slices.Clone(at.Failed), func(f v1alpha1.FailedRevision) bool { return f.Name == order.To })
-	revisions, wanted := at.Wanted(v.Set)
-	if plan.Version(revisions, order.To) == nil {
-		return true
-	}
-	for tenant := range order.Tenants {
-		if seat, stays := wanted[tenant]; stays && seat.Revision != order.To {
-			return true
-		}
-	}
-	movesUnnamed := order.Users > checkpoint.Sum(order.Tenants) && plan.VersionOf(order.From) != plan.VersionOf(order.To)
-	return movesUnnamed && wantedUnnamed(revisions, wanted, order.To) <= v.unnamed(order.To)
-}
-
-// unnamed returns how many of a revision's users are no tenant's, leaving out the open order.
-func (v *view) unnamed(revision string) int64 {
-	return v.revision(revision).Users - checkpoint.Sum(v.revision(revision).Tenants)
-}
-
-// mustUndo reports whether the open step's users should move back now. That waits for the
-// route to have followed them, so that what is undone is always the whole step.
-func (v *view) mustUndo() bool {
-	if !v.isOnTrial() || !v.isIn(v1alpha1.PhaseDraining, v1alpha1.PhaseChecking) || v.checkUndoable() != nil {
-		return false
-	}
-	return v.isCalledOff() || v.failure(v.status.Order.To) != nil && v.checks().OnFailure != v1alpha1.OnFailureHold
-}
-
-func (v *view) checkUndoable() error {
-	switch order := v.status.Order; {
-	case order.Check.UndoRefused:
-		return errors.New("the handover has refused to move its users back")
-	case !v.isServed(order.From):
-		return fmt.Errorf("no replica serves %s, to which its users would move back", order.From)
-	}
-	return nil
-}
-
-// checkWayBack fails unless the open step's users could move back now. The source has kept
-// its size on every replica, so it is enough that one serves it.
-func (v *view) checkWayBack() error {
-	from := v.status.Order.From
-	switch {
-	case !v.isServed(from):
-		return fmt.Errorf("no replica serves %s", from)
-	case !slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(from).Reachable }):
-		return fmt.Errorf("%s %w", from, handover.ErrNewEndpoint)
-	}
-	return nil
-}
-
-// checkUndoBegun fails until a set that lost its status would know of the undo.
-func (v *view) checkUndoBegun() error {
-	for _, r := range v.staying() {
-		if r.Spec.Replica.Record != r.wanted.Replica.Record {
-			return r.problem("it has yet to be told")
-		}
-	}
-	return cmp.Or(v.checkCheckpoint(), v.checkWayBack())
-}
-
-// failureReason says what has failed, and what has come of that. besides is whatever else
-// needs a person.
+// failureReason says what has failed, and what has come of that. It adds what the set waits
+// for besides, if that needs a person too.
 func (v *view) failureReason(besides decision.Cause) decision.Cause {
 	failures := slices.DeleteFunc(slices.Clone(v.status.Failed), func(f v1alpha1.FailedRevision) bool { return !v.isWanted(f, v.status.Failed) })
 	if len(failures) == 0 {
@@ -197,13 +130,13 @@ func (v *view) failureReason(besides decision.Cause) decision.Cause {
 	}
 	failure, order := failures[len(failures)-1], v.status.Order
 	advice := fmt.Sprintf(`Edit its template, or run "%s"`, v.command("retry"))
-	reason, outcome := v1alpha1.ReasonCheckFailed, "It is being rolled back"
+	reason, outcome, isHeld := v1alpha1.ReasonCheckFailed, "It is being rolled back", false
 	switch hasStep := order != nil && order.From != "" && order.To == failure.Name; {
 	case hasStep && v.isOnTrial() && v.isIn(v1alpha1.PhaseHandingOver):
-		outcome, besides = fmt.Sprintf(`Its handover is still open. See where its users are: run "%s" if they have moved, and add --refuse if they have not`, v.command("approve")), decision.Cause{}
+		outcome, isHeld = fmt.Sprintf(`Its handover is still open. See where its users are: run "%s" if they have moved, and add --refuse if they have not`, v.command("approve")), true
 	case hasStep && v.isOnTrial() && (v.checkUndoable() != nil || v.checks().OnFailure == v1alpha1.OnFailureHold):
 		why := cmp.Or(v.checkUndoable(), errors.New("spec.checks.onFailure is Hold"))
-		outcome, besides = fmt.Sprintf(`The step stays open, as %v. %s to check it again, or "%s" to go on`, why, advice, v.command("promote")), decision.Cause{}
+		outcome, isHeld = fmt.Sprintf(`The step stays open, as %v. %s to check it again, or "%s" to go on`, why, advice, v.command("promote")), true
 	case hasStep:
 	case failure.RollbackTo == "":
 		reason, outcome = v1alpha1.ReasonRolledBack, "The step was undone, and the revision gets no more users. "+advice
@@ -211,8 +144,22 @@ func (v *view) failureReason(besides decision.Cause) decision.Cause {
 		reason, outcome = v1alpha1.ReasonRolledBack, fmt.Sprintf("Its users are back on %s. %s", failure.RollbackTo, advice)
 	}
 	message := failure.Message + ". " + outcome
-	if besides.IsSet() {
+	if v.needsPerson(besides, isHeld) {
 		message += ". Also, " + besides.Message
 	}
 	return decision.Because(reason, message)
+}
+
+// needsPerson leaves out the wait of a step that is held by a failure, which has been told of.
+func (v *view) needsPerson(waiting decision.Cause, isHeld bool) bool {
+	switch waiting.Reason {
+	case v1alpha1.ReasonHandoverTimeout, v1alpha1.ReasonProgressDeadlineExceeded:
+		return !isHeld
+	case string(v1alpha1.PhaseHandingOver):
+		return !isHeld && v.status.Handover.Manual
+	}
+	return slices.Contains([]string{
+		v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonInfeasible, v1alpha1.ReasonRejected, v1alpha1.ReasonHandoverRefused,
+		v1alpha1.ReasonGatewayAPIMissing, v1alpha1.ReasonPrometheusMissing, v1alpha1.ReasonPaused, v1alpha1.ReasonScaledToZero,
+	}, waiting.Reason)
 }
