@@ -346,3 +346,24 @@ func TestSlotsAgreeWithTwin(t *testing.T) {
 		return nil
 	})
 }
+
+func TestCourseAgreesWithTwin(t *testing.T) {
+	forRandomPods(t, 2000, func(rng *rand.Rand, p PolyPod, a, b int) error {
+		course, err := NewCourse(p, p.Versions[a].Name, p.Versions[b].Name)
+		if err != nil {
+			return err
+		}
+		all := p.Versions[a].Users
+		users := 1 + rng.Int64N(all)
+		first, last := course.Positions(users)
+		for x := range all - users + 1 {
+			if want := twinPasses(moved(p.settled(), a, b, x), a, b, users); want != (first <= x && x <= last) || want != course.Judge(x, users).Admitted {
+				return fmt.Errorf("whether a step of %d passes from %d is %v, and the positions are %d to %d", users, x, want, first, last)
+			}
+		}
+		if first <= last && (first < 0 || last > all-users) {
+			return fmt.Errorf("a step of %d has the positions %d to %d", users, first, last)
+		}
+		return nil
+	})
+}

@@ -161,3 +161,14 @@ func TestEveryParentMustAcceptARoute(t *testing.T) {
 		}
 	}
 }
+
+func TestTenantsRouteKeepsItsMatch(t *testing.T) {
+	for _, kind := range []v1alpha1.RouteKind{v1alpha1.HTTPRoute, v1alpha1.GRPCRoute} {
+		for _, want := range []Match{{"acme", []string{"acme.example"}, ""}, {"acme", []string{"a.example", "b.example"}, "X-Tenant"}, {"acme", nil, "X-Tenant"}} {
+			route := NewRoute(namedSet("shop"), &v1alpha1.Route{Kind: kind}, want, nil)
+			if got := route.Match("acme"); fmt.Sprint(got) != fmt.Sprint(want) || route.Object().GetName() != "shop.acme" {
+				t.Errorf("%s has %v, want %v", route, got, want)
+			}
+		}
+	}
+}
