@@ -30,6 +30,8 @@ type Order struct {
 	Tenants   map[string]int64 `json:"tenants,omitempty"`
 	IsChecked bool             `json:"checked,omitempty"`
 	Undo      bool             `json:"undo,omitempty"`
+	// Had is the count of To from before the order.
+	Had int64 `json:"had"`
 }
 
 func (r Record) String() string {

@@ -82,6 +82,12 @@ func (v *view) restoreFromReplicas() *start {
 			versions[i].Users = fewest[version.Name]
 		}
 	}
+	record := checkpoint.ParseRecord(r.Spec.Replica.Record)
+	if order := record.Order; order != nil && order.From == "" && slices.ContainsFunc(running, func(r replica) bool { return r.isReplacing(order.To) }) {
+		if version := plan.Version(versions, order.To); version != nil {
+			version.Users = min(version.Users, max(0, order.Had))
+		}
+	}
 	s := &start{budget: r.Spec.Budget, accepted: document.Accept(r.Spec, versions), restoredFrom: "replica " + r.Name}
 	var open *v1alpha1.Order
 	if step := r.Spec.Replica.Step; step != nil {
@@ -91,8 +97,15 @@ func (v *view) restoreFromReplicas() *start {
 			return order == nil || order.Phase != v1alpha1.PhaseHandingOver || !strings.HasPrefix(order.ID, step.ID)
 		})
 	}
-	s.takeRecord(checkpoint.ParseRecord(r.Spec.Replica.Record), open)
+	s.takeRecord(record, open)
 	return s
+}
+
+// isReplacing reports whether a revision has its count, and still a Pod of its earlier size.
+func (r replica) isReplacing(revision string) bool {
+	return slices.ContainsFunc(r.Status.Versions, func(v v1alpha1.VersionStatus) bool {
+		return v.Name == revision && slices.ContainsFunc(v.Instances, func(i v1alpha1.Instance) bool { return i.Outdated })
+	})
 }
 
 // fewestUsers returns the lowest counts that any of some replicas has, or is to have. While
@@ -142,8 +155,10 @@ func (v *view) record(roster plan.Roster, order *v1alpha1.SetOrder) checkpoint.R
 	for _, revision := range v.status.Revisions {
 		record.Revisions[revision.Name] = checkpoint.Revision{Number: revision.Number, Tenants: tenantsOn(roster, revision.Name)}
 	}
-	if order != nil && (order.From != "" || len(order.Tenants) > 0) {
-		record.Order = &checkpoint.Order{From: order.From, To: order.To, Users: order.Users, Tenants: order.Tenants, IsChecked: order.Check != nil, Undo: order.Undo}
+	if order != nil {
+		record.Order = &checkpoint.Order{
+			From: order.From, To: order.To, Users: order.Users, Tenants: order.Tenants, IsChecked: order.Check != nil, Undo: order.Undo, Had: v.counts()[order.To],
+		}
 	}
 	return record
 }

@@ -247,6 +247,15 @@ func TestSetThatLosesItsStatusWhileUsersAreAdded(t *testing.T) {
 	})
 }
 
+func TestSetThatLosesItsStatusWhilePodsAreReplacedForMoreUsers(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Resize, spec.Budget = v1alpha1.Restart, size(1000, 300) }, func(s story) {
+		s.editSet("5 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 5 })
+		s.runFor(time.Second)
+		s.recreateSet()
+		s.reach()
+	})
+}
+
 func TestSetThatLosesItsStatusWhileASmallerReplicaLeaves(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover = v1alpha1.SetHandover{Manual: true} }, func(s story) {
 		s.network.controllerLag = 4 * time.Second
