@@ -359,6 +359,7 @@ func (w *world) followAdvice() {
 	case says("delete or rename"):
 		for _, object := range w.objects() {
 			if isStray(object) {
+				w.harm()
 				w.remove(object)
 			}
 		}

@@ -250,7 +250,9 @@ func TestSetThatLosesItsStatusWhileUsersAreAdded(t *testing.T) {
 func TestSetThatLosesItsStatusWhilePodsAreReplacedForMoreUsers(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Resize, spec.Budget = v1alpha1.Restart, size(1000, 300) }, func(s story) {
 		s.editSet("5 users", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users = 5 })
-		s.runFor(time.Second)
+		s.within(deadline, "every replica has the count", func() bool {
+			return !slices.ContainsFunc(s.staying(), func(p *kube.PolyPod) bool { return p.Status.Versions[0].Users < 5 })
+		})
 		s.recreateSet()
 		s.reach()
 	})
