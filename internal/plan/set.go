@@ -27,8 +27,8 @@ type SetState struct {
 	Numbers, LastSteps map[string]int64
 	Failed             []v1alpha1.FailedRevision
 	// Down are the revisions that no replica can run as it should at present, and
-	// Unserved those that none has a Ready Pod of.
-	Down, Unserved []string
+	// Broken those that have no Ready Pod, or keep crashing on every replica.
+	Down, Broken []string
 
 	// Windows says of each tenant that has one whether it is open.
 	Windows map[string]bool

@@ -79,8 +79,8 @@ func (v *view) state() plan.SetState {
 		if !slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision.Name).Problem == "" }) {
 			at.Down = append(at.Down, revision.Name)
 		}
-		if !v.isServed(revision.Name) {
-			at.Unserved = append(at.Unserved, revision.Name)
+		if !v.isServed(revision.Name) || count(v.serving(), func(r replica) bool { return r.keepsCrashing(revision.Name) }) == len(v.serving()) {
+			at.Broken = append(at.Broken, revision.Name)
 		}
 	}
 	for tenant, window := range v.tenants.windows {

@@ -86,6 +86,11 @@ func (r replica) canTake(revision string) bool {
 	return r.is(v1alpha1.ReplicaServing) && said.Reachable && said.Problem == ""
 }
 
+// keepsCrashing reports whether a revision has ended on a replica, and has yet to stay up.
+func (r replica) keepsCrashing(revision string) bool {
+	return slices.ContainsFunc(r.Status.History, func(h v1alpha1.PodHistory) bool { return h.Version == revision && h.Failures+h.Crashes > 0 })
+}
+
 // condition returns one of the PolyPod's own.
 func (r replica) condition(kind string) metav1.Condition {
 	if c := meta.FindStatusCondition(r.Status.Conditions, kind); c != nil && r.answer != nil {

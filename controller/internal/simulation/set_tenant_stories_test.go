@@ -133,6 +133,25 @@ func TestSignUpThatLeavesNoRoomForARelease(t *testing.T) {
 	})
 }
 
+// The replicas crash in turn, so one of them is always Ready.
+func TestSignUpDoesNotHoldUpTheMendingOfACrashLoop(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		withTenants(spec)
+		spec.Replicas, spec.Budget, spec.Handover.DrainSeconds = new(int32(1)), size(1000, 300), new(int32(5))
+	}, func(s story) {
+		s.release(exits)
+		s.await(string(v1alpha1.PhaseDraining))
+		s.promote()
+		s.reach()
+		s.scale(2)
+		s.runFor(deadline)
+		s.signUp("wayne")
+		s.runFor(period)
+		s.release("mended")
+		s.reach()
+	})
+}
+
 func TestTenantLeaves(t *testing.T) {
 	tellOfSet(t, withTenants, func(s story) {
 		s.editSet("acme leaves", func(spec *v1alpha1.SetSpec) { spec.Tenants = spec.Tenants[1:] })
