@@ -182,6 +182,13 @@ func (v *view) checkGatewayAPI() error {
 // checkRoutes fails unless every route is written and accepted. It passes over a tenant who
 // has left the spec, since to remove one must mend a route that no gateway will take.
 func (v *view) checkRoutes() error {
+	if order := v.status.Order; order != nil && v.status.Handover.Route != nil {
+		for _, tenant := range slices.Sorted(maps.Keys(order.Tenants)) {
+			if _, isKnown := v.match(tenant); !isKnown && v.tenants.byName[tenant] != nil {
+				return fmt.Errorf("the route of the tenant %s cannot be found, nor made until the spec is mended", tenant)
+			}
+		}
+	}
 	for _, want := range v.wantedRoutes() {
 		if want.tenant != "" && v.tenants.byName[want.tenant] == nil && !v.isMoving(want.tenant) {
 			continue

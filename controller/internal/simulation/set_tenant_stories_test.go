@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 )
@@ -185,6 +186,21 @@ func TestFaultyEditLeavesTheTenantsRoutesAlone(t *testing.T) {
 		})
 		s.await(v1alpha1.ReasonInvalidSpec, "initech has the host name shop.example, and so has the tenant globex")
 		s.keeps(deadline, "the routes are as they were", func() bool { return slices.Equal(routes, s.ownRoutes()) })
+	})
+}
+
+func TestStepWaitsForARouteThatIsHiddenWhileTheSpecIsAtFault(t *testing.T) {
+	tellOfSet(t, withTenants, func(s story) {
+		s.release("second")
+		s.await(string(v1alpha1.PhaseDraining), "acme")
+		s.editSet("no header", func(spec *v1alpha1.SetSpec) { spec.Handover.Route.TenantHeader = "" })
+		hidden := s.route("acme").DeepCopyObject().(client.Object)
+		hidden.SetLabels(nil)
+		s.store(hidden)
+		s.crash(s.destinations()[0])
+		s.keeps(deadline, "the destination keeps its size", func() bool { return s.set().Status.Order != nil })
+		s.editSet("a header", func(spec *v1alpha1.SetSpec) { spec.Handover.Route.TenantHeader = "X-Tenant" })
+		s.awaitRolledBack()
 	})
 }
 
