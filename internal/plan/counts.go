@@ -65,7 +65,7 @@ func (w *way) seatNewcomers(next population) {
 		switch {
 		case revision == "" || w.set.hasFailed(revision):
 			return false
-		case !isWanted && slices.Contains(w.set.Broken, revision): // they would hold up the release that mends it
+		case !isWanted && slices.Contains(w.set.Down, revision): // they would hold up the release that mends it
 			return false
 		case next.users(revision)+users <= w.present.users(revision):
 			return true

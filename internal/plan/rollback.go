@@ -30,7 +30,7 @@ func (at SetState) standIn(revision string) string {
 // of steps can hold it up. If it has no way, or nowhere to go, NextOfSet may still find one.
 func NextOfRollback(at SetState, steps []int64) *v1alpha1.SetOrder {
 	hostOf := func(revision string) string {
-		if standIn := at.standIn(revision); !slices.Contains(at.Broken, standIn) {
+		if standIn := at.standIn(revision); !slices.Contains(at.Down, standIn) {
 			return standIn
 		}
 		return revision

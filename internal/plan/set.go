@@ -26,9 +26,8 @@ type SetState struct {
 	// Numbers and LastSteps are those of each v1alpha1.RevisionStatus.
 	Numbers, LastSteps map[string]int64
 	Failed             []v1alpha1.FailedRevision
-	// Down are the revisions that no replica can run as it should at present, and
-	// Broken those that have no Ready Pod, or keep crashing on every replica.
-	Down, Broken []string
+	// Down are the revisions that have no Ready Pod, or keep crashing on every replica.
+	Down []string
 
 	// Windows says of each tenant that has one whether it is open.
 	Windows map[string]bool

@@ -88,7 +88,7 @@ func TestNextOfSetWithTenants(t *testing.T) {
 			"run a1 a2, a1-1>a2 q, a1-1>a2 r, a1-1>a2 s, run a2, a2=5 t",
 		},
 		"and one that mends their revision": {
-			setOf(901, "a1=0", tenants("p=1")), func(r *release) { r.Broken = []string{r.Accepted.Versions[0].Name} }, setOf(901, "a2=0", tenants("p=1 q=1")),
+			setOf(901, "a1=0", tenants("p=1")), func(r *release) { r.Down = []string{r.Accepted.Versions[0].Name} }, setOf(901, "a2=0", tenants("p=1 q=1")),
 			"run a1 a2, a1-1>a2 p, run a2, a2=2 q",
 		},
 		"the last to wait leaves": {

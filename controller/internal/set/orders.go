@@ -76,11 +76,8 @@ func (v *view) state() plan.SetState {
 	}
 	for _, revision := range v.status.Revisions {
 		at.LastSteps[revision.Name] = revision.LastStep
-		if !slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision.Name).Problem == "" }) {
-			at.Down = append(at.Down, revision.Name)
-		}
 		if !v.isServed(revision.Name) || count(v.serving(), func(r replica) bool { return r.keepsCrashing(revision.Name) }) == len(v.serving()) {
-			at.Broken = append(at.Broken, revision.Name)
+			at.Down = append(at.Down, revision.Name)
 		}
 	}
 	for tenant, window := range v.tenants.windows {

@@ -26,6 +26,8 @@ type mutant struct {
 	sets   func(*cluster.SetReconciler)
 	// breaks is the invariant that must show it.
 	breaks string
+	// firstSeed saves time for one that few schedules catch, by starting at one that did.
+	firstSeed uint64
 }
 
 // seeing returns a decider that is wrong about what it observes.
@@ -112,7 +114,7 @@ func catchMutants(t *testing.T, s schedule, mutants map[string]mutant, always st
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(1000) {
+			for seed := m.firstSeed; seed < m.firstSeed+1000; seed++ {
 				if broken := s.play(t, seed, m, nil).broken; strings.HasPrefix(broken, "["+m.breaks+"]") {
 					t.Logf("seed %d: %.120s", seed, broken)
 					return

@@ -373,6 +373,19 @@ func TestSetIsMendedWhileANodeRoleIsDown(t *testing.T) {
 	})
 }
 
+// Each step replaces the Pod of its destination, which does not make that one down.
+func TestSetGathersItsUsersByRestarts(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Resize, spec.Budget, spec.Steps = v1alpha1.Restart, size(1000, 330), []int64{3, 1}
+		spec.Versions[0].Base = size(20, 40)
+	}, func(s story) {
+		s.release("second")
+		s.within(deadline, "a step is committed", func() bool { return s.tally[v1alpha1.EventStepCommitted] == 1 })
+		s.release("third")
+		s.reach()
+	})
+}
+
 func TestSetReplacesAReplicaWhoseNodeCannotRunARevision(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
 		spec.Replicas, spec.Versions = new(int32(1)), []v1alpha1.SetVersion{newSetVersion("web", 3), newSetVersion("beta", 1)}
