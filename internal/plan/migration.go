@@ -62,10 +62,18 @@ func (m migration) lots() (lots []lot) {
 	return lots
 }
 
-// heaviest returns the first by name of its heaviest tenants that weigh no more than some users.
+// heavierFirst orders tenants of one weight by name.
+func heavierFirst(a, b tenant) int {
+	if a.users != b.users {
+		return cmp.Compare(b.users, a.users)
+	}
+	return cmp.Compare(a.name, b.name)
+}
+
+// heaviest returns the first of its tenants that weigh no more than some users.
 func (m migration) heaviest(users int64) (found tenant) {
 	for _, t := range m.tenants {
-		if t.users <= users && cmp.Or(cmp.Compare(t.users, found.users), cmp.Compare(found.name, t.name)) > 0 {
+		if t.users <= users && heavierFirst(t, found) < 0 {
 			found = t
 		}
 	}

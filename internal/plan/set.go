@@ -42,12 +42,6 @@ type SetState struct {
 	isTrial bool
 }
 
-// isClosed reports whether a tenant has a window, and is outside it.
-func (at SetState) isClosed(tenant string) bool {
-	isOpen, hasWindow := at.Windows[tenant]
-	return hasWindow && !isOpen
-}
-
 // IsRollback reports whether a move is to an earlier revision of the same version, by their numbers.
 func IsRollback(numbers map[string]int64, from, to string) bool {
 	return VersionOf(from) == VersionOf(to) && numbers[to] > 0 && numbers[to] < numbers[from]

@@ -94,17 +94,18 @@ func (w *way) chooseStep(all []migration, i int) (step migration, leave int64) {
 // movable returns those of a migration who may move now. Tenants whose windows will
 // close again come first, and then the heavier.
 func (w *way) movable(m migration) migration {
-	rank := func(t tenant) int {
-		if _, hasWindow := w.set.Windows[t.name]; hasWindow {
-			return 0
-		}
-		return 1
-	}
+	var inWindow, atAnyTime []tenant
 	isRollback := w.isRollback(m)
-	m.tenants = slices.DeleteFunc(slices.Clone(m.tenants), func(t tenant) bool { return w.set.isClosed(t.name) && !isRollback })
-	slices.SortFunc(m.tenants, func(a, b tenant) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.users, a.users), cmp.Compare(a.name, b.name))
-	})
+	for _, t := range m.tenants {
+		if isOpen, hasWindow := w.set.Windows[t.name]; !hasWindow || isRollback {
+			atAnyTime = append(atAnyTime, t)
+		} else if isOpen {
+			inWindow = append(inWindow, t)
+		}
+	}
+	slices.SortFunc(inWindow, heavierFirst)
+	slices.SortFunc(atAnyTime, heavierFirst)
+	m.tenants = append(inWindow, atAnyTime...)
 	return m
 }
 

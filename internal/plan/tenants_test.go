@@ -165,8 +165,9 @@ func crowd(b *testing.B, milliCPU, mebibytes, slack int64) (*release, *v1alpha1.
 	return r, set
 }
 
-// BenchmarkTenants plans the release of 10,000 tenants from start to end. Before each
-// action the planner tries all the rest again, as it does for the controller.
+// BenchmarkTenants plans a release of 10,000 tenants. A plan finds that all can move and
+// chooses the first step, or else finds the remedies. The controller plans again before
+// each action, and "release" is all those plans together.
 func BenchmarkTenants(b *testing.B) {
 	for _, c := range []struct {
 		name                       string
@@ -179,10 +180,22 @@ func BenchmarkTenants(b *testing.B) {
 		{"cheaper-and-dearer", 8, 12, 100, true},
 		{"infeasible", 10, 10, 100, false},
 	} {
-		b.Run(c.name, func(b *testing.B) {
+		b.Run(c.name+"/plan", func(b *testing.B) {
+			r, to := crowd(b, c.milliCPU, c.mebibytes, c.slack)
+			_ = r.toward(to, 1) // the new revision starts, if it fits
+			for b.Loop() {
+				if next, err := NextOfSet(to, r.SetState); (err == nil) != c.fits || c.fits && next.Order == nil {
+					b.Fatal(next, err)
+				}
+			}
+		})
+		if !c.fits {
+			continue
+		}
+		b.Run(c.name+"/release", func(b *testing.B) {
 			for b.Loop() {
 				r, to := crowd(b, c.milliCPU, c.mebibytes, c.slack)
-				if err := r.toward(to, 20_000); (err == nil) != c.fits || c.fits && !r.isAt(to) {
+				if err := r.toward(to, 20_000); err != nil || !r.isAt(to) {
 					b.Fatalf("after %d actions: %v", len(r.actions), err)
 				}
 				b.ReportMetric(float64(len(r.actions)), "actions")

@@ -95,6 +95,11 @@ func (c twin) set(template string, cost [2]int64) *v1alpha1.PolyPodSet {
 	return set
 }
 
+func (r *release) isClosed(tenant string) bool {
+	isOpen, hasWindow := r.Windows[tenant]
+	return hasWindow && !isOpen
+}
+
 // left returns the weights of those on a revision, and whether each one's window is closed.
 func (r *release) left(revision string) (weights []int64, isClosed []bool) {
 	for name, seat := range r.Tenants {

@@ -96,7 +96,7 @@ func testTenants(t *testing.T, s *set) {
 }
 
 // TestMostTenants releases to as many as a set can have, in three steps. Nearly all its
-// time goes to Traefik, which writes the status of five routes a second.
+// time goes to Traefik, which accepts about five changes of a route each second.
 func TestMostTenants(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik")
 	c := kube.Start(t, 2, kube.Images())
