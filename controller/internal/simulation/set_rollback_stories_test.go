@@ -10,21 +10,21 @@ import (
 
 // This file is the rollback of the steps that had passed before one failed.
 
-// releaseToAllBut has every tenant move but one, and returns the revisions before and after.
-func (s story) releaseToAllBut(tenant string) (old, next string) {
+// releaseToAllButAcme has every other tenant move, and returns the revisions before and after.
+func (s story) releaseToAllButAcme() (old, next string) {
 	s.t.Helper()
 	old = s.newest()
-	s.setWindow(tenant, at(9, time.Hour))
+	s.setWindow("acme", at(9, time.Hour))
 	s.release("second")
 	s.await(v1alpha1.ReasonWaitingForWindow)
 	return old, s.newest()
 }
 
-// failLastStep lets that tenant move too, and crashes its destination.
-func (s story) failLastStep(tenant string) {
+// failLastStep lets acme move too, and crashes its destination.
+func (s story) failLastStep() {
 	s.t.Helper()
 	s.editSet("no window", func(spec *v1alpha1.SetSpec) { spec.Tenants[0].Window = nil })
-	s.await(string(v1alpha1.PhaseChecking), tenant)
+	s.await(string(v1alpha1.PhaseChecking), "acme")
 	s.crash(s.destinations()[0])
 	s.await(v1alpha1.ReasonCheckFailed)
 }
@@ -36,7 +36,7 @@ func (s story) awaitEmpty(revision string) {
 
 func TestThirdRevisionIsRolledBackToTheSecond(t *testing.T) {
 	tellOfSet(t, withChecks("", withTenants, func(spec *v1alpha1.SetSpec) { spec.Budget = size(1000, 400) }), func(s story) {
-		s.releaseToAllBut("acme")
+		s.releaseToAllButAcme()
 		want := maps.Clone(s.router.tenants)
 		s.setWindow("globex", at(9, time.Hour))
 		s.release("third")
@@ -60,9 +60,9 @@ func TestNoEditHoldsUpARollback(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tellOfSet(t, withTenants, func(s story) {
-				old, failed := s.releaseToAllBut("acme")
+				old, failed := s.releaseToAllButAcme()
 				s.setWindow("globex", at(9, time.Hour))
-				s.failLastStep("acme")
+				s.failLastStep()
 				s.editSet(name, edit)
 				if s.awaitEmpty(failed); s.router.tenants["globex"] != old {
 					s.t.Errorf("they are on %v", s.router.tenants)
@@ -77,21 +77,21 @@ func TestSignUpsLeaveRoomForARollback(t *testing.T) {
 		withTenants(spec)
 		spec.Tenants[1].Users, spec.Budget = 3, size(1000, 284)
 	}, func(s story) {
-		_, failed := s.releaseToAllBut("acme")
+		_, failed := s.releaseToAllButAcme()
 		s.editSet("two sign up", func(spec *v1alpha1.SetSpec) {
 			spec.Tenants = append(spec.Tenants, v1alpha1.Tenant{Name: "stark", Users: 2}, v1alpha1.Tenant{Name: "wayne", Users: 1})
 		})
 		s.await(v1alpha1.ReasonWaitingForWindow, "sign-ups of stark would leave the release no room")
 		s.wantMoved("globex", "initech", "umbrella", "wayne")
-		s.failLastStep("acme")
+		s.failLastStep()
 		s.awaitEmpty(failed)
 	})
 }
 
 func TestPausedRollbackSaysSo(t *testing.T) {
 	tellOfSet(t, withTenants, func(s story) {
-		s.releaseToAllBut("acme")
-		s.failLastStep("acme")
+		s.releaseToAllButAcme()
+		s.failLastStep()
 		s.editSet("pause", func(spec *v1alpha1.SetSpec) { spec.Paused = true })
 		s.await(v1alpha1.ReasonCheckFailed, "Also, spec.paused holds")
 		s.wantTally(v1alpha1.EventStepUndone, 1)
@@ -100,7 +100,7 @@ func TestPausedRollbackSaysSo(t *testing.T) {
 
 func TestRevisionThatDiesBetweenChecks(t *testing.T) {
 	tellOfSet(t, withTenants, func(s story) {
-		_, dying := s.releaseToAllBut("acme")
+		_, dying := s.releaseToAllButAcme()
 		for _, p := range s.staying() {
 			s.sicken(p.Name)
 			for _, pod := range s.members(p.Name) {
