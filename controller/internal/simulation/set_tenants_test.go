@@ -43,7 +43,7 @@ func isOpen(w *v1alpha1.Window) bool {
 func (w *world) randomTenant(name string, spec *v1alpha1.SetSpec) v1alpha1.Tenant {
 	return v1alpha1.Tenant{
 		Name: name, Users: pick[int64](w, 1, 1, 2), Version: pick(w, spec.Versions...).Name, Hostnames: pick(w, nil, []string{name + ".example"}),
-		Window: pick(w, nil, nil, every(1, 35*time.Second), every(3, 50*time.Second)),
+		Window: pick(w, nil, nil, every(1, 20*time.Second), every(3, 30*time.Second)),
 	}
 }
 
