@@ -73,6 +73,7 @@ $(eval $(call tool,runc,runc,CGO_ENABLED=1))
 $(eval $(call tool,protoc-gen-go-grpc,proto))
 $(eval $(call tool,controller-gen,crd))
 $(eval $(call tool,apidiff,apidiff))
+$(eval $(call tool,metrics-server,metrics-server))
 
 # $(call fetched_tool,PROGRAM,VERSION)
 define fetched_tool

@@ -26,7 +26,9 @@ import (
 
 	agentclient "github.com/polypod/polypod/api/client"
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/admission"
 	"github.com/polypod/polypod/controller/internal/cluster"
+	"github.com/polypod/polypod/controller/internal/eviction"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/node"
@@ -42,7 +44,7 @@ const ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespac
 type Config struct {
 	// Kube says how to reach the API server.
 	Kube *rest.Config
-	// HealthAddress serves /healthz, and MetricsAddress /metrics, unless empty.
+	// HealthAddress serves /healthz and /readyz, and MetricsAddress /metrics, unless empty.
 	HealthAddress, MetricsAddress string
 }
 
@@ -62,6 +64,11 @@ type ClusterConfig struct {
 	// PrometheusURL answers the queries of the sets' checks, unless empty. The files, if
 	// named, have the CA of its certificate and a bearer token for it.
 	PrometheusURL, PrometheusCAFile, PrometheusTokenFile string
+	// WebhookPort serves the admission webhook that holds evictions, unless 0. WebhookName is
+	// that of its ValidatingWebhookConfiguration, and in LeaseNamespace, of its Service and of
+	// the Secret in which it keeps its certificate.
+	WebhookPort int
+	WebhookName string
 }
 
 // NodeConfig is the node role's.
@@ -121,9 +128,17 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	}
 	sets := &cluster.SetReconciler{
 		Writer: polypods.Writer, Events: events, Decide: set.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook}, Metrics: queries,
+		AgentNodes: cfg.AnchorNodeSelector,
 	}
-	if err := errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes)); err != nil {
+	autoscalers := &cluster.AutoscalerReconciler{Cache: mgr.GetCache(), Events: events}
+	if err := errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes), autoscalers.Register(mgr)); err != nil {
 		return err
+	}
+	if cfg.WebhookPort != 0 {
+		guard := eviction.Guard{PolyPods: polypods.Live, Pods: kube.LivePods(mgr.GetAPIReader(), mgr.GetClient()), Sets: sets.Live, Writer: polypods.Writer}
+		if err := admission.Serve(mgr, client.ObjectKey{Namespace: cfg.LeaseNamespace, Name: cfg.WebhookName}, cfg.WebhookPort, eviction.Path, guard); err != nil {
+			return err
+		}
 	}
 	return mgr.Start(ctx)
 }
@@ -166,5 +181,5 @@ func (c Config) manager(options ctrl.Options) (_ ctrl.Manager, _ *kube.PolyPods,
 		return nil, nil, err
 	}
 	polypods := &kube.PolyPods{Cache: kube.Cached(mgr.GetCache()), Live: kube.Live(mgr.GetAPIReader()), Writer: kube.NewWriter(mgr.GetClient())}
-	return mgr, polypods, mgr.AddHealthzCheck("ping", healthz.Ping)
+	return mgr, polypods, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
 }

@@ -74,6 +74,23 @@ func (p Plan) Steps() iter.Seq2[int64, Verdict] {
 	}
 }
 
+// Restarts returns how often the source must be restarted, at the worst, if it gives back
+// no memory by itself. It then holds the size that it had at its last start.
+func (p Plan) Restarts() (restarts int64) {
+	m := p.start
+	if m.restart || !m.limited[Memory] {
+		return 0
+	}
+	held := m.a.Size(m.a.Users).MemoryBytes
+	for users := range p.Steps() {
+		if held+m.b.Size(m.b.Users+users).MemoryBytes >= m.room.MemoryBytes {
+			restarts, held = restarts+1, m.a.Size(m.a.Users).MemoryBytes
+		}
+		m = m.after(users)
+	}
+	return restarts
+}
+
 // NewPlan plans a migration: in the fewest steps, unless it fixes their
 // sizes. The time taken is proportional to the number of steps. It fails only
 // on invalid input.

@@ -7,6 +7,20 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Source: polypod/templates/evictions.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: polypod-controller, namespace: polypod-system}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: polypod
+      app.kubernetes.io/instance: polypod
+      app.kubernetes.io/component: controller
+
+---
 # Source: polypod/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -16,6 +30,12 @@ metadata: {name: polypod-controller, namespace: polypod-system}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: polypod-node, namespace: polypod-system}
+---
+# Source: polypod/templates/evictions.yaml
+# The controller writes a certificate here, and its CA into the configuration.
+apiVersion: v1
+kind: Secret
+metadata: {name: polypod-evictions, namespace: polypod-system}
 ---
 # Source: polypod/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -31,10 +51,15 @@ rules:
 - {apiGroups: [polypod.io], resources: [polypodsets/status], verbs: [patch]}
 - {apiGroups: [polypod.io], resources: [polypods/finalizers, polypodsets/finalizers], verbs: [update]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [polypod-evictions], verbs: [list, watch, patch]}
 ---
 # Source: polypod/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -67,6 +92,7 @@ metadata: {name: polypod-controller, namespace: polypod-system}
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [polypod-evictions], verbs: [list, watch, patch]}
 ---
 # Source: polypod/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -92,6 +118,18 @@ metadata: {name: polypod-node, namespace: polypod-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: polypod-node}
 subjects:
 - {kind: ServiceAccount, namespace: polypod-system, name: polypod-node}
+---
+# Source: polypod/templates/evictions.yaml
+apiVersion: v1
+kind: Service
+metadata: {name: polypod-evictions, namespace: polypod-system}
+spec:
+  selector:
+    app.kubernetes.io/name: polypod
+    app.kubernetes.io/instance: polypod
+    app.kubernetes.io/component: controller
+  ports:
+  - {name: https, port: 443, targetPort: webhook}
 ---
 # Source: polypod/templates/daemonset.yaml
 apiVersion: apps/v1
@@ -239,7 +277,7 @@ metadata:
     app.kubernetes.io/name: polypod
     app.kubernetes.io/instance: polypod
 spec:
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/name: polypod
@@ -258,6 +296,17 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         []
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: polypod
+                  app.kubernetes.io/instance: polypod
+                  app.kubernetes.io/component: controller
       containers:
       - name: controller
         image: "localhost/polypod:0.1.0"
@@ -268,12 +317,24 @@ spec:
         - --anchor-image=localhost/polypod:0.1.0
         - --anchor-pull-policy=IfNotPresent
         - --anchor-node-selector=kubernetes.io/os=linux
+        - --webhook-port=9443
+        - --webhook-name=polypod-evictions
         - --health-address=:9471
         - --metrics-address=:9472
         - --log-level=info
         - --log-format=text
         ports:
         - {name: metrics, containerPort: 9472}
+        - {name: webhook, containerPort: 9443}
+        readinessProbe:
+          httpGet: {path: /readyz, port: 9471}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 5
+        # The drain that evicts this Pod may be asking it about others.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 5}
         livenessProbe:
           httpGet: {path: /healthz, port: 9471}
           timeoutSeconds: 5
@@ -292,6 +353,22 @@ spec:
           runAsNonRoot: true
           runAsUser: 65534
 
+---
+# Source: polypod/templates/evictions.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: polypod-evictions}
+webhooks:
+# An Eviction has none of its Pod's labels, so no selector can narrow this.
+- name: evictions.polypod.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: polypod-evictions, namespace: polypod-system, path: /evictions}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
 ---
 # Source: polypod/templates/policies.yaml
 apiVersion: admissionregistration.k8s.io/v1

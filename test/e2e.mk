@@ -14,12 +14,12 @@ SUITES  ?= controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: e2e e2e-apps e2e-long e2e-most-tenants e2e-sets e2e-tenants e2e-vm e2e-vm-long native-image
+.PHONY: e2e e2e-apps e2e-long e2e-memory e2e-most-tenants e2e-outages e2e-sets e2e-tenants e2e-vm e2e-vm-long native-image
 
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
-# Its eight releases at once keep two cores busy, so run nothing beside it.
+# Its nine releases at once keep two cores busy, so run nothing beside it.
 e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets on two nodes, through a real Gateway (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/sets
 
@@ -28,6 +28,12 @@ e2e-tenants: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(PROM)/fetched ## M
 
 e2e-most-tenants: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release a set of 1,000 tenants through a real Gateway (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run TestMostTenants $(TESTFLAGS) ./test/e2e/sets
+
+e2e-outages: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(TOOLS)/metrics-server ## Drain, kill and autoscale in mid-release, on three nodes (root, long)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run TestOutages $(TESTFLAGS) ./test/e2e/sets
+
+e2e-memory: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(APPS)/fetched ## Release Node.js, Flask and a JVM that keep their memory, as sets (root, long)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin:$(APPS)/bin test/run -tags e2e,long -count 1 -run TestKeptMemory $(TESTFLAGS) ./test/e2e/sets
 
 e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Flask services in tight budgets (root, long)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(APPS)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/applications

@@ -11,11 +11,13 @@ const (
 	// ConditionStalled is true when the PolyPod needs a person.
 	ConditionStalled = "Stalled"
 	// ConditionAvailable is true when every user of a set is served. A set has this,
-	// Releasable, Ready and Stalled.
+	// Releasable, Replacing, Ready and Stalled.
 	ConditionAvailable = "Available"
 	// ConditionReleasable is true when a set's budget has room for the next release
 	// of each version, with all the users and tenants of its spec.
 	ConditionReleasable = "Releasable"
+	// ConditionReplacing is true while one of a set's replicas waits for its successor.
+	ConditionReplacing = "Replacing"
 )
 
 // The types of the agent's conditions, which the controller copies. Package agentpb
@@ -82,6 +84,20 @@ const (
 	ReasonNoRoomForRelease = "NoRoomForRelease"
 )
 
+// The reasons of Replacing. While it is true, each is also one for not being Ready.
+const (
+	ReasonNothingToReplace = "NothingToReplace"
+	ReasonNodeLost         = "NodeLost"
+	ReasonLagging          = "Lagging"
+	ReasonEvicted          = "Evicted"
+	ReasonNewBudget        = "NewBudget"
+	ReasonNewAnchor        = "NewAnchor"
+	ReasonMemoryKept       = "MemoryKept"
+	ReasonSharedNode       = "SharedNode"
+	// ReasonNoRoomForSuccessor takes the place of any of those, and is a Warning Event too.
+	ReasonNoRoomForSuccessor = "NoRoomForSuccessor"
+)
+
 // The reasons of Events. Becoming Stalled is a Warning Event too, with the
 // condition's reason.
 const (
@@ -106,8 +122,12 @@ const (
 	EventRevisionStopped = "RevisionStopped"
 	EventReplicaCreated  = "ReplicaCreated"
 	EventReplicaJoined   = "ReplicaJoined"
-	// EventReplicaLeaving is a Warning if the replica could not follow the others.
+	// EventReplicaLeaving is a Warning if the replica could not follow the others, or has lost its node.
 	EventReplicaLeaving = "ReplicaLeaving"
+	// EventRestarting is for a revision that has kept its memory.
+	EventRestarting = "Restarting"
+	// EventUtilizationTarget is a Warning, about a HorizontalPodAutoscaler that cannot work.
+	EventUtilizationTarget = "UtilizationTarget"
 	// EventCheckPassed is for a check that had metrics, or was promoted.
 	EventCheckPassed = "CheckPassed"
 	EventStepUndone  = "StepUndone"

@@ -78,3 +78,7 @@ const (
 // on a PolyPodSet, or on a lone PolyPod and its anchor. A resource that has lost
 // its status, as in a restore from a backup, starts from it.
 const AnnotationCheckpoint = "polypod.io/checkpoint"
+
+// AnnotationEvicted is on a replica one of whose Pods someone has tried to evict. The
+// set replaces that replica, unless the annotation is removed.
+const AnnotationEvicted = "polypod.io/evicted"

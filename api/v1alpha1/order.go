@@ -43,7 +43,7 @@ type Order struct {
 	// +optional
 	Leave int64 `json:"leave,omitempty"`
 	Phase Phase `json:"phase"`
-	// Since is when the phase began.
+	// Since is when the phase began. In a set, each restart that makes room for it sets it again.
 	Since metav1.Time `json:"since"`
 	// Target is a hash of what the spec asked for when the order was given.
 	Target string `json:"target"`
@@ -89,6 +89,9 @@ type Report struct {
 	// Problem says what the node is waiting for.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// WaitsForMemory is set if that is memory which some version holds beyond its size.
+	// +optional
+	WaitsForMemory bool `json:"waitsForMemory,omitempty"`
 	// Heartbeats is set if the node role renews a Lease named after its node.
 	// The report is then not trusted while that Lease has expired.
 	// +optional

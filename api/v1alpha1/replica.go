@@ -23,6 +23,13 @@ type Replica struct {
 	// of the versions say that it was taken, and otherwise aborts it.
 	// +optional
 	Step *ReplicaStep `json:"step,omitempty"`
+	// Restart is a Pod to restart, as it keeps memory that a release needs.
+	// +optional
+	Restart *ReplicaRestart `json:"restart,omitempty"`
+	// SpreadTo, if set, has the host names of the nodes on which its anchor may run. The
+	// replica is there to replace one that shares a node.
+	// +optional
+	SpreadTo []string `json:"spreadTo,omitempty"`
 	// Record is what else the set would need to go on if it lost its status, such
 	// as where its tenants are. The replica does not read it.
 	// +optional
@@ -60,6 +67,24 @@ type ReplicaStep struct {
 	Leave int64 `json:"leave,omitempty"`
 }
 
+// ReplicaRestart has a replica take a Pod out of the Services, let it drain, and replace it.
+type ReplicaRestart struct {
+	// +kubebuilder:validation:MaxLength=61
+	Revision string `json:"revision"`
+	PodUID   string `json:"podUID"`
+	// +optional
+	DrainSeconds int32 `json:"drainSeconds,omitempty"`
+}
+
+// KeptMemory is memory that a replica waits for, and a revision has not given back.
+type KeptMemory struct {
+	// Revision is the one to restart first, and PodUID that of its Pod.
+	Revision string `json:"revision"`
+	PodUID   string `json:"podUID"`
+	// Since is when the wait began.
+	Since metav1.Time `json:"since"`
+}
+
 // ReplicaStatus is what a replica tells its set, about status.observedGeneration.
 type ReplicaStatus struct {
 	// Behind says why its counts are not yet the spec's. It is empty once they are.
@@ -74,6 +99,20 @@ type ReplicaStatus struct {
 	// LeftAt is when a replica that is Leaving had no Pod in the Services any more.
 	// +optional
 	LeftAt *metav1.Time `json:"leftAt,omitempty"`
+	// NoRoom is why no node takes its anchor, or a quota has turned one of its Pods away.
+	// +optional
+	NoRoom string `json:"noRoom,omitempty"`
+	// +optional
+	Kept *KeptMemory `json:"kept,omitempty"`
+	// Draining is the Pod of spec.replica.restart, once that is in no Service.
+	// +optional
+	Draining *DrainingPod `json:"draining,omitempty"`
+}
+
+// DrainingPod is a Pod that gets no new requests.
+type DrainingPod struct {
+	UID   string      `json:"uid"`
+	Since metav1.Time `json:"since"`
 }
 
 // Version returns what the status says of a revision. The status may be nil.

@@ -93,6 +93,11 @@ type SetSpec struct {
 	// replica leave idle. Its own size is guaranteed either way. The default is Idle.
 	// +optional
 	CPULending CPULending `json:"cpuLending,omitempty"`
+	// WhenMemoryIsKept says what to do about a revision that blocks a release by not
+	// giving its memory back. Restart, the default, restarts it at its size, in one
+	// replica at a time and out of traffic. Wait leaves it to you.
+	// +optional
+	WhenMemoryIsKept WhenMemoryIsKept `json:"whenMemoryIsKept,omitempty"`
 	// Versions are the variants of the application that run side by side. Most
 	// sets have one.
 	// +kubebuilder:validation:MinItems=1
@@ -114,8 +119,8 @@ type SetSpec struct {
 	Checks *Checks `json:"checks,omitempty"`
 	// Anchor has the scheduling constraints of each replica's anchor Pod, which
 	// reserves the budget on a node. Replicas prefer different nodes, unless this
-	// has a Pod affinity, anti-affinity or spread constraint of its own. A change
-	// takes effect when an anchor is next created.
+	// has a Pod affinity, anti-affinity or spread constraint of its own. Changing
+	// it replaces the replicas, one at a time.
 	// +optional
 	Anchor Anchor `json:"anchor,omitzero"`
 	// Handover is how each step's users are moved from one revision to another.
@@ -137,7 +142,9 @@ type SetSpec struct {
 	Paused bool `json:"paused,omitempty"`
 	// ProgressDeadlineSeconds is how long a step may stay in one phase, or the set
 	// stay unready between steps, before the Stalled condition is set. A replica
-	// that lags behind the others for half as long is replaced. The default is 300.
+	// that lags behind the others for half as long is replaced. An eviction is
+	// held for as long, and a revision has a tenth of it to give its memory back.
+	// The default is 300.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647
@@ -149,6 +156,17 @@ type SetSpec struct {
 	// +kubebuilder:validation:Maximum=3600
 	PreStopSeconds *int64 `json:"preStopSeconds,omitempty"`
 }
+
+// WhenMemoryIsKept is what a set does about a revision that does not give its memory back.
+//
+// +kubebuilder:validation:Enum=Restart;Wait
+type WhenMemoryIsKept string
+
+// The values of WhenMemoryIsKept.
+const (
+	WhenMemoryIsKeptRestart WhenMemoryIsKept = "Restart"
+	WhenMemoryIsKeptWait    WhenMemoryIsKept = "Wait"
+)
 
 // SetVersion is one variant of a set's application. Each template that it has had
 // is a revision of it.

@@ -25,7 +25,7 @@ type SetStatus struct {
 	// +optional
 	// +kubebuilder:default=0
 	AvailableReplicas int32 `json:"availableReplicas"`
-	// Selector selects the Pods of all revisions, and no anchor.
+	// Selector selects the Pods that serve, of all revisions, and no anchor.
 	// +optional
 	Selector string `json:"selector,omitempty"`
 	// Users sums up the current counts, for display.
@@ -43,9 +43,13 @@ type SetStatus struct {
 	// Failed are the revisions that have failed a check, while the spec asks for them or they have users.
 	// +optional
 	Failed []FailedRevision `json:"failed,omitempty"`
-	// Refusal is why a step was refused. It holds until the spec changes.
+	// Refusal is why a step was refused. It holds until the spec changes in more than
+	// its replicas.
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
+	// RefusedSpec is a hash of the spec of the refusal, without its replicas.
+	// +optional
+	RefusedSpec string `json:"refusedSpec,omitempty"`
 	// WaitingSince is when the set began to wait for something other than an
 	// order. The progress deadline counts from then.
 	// +optional
@@ -53,6 +57,9 @@ type SetStatus struct {
 	// Lagging are the replicas that have not done what another has.
 	// +optional
 	Lagging []LaggingReplica `json:"lagging,omitempty"`
+	// FailedSpread is the last try at moving a replica off a node that it shares, if that failed.
+	// +optional
+	FailedSpread *FailedSpread `json:"failedSpread,omitempty"`
 	// Accepted is what the replicas are to run. Its versions are the revisions.
 	// +optional
 	Accepted *Accepted `json:"accepted,omitempty"`
@@ -124,4 +131,11 @@ func (o *SetOrder) Handover() Order {
 type LaggingReplica struct {
 	Name  string      `json:"name"`
 	Since metav1.Time `json:"since"`
+}
+
+// FailedSpread is a time at which some nodes had no room for a replica.
+type FailedSpread struct {
+	// Nodes is a hash of their names.
+	Nodes string      `json:"nodes"`
+	At    metav1.Time `json:"at"`
 }

@@ -52,6 +52,8 @@ func main() {
 	flags.StringVar(&cluster.PrometheusURL, "prometheus-url", "", "the Prometheus that answers the queries of the sets' checks")
 	flags.StringVar(&cluster.PrometheusCAFile, "prometheus-ca-file", "", "the CA of its certificate, in PEM")
 	flags.StringVar(&cluster.PrometheusTokenFile, "prometheus-token-file", "", "a bearer token for it")
+	flags.IntVar(&cluster.WebhookPort, "webhook-port", 0, "the port of the admission webhook that holds evictions; 0 for none")
+	flags.StringVar(&cluster.WebhookName, "webhook-name", "polypod-evictions", "the name of its ValidatingWebhookConfiguration, its Service and its Secret")
 	cobra.CheckErr(clusterRole.MarkFlagRequired("anchor-image"))
 
 	nodeRole := role("node", "Have this node's agent take the steps", func(ctx context.Context) error { return controller.RunNode(ctx, node) })
@@ -66,7 +68,7 @@ func main() {
 	root := &cobra.Command{Use: "polypod-controller", Short: "Run releases from PolyPod resources", Version: version.String(), SilenceUsage: true, SilenceErrors: true}
 	root.AddCommand(clusterRole, nodeRole)
 	flags = root.PersistentFlags()
-	flags.StringVar(&common.HealthAddress, "health-address", "", "address of /healthz; empty for none")
+	flags.StringVar(&common.HealthAddress, "health-address", "", "address of /healthz and /readyz; empty for none")
 	flags.StringVar(&common.MetricsAddress, "metrics-address", "", "address of /metrics; empty for none")
 	logs.AddFlags(flags)
 

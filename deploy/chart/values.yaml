@@ -38,8 +38,11 @@ agent:
 # Runs releases from PolyPod resources. Without it, drive the agents yourself.
 controller:
   enabled: true
-  # The cluster role. One replica leads, and any others stand by.
-  replicas: 1
+  # The cluster role. One replica leads, and all of them answer for evictions.
+  replicas: 2
+  # The admission webhook that holds a drain until a set has moved its replica.
+  # The API server must be able to reach these Pods on port 9443.
+  holdEvictions: true
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}

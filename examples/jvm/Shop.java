@@ -2,6 +2,7 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -19,13 +20,25 @@ public class Shop {
     }
 
     private static void serve(HttpExchange exchange) throws IOException {
-        String tenant = exchange.getRequestURI().getPath();
+        String[] path = exchange.getRequestURI().getPath().split("/"); // /tenants/N, or /tenants/N/search/WORD
         if (exchange.getRequestMethod().equals("DELETE")) {
-            tenants.remove(tenant);
+            tenants.remove(path[2]);
         } else {
-            tenants.computeIfAbsent(tenant, name -> new byte[CHUNKS][CHUNK_BYTES]);
+            byte[][] catalogue = tenants.computeIfAbsent(path[2], name -> new byte[CHUNKS][CHUNK_BYTES]);
+            if (path.length > 4) {
+                reply(exchange, "found " + search(catalogue, path[4]) + "\n");
+                return;
+            }
         }
         reply(exchange, "holding " + tenants.size() + " tenants\n");
+    }
+
+    private static int search(byte[][] catalogue, String word) {
+        int found = 0;
+        for (int chunk = 0; chunk < CHUNKS; chunk += 8) {
+            found += Arrays.hashCode(catalogue[chunk]) == word.hashCode() ? 1 : 0;
+        }
+        return found;
     }
 
     private static void reply(HttpExchange exchange, String text) throws IOException {

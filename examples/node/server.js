@@ -23,8 +23,11 @@ function catalogue(tenant) {
 }
 
 const server = http.createServer((request, response) => {
-  const tenant = request.method === 'GET' && /^\/tenants\/(\d+)$/.exec(request.url)?.[1];
-  if (tenant) {
+  const [, tenant, word] = /^\/tenants\/(\d+)(?:\/search\/(\w+))?$/.exec(request.url) ?? [];
+  if (word) {
+    const found = catalogue(tenant).reduce((sum, product) => sum + product.name.includes(word), 0);
+    response.end(JSON.stringify({ version: process.env.SHOP_VERSION, found }));
+  } else if (tenant) {
     const offer = catalogue(tenant)[Math.floor(Math.random() * PRODUCTS)];
     response.end(JSON.stringify({ version: process.env.SHOP_VERSION, offer }));
   } else {

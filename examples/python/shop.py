@@ -11,7 +11,7 @@ import time
 
 from flask import Flask
 
-PRODUCTS = 14_000  # about 4.5 MB a tenant
+PRODUCTS = int(os.environ.get("PRODUCTS", 14_000))  # about 4.5 MB a tenant
 IDLE_SECONDS = 20
 
 app = Flask(__name__)
@@ -46,6 +46,12 @@ threading.Thread(target=expire, daemon=True).start()
 @app.get("/tenants/<int:tenant>")
 def offer(tenant):
     return {"version": os.environ.get("SHOP_VERSION"), "offer": random.choice(catalogue(tenant))}
+
+
+@app.get("/tenants/<int:tenant>/search/<word>")
+def search(tenant, word):
+    found = sum(word in product["name"] for product in catalogue(tenant))
+    return {"version": os.environ.get("SHOP_VERSION"), "found": found}
 
 
 @app.get("/healthz")

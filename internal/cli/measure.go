@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/measure"
 	"github.com/polypod/polypod/internal/units"
 	"github.com/polypod/polypod/smaps"
@@ -179,35 +178,4 @@ func describeDuplicates(t *table, m *pb.Measurement) {
 		}
 		t.row(strings.Join(d.GetPaths(), ", "), strings.Join(names, ", "), units.About(d.GetSavableBytes()))
 	}
-}
-
-func (a *app) recommendCommand() *cobra.Command {
-	return a.addOutput(&cobra.Command{
-		Use:               "recommend NAME",
-		Short:             "Propose sizes from the agent's samples",
-		Long:              "Propose sharedMemory, and each version's base and perUser, from the agent's samples. It changes nothing.",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeName,
-		RunE: a.run(func(ctx context.Context, args []string) error {
-			resp, err := a.agent.Recommend(ctx, &pb.RecommendRequest{Ref: a.ref(args[0])})
-			if err != nil {
-				return err
-			}
-			amount := func(r costmodel.Resource, n *int64) string {
-				if n == nil {
-					return "-"
-				}
-				return units.Amount(r, *n)
-			}
-			return a.print(resp, func(t *table) {
-				t.line("sharedMemory: %s (%s)", amount(costmodel.Memory, resp.SharedMemoryBytes), resp.GetEvidence())
-				t.blank()
-				t.row("VERSION", "RESOURCE", "BASE", "PER USER", "EVIDENCE")
-				for _, v := range resp.GetVersions() {
-					t.row(v.GetName(), costmodel.CPU, amount(costmodel.CPU, v.BaseMilliCpu), amount(costmodel.CPU, v.PerUserMilliCpu), v.GetCpuEvidence())
-					t.row(v.GetName(), costmodel.Memory, amount(costmodel.Memory, v.BaseMemoryBytes), amount(costmodel.Memory, v.PerUserMemoryBytes), v.GetEvidence())
-				}
-			})
-		}),
-	})
 }

@@ -146,6 +146,10 @@ func describePlan(t *table, d direction, plan costmodel.Plan) {
 			t.row("…", "…", "…", "…", "…")
 		}
 	}
+	if restarts := plan.Restarts(); restarts > 0 {
+		t.blank()
+		t.line("If %s never gives memory back, that takes up to %s of it in each replica of a set.", d.from, units.Count(restarts, "restart"))
+	}
 }
 
 // about prints a size with its memory rounded.
@@ -201,7 +205,7 @@ func describeRuns(runs []costmodel.Run) string {
 // them all: there may be a million. Its JSON is YAML too.
 func (a *app) streamPlan(plan costmodel.Plan) error {
 	w := bufio.NewWriterSize(a.stdout, 64<<10)
-	fmt.Fprintf(w, "{\n  \"feasible\": true,\n  \"users\": %d,\n  \"runs\": [", plan.Users)
+	fmt.Fprintf(w, "{\n  \"feasible\": true,\n  \"users\": %d,\n  \"restarts\": %d,\n  \"runs\": [", plan.Users, plan.Restarts())
 	for i, run := range plan.Runs {
 		fmt.Fprintf(w, "%s\n    {\"count\": %d, \"users\": %d}", ","[:min(i, 1)], run.Count, run.Users)
 	}

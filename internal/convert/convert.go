@@ -65,7 +65,7 @@ func PlannedStep(users int64, v costmodel.Verdict) *pb.PlannedStep {
 
 // Plan converts a plan to the API, spelling out at most maxSteps of its steps.
 func Plan(plan costmodel.Plan, maxSteps int) *pb.PlanResponse {
-	out := &pb.PlanResponse{Feasible: plan.Feasible(), Users: plan.Users}
+	out := &pb.PlanResponse{Feasible: plan.Feasible(), Users: plan.Users, Restarts: plan.Restarts()}
 	for _, run := range plan.Runs {
 		out.Runs = append(out.Runs, &pb.Run{Users: run.Users, Count: run.Count})
 	}

@@ -104,6 +104,18 @@ func Usage(t T, group string) int64 {
 	return n
 }
 
+// CPUTime returns all that a cgroup has used.
+func CPUTime(t T, group string) time.Duration {
+	t.Helper()
+	key, unit := "", time.Nanosecond
+	if V2() {
+		key, unit = "usage_usec", time.Microsecond
+	}
+	used, err := ReadNumber(CgroupFile(group, "cpuacct.usage", "cpu.stat"), key)
+	Check(t, err)
+	return time.Duration(used) * unit
+}
+
 func readOOMKills(group string) (int64, error) {
 	return ReadNumber(CgroupFile(group, "memory.oom_control", "memory.events"), "oom_kill")
 }

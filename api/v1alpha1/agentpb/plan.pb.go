@@ -120,7 +120,9 @@ type PlanResponse struct {
 	// Set if the plan is not feasible.
 	Obstacle *Obstacle `protobuf:"bytes,5,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
 	// The state that was planned from.
-	Polypod       *PolyPod `protobuf:"bytes,6,opt,name=polypod,proto3" json:"polypod,omitempty"`
+	Polypod *PolyPod `protobuf:"bytes,6,opt,name=polypod,proto3" json:"polypod,omitempty"`
+	// How often the source must be restarted, at the worst, if it gives no memory back.
+	Restarts      int64 `protobuf:"varint,7,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *PlanResponse) GetPolypod() *PolyPod {
 		return x.Polypod
 	}
 	return nil
+}
+
+func (x *PlanResponse) GetRestarts() int64 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
 }
 
 // Run is a number of consecutive steps of one size.
@@ -615,14 +624,15 @@ const file_polypod_v1alpha1_plan_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x14\n" +
 	"\x05users\x18\x04 \x01(\x03R\x05users\x12\x1b\n" +
 	"\tstep_size\x18\x05 \x01(\x03R\bstepSize\x12\x14\n" +
-	"\x05steps\x18\x06 \x03(\x03R\x05steps\"\x8d\x02\n" +
+	"\x05steps\x18\x06 \x03(\x03R\x05steps\"\xa9\x02\n" +
 	"\fPlanResponse\x12\x1a\n" +
 	"\bfeasible\x18\x01 \x01(\bR\bfeasible\x12\x14\n" +
 	"\x05users\x18\x02 \x01(\x03R\x05users\x12)\n" +
 	"\x04runs\x18\x03 \x03(\v2\x15.polypod.v1alpha1.RunR\x04runs\x123\n" +
 	"\x05steps\x18\x04 \x03(\v2\x1d.polypod.v1alpha1.PlannedStepR\x05steps\x126\n" +
 	"\bobstacle\x18\x05 \x01(\v2\x1a.polypod.v1alpha1.ObstacleR\bobstacle\x123\n" +
-	"\apolypod\x18\x06 \x01(\v2\x19.polypod.v1alpha1.PolyPodR\apolypod\"1\n" +
+	"\apolypod\x18\x06 \x01(\v2\x19.polypod.v1alpha1.PolyPodR\apolypod\x12\x1a\n" +
+	"\brestarts\x18\a \x01(\x03R\brestarts\"1\n" +
 	"\x03Run\x12\x14\n" +
 	"\x05users\x18\x01 \x01(\x03R\x05users\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\"\xa3\x01\n" +

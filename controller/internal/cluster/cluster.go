@@ -73,8 +73,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return requeue(wakeAt, errors.Join(changeErr, err))
 }
 
+// hasLeft reports whether a replica says that it is out of the Services, or that one of its Pods is.
 func hasLeft(status v1alpha1.Status) bool {
-	return status.Replica != nil && status.Replica.LeftAt != nil
+	return status.Replica != nil && (status.Replica.LeftAt != nil || status.Replica.Draining != nil)
 }
 
 // served returns the versions that a replica tells its set it runs: whether each serves, and its Pod's health.
@@ -108,7 +109,7 @@ func (r *Reconciler) observe(ctx context.Context, p *kube.PolyPod, source kube.S
 	if err != nil {
 		return rollout.Observed{}, err
 	}
-	if replica := p.Spec.Replica; replica == nil || replica.State != v1alpha1.ReplicaLeaving {
+	if replica := p.Spec.Replica; replica == nil || replica.State != v1alpha1.ReplicaLeaving && replica.Restart == nil {
 		source = r.PolyPods.Cache // an endpoint that is seen late does no harm then
 	}
 	endpoints, err := source.Endpoints(ctx, p)

@@ -26,10 +26,13 @@ import (
 // SetReconciler is Reconciler for all PolyPodSets.
 type SetReconciler struct {
 	Cache, Live kube.SetSource
-	Writer      kube.Writer
-	Events      events.EventRecorder
-	Handovers   *handover.Runner
-	Metrics     *prometheus.Runner
+	Nodes       kube.NodeSource
+	// AgentNodes selects the nodes that have an agent.
+	AgentNodes map[string]string
+	Writer     kube.Writer
+	Events     events.EventRecorder
+	Handovers  *handover.Runner
+	Metrics    *prometheus.Runner
 	// Decide is set.Decide, and NewID returns 12 random characters.
 	Decide func(set.Observed) set.Decision
 	NewID  func() string
@@ -76,10 +79,27 @@ func (r *SetReconciler) observe(ctx context.Context, key client.ObjectKey, sourc
 		return nil, set.Observed{}, nil
 	}
 	all, err := source.SetObjects(ctx, key)
+	if err != nil {
+		return nil, set.Observed{}, err
+	}
+	nodes, err := r.nodesOf(ctx, all.Replicas)
 	return s, set.Observed{
-		Set: &s.PolyPodSet, DecodeErr: s.DecodeErr, Objects: all, Handover: r.Handovers.Status(key), Failures: r.memories.of(s).failuresNow(),
+		Set: &s.PolyPodSet, DecodeErr: s.DecodeErr, Objects: all, Nodes: nodes, AgentNodes: r.AgentNodes,
+		Handover: r.Handovers.Status(key), Failures: r.memories.of(s).failuresNow(),
 		Metrics: r.Metrics.Status(key), HasPrometheus: r.Metrics.Source != nil, ObservingSince: r.memories.of(s).since, Now: time.Now(), NewID: r.NewID(),
 	}, err
+}
+
+// nodesOf spares most sets a pass over all the nodes.
+func (r *SetReconciler) nodesOf(ctx context.Context, replicas []*v1alpha1.PolyPod) (map[string]*corev1.Node, error) {
+	if set.SharesNodes(replicas) {
+		return r.Nodes.All(ctx)
+	}
+	var names []string
+	for _, p := range replicas {
+		names = append(names, p.Status.Node)
+	}
+	return r.Nodes.Named(ctx, names)
 }
 
 // decideWithUnlabelled decides, after looking by name for what would be created. An object

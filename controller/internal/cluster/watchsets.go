@@ -3,17 +3,21 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/set"
 )
 
 // Register gives the reconciler its sources, and adds it to a manager that has the
@@ -22,6 +26,14 @@ func (r *SetReconciler) Register(mgr ctrl.Manager, routes cache.Cache) error {
 	// Helm installs no CRD in an upgrade. As a plain function, this source goes on looking
 	// for the kind, where the manager would end for want of its first list.
 	sets := source.Func(source.Kind[client.Object](mgr.GetCache(), &kube.PolyPodSet{}, &handler.EnqueueRequestForObject{}).Start)
+	byNode := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, node *corev1.Node) []ctrl.Request {
+		return requestsForNode(ctx, mgr.GetCache(), node.Name)
+	})
+	nodes := source.Func(source.Kind(mgr.GetCache(), &corev1.Node{}, byNode, predicate.TypedFuncs[*corev1.Node]{
+		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
+			return kube.NodeHasChanged(e.ObjectOld, e.ObjectNew)
+		},
+	}).Start)
 	bySet := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []ctrl.Request {
 		name := object.GetLabels()[v1alpha1.LabelSet]
 		if p, isPolyPod := object.(*kube.PolyPod); isPolyPod {
@@ -29,11 +41,31 @@ func (r *SetReconciler) Register(mgr ctrl.Manager, routes cache.Cache) error {
 		}
 		return requestFor(object.GetNamespace(), name)
 	})
-	c, err := ctrl.NewControllerManagedBy(mgr).Named("set").WatchesRawSource(sets).
+	c, err := ctrl.NewControllerManagedBy(mgr).Named("set").WatchesRawSource(sets).WatchesRawSource(nodes).
 		Watches(&kube.PolyPod{}, bySet).Watches(&corev1.Service{}, bySet).Watches(&discoveryv1.EndpointSlice{}, bySet).
 		WatchesRawSource(inBackground(&r.Handovers.Go, &r.Handovers.Wake)).WatchesRawSource(inBackground(&r.Metrics.Go, &r.Metrics.Wake)).
 		WithOptions(queueOptions()).Build(r)
 	watched := kube.NewRoutes(routes, func(kind client.Object) error { return c.Watch(source.Kind(routes, kind, bySet)) })
 	r.Cache, r.Live = kube.CachedSets(mgr.GetCache(), watched), kube.LiveSets(mgr.GetAPIReader(), watched)
+	r.Nodes = kube.CachedNodes(mgr.GetCache())
 	return errors.Join(err, mgr.Add(routes))
+}
+
+// requestsForNode returns the sets that have a replica on a node, or that may want to move one there.
+func requestsForNode(ctx context.Context, cache client.Reader, node string) (requests []ctrl.Request) {
+	var polypods kube.PolyPodList
+	if err := cache.List(ctx, &polypods, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot find the sets of a node that has changed", "node", node)
+	}
+	replicas := map[client.ObjectKey][]*v1alpha1.PolyPod{}
+	for i, p := range polypods.Items {
+		key := client.ObjectKey{Namespace: p.Namespace, Name: p.ReplicaOf()}
+		replicas[key] = append(replicas[key], &polypods.Items[i].PolyPod)
+	}
+	for key, all := range replicas {
+		if set.SharesNodes(all) || slices.ContainsFunc(all, func(p *v1alpha1.PolyPod) bool { return p.Status.Node == node }) {
+			requests = append(requests, requestFor(key.Namespace, key.Name)...)
+		}
+	}
+	return requests
 }

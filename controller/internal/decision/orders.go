@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -12,6 +13,20 @@ import (
 
 // ProxyDelay is how long it may take every proxy to learn of a change of endpoints.
 const ProxyDelay = 5 * time.Second
+
+// OutOfProxiesAt returns when no new request goes to a Pod that has left its Services. The
+// time at which it did is rounded down.
+func OutOfProxiesAt(left time.Time) time.Time { return left.Add(ProxyDelay + time.Second) }
+
+// PodDrainedAt returns when such a Pod has had the time to finish its requests too.
+func PodDrainedAt(left time.Time, drainSeconds int32) time.Time {
+	return OutOfProxiesAt(left).Add(max(0, time.Duration(drainSeconds)*time.Second-ProxyDelay))
+}
+
+// DrainSeconds returns what a set's spec.handover.drainSeconds stands for.
+func DrainSeconds(set *v1alpha1.PolyPodSet) int32 {
+	return *cmp.Or(set.Spec.Handover.DrainSeconds, new(int32(v1alpha1.DefaultSetDrainSeconds)))
+}
 
 // Summary words an order.
 func Summary(order *v1alpha1.Order) string {

@@ -106,13 +106,16 @@ func NewScheme() (*runtime.Scheme, error) {
 }
 
 // Trim is a cache's transform. It drops the bulk of a Pod, which is read only
-// from the API server itself.
+// from the API server itself, and of a Node.
 func Trim(object any) (any, error) {
 	if object, ok := object.(metav1.Object); ok {
 		object.SetManagedFields(nil)
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
 		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates, Affinity: pod.Spec.Affinity}
+	}
+	if node, ok := object.(*corev1.Node); ok {
+		trimNode(node)
 	}
 	return object, nil
 }

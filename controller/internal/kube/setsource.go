@@ -23,6 +23,8 @@ const setField = "spec.replica.set"
 type SetSource interface {
 	// Set returns nil if there is none.
 	Set(ctx context.Context, key client.ObjectKey) (*PolyPodSet, error)
+	// Replicas returns the PolyPods that name a set.
+	Replicas(ctx context.Context, key client.ObjectKey) ([]*v1alpha1.PolyPod, error)
 	// SetObjects returns the replicas that name a set, and the rest that has its labels.
 	SetObjects(ctx context.Context, key client.ObjectKey) (set.Objects, error)
 	// Namesake returns the Service or the route with the name of one, whatever its
@@ -66,8 +68,12 @@ func Replicas(ctx context.Context, reader client.Reader, key client.ObjectKey) (
 	return replicas, err
 }
 
+func (s setSource) Replicas(ctx context.Context, key client.ObjectKey) ([]*v1alpha1.PolyPod, error) {
+	return Replicas(ctx, s.reader, key)
+}
+
 func (s setSource) SetObjects(ctx context.Context, key client.ObjectKey) (all set.Objects, err error) {
-	if all.Replicas, err = Replicas(ctx, s.reader, key); err != nil {
+	if all.Replicas, err = s.Replicas(ctx, key); err != nil {
 		return all, err
 	}
 	var services corev1.ServiceList

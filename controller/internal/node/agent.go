@@ -13,8 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	agentclient "github.com/polypod/polypod/api/client"
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
+	"github.com/polypod/polypod/costmodel"
 	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/labels"
@@ -156,6 +158,12 @@ func report(s *v1alpha1.Status, state *pb.PolyPod, progress progress) {
 
 // isRefusal reports whether the agent has declined a call, and so changed nothing.
 func isRefusal(err error) bool { return grpcstatus.Code(err) == codes.FailedPrecondition }
+
+// isMemoryHeld reports whether the agent would take a call, but for memory that has not been given back.
+func isMemoryHeld(err error) bool {
+	refusal := agentclient.Refusal(err)
+	return refusal.GetReason() == pb.RefusalReason_REFUSAL_REASON_HELD && refusal.GetResource() == costmodel.Memory.String()
+}
 
 func explain(err error) string {
 	s := grpcstatus.Convert(err)

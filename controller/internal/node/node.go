@@ -94,14 +94,14 @@ func (r *Reconciler) sync(ctx context.Context, key client.ObjectKey, p *kube.Pol
 	if status.Report.Anchor != status.Anchor {
 		status.Report = v1alpha1.Report{Anchor: status.Anchor, Done: status.Report.Done}
 	}
-	status.Report.Problem, status.Report.Heartbeats = "", r.Heartbeats
+	status.Report.Problem, status.Report.WaitsForMemory, status.Report.Heartbeats = "", false, r.Heartbeats
 	result := ctrl.Result{RequeueAfter: resyncInterval}
 	agentCtx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	if err := r.serve(agentCtx, &p.PolyPod, &status); errors.As(err, new(staleState)) {
 		return ctrl.Result{}, err
 	} else if err != nil {
-		status.Report.Problem, result.RequeueAfter = explain(err), retryInterval
+		status.Report.Problem, status.Report.WaitsForMemory, result.RequeueAfter = explain(err), isMemoryHeld(err), retryInterval
 	}
 	if _, err := r.PolyPods.SaveStatus(ctx, p, status); err != nil && !kube.IsOutdated(err) {
 		return ctrl.Result{}, err

@@ -78,6 +78,14 @@ func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1
 	if p.Status.Node != "" {
 		avoidNode(&pod.Spec, p.Status.Node)
 	}
+	if replica := p.Spec.Replica; replica != nil {
+		pod.Annotations[annotationSafeToEvict] = "true"
+		if len(replica.SpreadTo) > 0 {
+			require(&pod.Spec, corev1.NodeSelectorTerm{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: replica.SpreadTo}},
+			})
+		}
+	}
 	return pod
 }
 

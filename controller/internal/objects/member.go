@@ -55,6 +55,9 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string) (*corev1.Po
 	if err := requirePlugin(pod.Annotations, managed.Name); err != nil {
 		return nil, templateError(v, err)
 	}
+	if p.Spec.Replica != nil {
+		allowScaleDown(pod.Annotations)
+	}
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, gate)
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, p.Spec.Anchor.Tolerations...)
 	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.Spec.Anchor.PriorityClassName)
@@ -163,15 +166,7 @@ func Ungate(pod, anchor *corev1.Pod) {
 		}
 	}
 	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(g corev1.PodSchedulingGate) bool { return g == gate })
-	required := &nodeAffinity(spec).RequiredDuringSchedulingIgnoredDuringExecution
-	if *required == nil {
-		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
-	}
-	// Any one term admits a node, so each must name this one.
-	for i := range (*required).NodeSelectorTerms {
-		term := &(*required).NodeSelectorTerms[i]
-		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}})
-	}
+	require(spec, corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}}}})
 }
 
 // NodeOf returns the node that a member is on or that Ungate has required, if any.

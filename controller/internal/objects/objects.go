@@ -51,6 +51,19 @@ func nodeAffinity(spec *corev1.PodSpec) *corev1.NodeAffinity {
 	return spec.Affinity.NodeAffinity
 }
 
+// require adds to what a Pod requires of its node.
+func require(spec *corev1.PodSpec, more corev1.NodeSelectorTerm) {
+	required := &nodeAffinity(spec).RequiredDuringSchedulingIgnoredDuringExecution
+	if *required == nil {
+		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
+	}
+	// Any one term admits a node, so each must have it.
+	for i := range (*required).NodeSelectorTerms {
+		term := &(*required).NodeSelectorTerms[i]
+		term.MatchExpressions, term.MatchFields = append(term.MatchExpressions, more.MatchExpressions...), append(term.MatchFields, more.MatchFields...)
+	}
+}
+
 // merge returns a new map, in which ours wins.
 func merge(theirs, ours map[string]string) map[string]string {
 	all := map[string]string{}

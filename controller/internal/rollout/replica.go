@@ -82,7 +82,7 @@ func (v *view) syncServing() (changes decision.Changes) {
 		if isAnchor(pod) || isTerminating(pod) {
 			continue
 		}
-		if want := mayServe && (objects.IsServing(pod) || v.isSizedForTraffic(pod)); want != objects.IsServing(pod) {
+		if want := mayServe && !v.isToRestart(pod) && (objects.IsServing(pod) || v.isSizedForTraffic(pod)); want != objects.IsServing(pod) {
 			changes.Update = append(changes.Update, decision.Update{Before: pod, After: objects.WithServing(pod, want)})
 		}
 	}
@@ -94,7 +94,7 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	if !v.isReplica() {
 		return nil
 	}
-	status, order := &v1alpha1.ReplicaStatus{}, v.status.Order
+	status, order := &v1alpha1.ReplicaStatus{NoRoom: v.noRoom(obstacle), Kept: v.keptMemory(), Draining: v.drainingPod()}, v.status.Order
 	atCounts := v.hasStarted() && !slices.ContainsFunc(v.spec.Versions, func(version v1alpha1.Version) bool { return version.Users != v.counts()[version.Name] })
 	switch problem := cmp.Or(decision.SpecFault(next.err), v.placementProblem(obstacle)); {
 	case problem.IsSet():
@@ -128,6 +128,17 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	return status
 }
 
+// noRoom says why the cluster has no room for the replica. obstacle is a write that has failed.
+func (v *view) noRoom(obstacle decision.Cause) string {
+	if objects.IsOverQuota(obstacle.Message) {
+		return obstacle.Message
+	}
+	if anchor := v.placement.Anchor; v.placement.isAnchored() && isUnschedulable(anchor) {
+		return podCondition(anchor, corev1.PodScheduled).Message
+	}
+	return ""
+}
+
 // isInServices reports whether the set's Services select a Pod, or their endpoints have
 // yet to drop it.
 func (v *view) isInServices(pod *corev1.Pod) bool {
@@ -141,6 +152,9 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 		version.Problem, version.Stranded = errorText(v.checkAvailable(name)), v.isStranded(name)
 	}
 	for _, pod := range v.placement.Members[name] {
+		if v.isToRestart(pod) {
+			version.Problem = fmt.Sprintf("the Pod %s is being restarted, as it has kept its memory", pod.Name)
+		}
 		if objects.IsServing(pod) && isReady(pod) {
 			version.Serving, version.Reachable = true, version.Reachable || v.checkReachable(pod) == nil
 		}

@@ -77,7 +77,7 @@ func Decide(o Observed) Decision {
 		return Decision{Status: status, Events: events}
 	}
 	wanted, syncEvents := saved.syncObjects()
-	wanted = wanted.And(saved.syncServing())
+	wanted = wanted.And(saved.syncServing()).And(saved.syncRestart())
 
 	status, placementEvents := saved.withPlacement()
 	status, endEvents := withoutEndedOrder(status, o.PolyPod.Generation)
@@ -111,6 +111,7 @@ func (v *view) nextWakeUp() time.Time {
 		moments = append(moments, v.orderDeadline(), v.drainedAt(), order.Since.Add(maxCheckpointLag))
 	}
 	if replica := v.status.Replica; replica != nil {
+		moments = append(moments, v.restartAt())
 		for _, version := range replica.Versions {
 			moments = append(moments, blamedAt(version))
 		}

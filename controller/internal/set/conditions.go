@@ -43,6 +43,7 @@ func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha
 	conditions.SetUnless(v1alpha1.ConditionAvailable, v1alpha1.ReasonServing, v.unavailableReason())
 	conditions.SetStalled(stalled)
 	v.setReleasable(conditions, next)
+	v.setReplacing(conditions)
 	status.Conditions = conditions.List
 	return status, conditions.Events
 }
@@ -85,7 +86,7 @@ func (v *view) withUnreadableSpec() (v1alpha1.SetStatus, []decision.Event) {
 func (v *view) withFigures() v1alpha1.SetStatus {
 	status := v.status
 	status.ObservedGeneration, status.RestartedAt = v.Set.Generation, v.Set.Annotations[v1alpha1.AnnotationRestartedAt]
-	status.Selector = v1alpha1.LabelSet + "=" + v.Set.Name + "," + v1alpha1.LabelVersion
+	status.Selector = v1alpha1.LabelSet + "=" + v.Set.Name + "," + v1alpha1.LabelServing + "=true"
 	status.Replicas = int32(min(len(v.staying()), v.desiredReplicas()))
 	routed := v.withUsers(v.routedCounts())
 	status.AvailableReplicas = int32(count(v.serving(), func(r replica) bool {
@@ -97,9 +98,12 @@ func (v *view) withFigures() v1alpha1.SetStatus {
 	return status
 }
 
-// replicaFault passes on a Pod that the API server has rejected.
+// replicaFault passes on a Pod that the API server has rejected. If that is a successor's, the set serves on.
 func (v *view) replicaFault() decision.Cause {
-	for _, r := range v.staying() {
+	for _, r := range v.counted() {
+		if r.noRoom() != "" && v.replacing().Reason == v1alpha1.ReasonNoRoomForSuccessor {
+			continue
+		}
 		if c := r.condition(v1alpha1.ConditionStalled); c.Reason == v1alpha1.ReasonRejected || c.Reason == v1alpha1.ReasonInvalidSpec {
 			return decision.IfError(c.Reason, r.problem(c.Message))
 		}
@@ -131,20 +135,17 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 	return decision.IfError(v1alpha1.ReasonBetweenSteps, cmp.Or(v.checkMayOrder(next.Order), errors.New("the next step is about to begin")))
 }
 
-var errNewBudget = errors.New("the replicas are being replaced by ones with the new spec.budget, and other edits wait for that")
-
 // replicaProblem says why the set has not just its desired replicas, all serving and Ready.
 func (v *view) replicaProblem() decision.Cause {
-	staying, desired := v.staying(), v.desiredReplicas()
+	staying, desired := v.counted(), v.desiredReplicas()
 	if err := v.checkAnyServing(); err != nil && desired > 0 {
 		return decision.IfError(v1alpha1.ReasonStarting, err)
 	}
+	if replacing := v.replacing(); replacing.IsSet() {
+		return replacing
+	}
 	if joining := only(staying, v1alpha1.ReplicaJoining); len(joining) > 0 {
-		why := cmp.Or(v.whyJoining(joining[0]), joining[0].problem("it is about to join"))
-		if slices.ContainsFunc(staying, v.hasOldBudget) {
-			why = fmt.Errorf("%w; %w", errNewBudget, why)
-		}
-		return decision.IfError(v1alpha1.ReasonScaling, why)
+		return decision.IfError(v1alpha1.ReasonScaling, cmp.Or(v.whyJoining(joining[0]), joining[0].problem("it is about to join")))
 	}
 	// The clock that Reachable goes by starts again with the controller.
 	wasReady := meta.IsStatusConditionTrue(v.status.Conditions, v1alpha1.ConditionReady)
@@ -158,13 +159,13 @@ func (v *view) replicaProblem() decision.Cause {
 			}
 		}
 	}
-	switch {
-	case slices.ContainsFunc(staying, v.hasOldBudget):
-		return decision.IfError(v1alpha1.ReasonScaling, errNewBudget)
-	case len(staying) != desired:
+	if len(staying) != desired {
 		return decision.Because(v1alpha1.ReasonScaling, fmt.Sprintf("it has %d replicas, and spec.replicas is %d", len(staying), desired))
 	}
-	return decision.IfError(v1alpha1.ReasonScaling, v.checkAtCounts())
+	if slices.ContainsFunc(v.replicas, func(r replica) bool { return r.is(v1alpha1.ReplicaLeaving) && r.Status.Node != "" && !v.hasLeft(r) }) {
+		return decision.IfError(v1alpha1.ReasonScaling, v.checkLeft())
+	}
+	return decision.IfError(v1alpha1.ReasonScaling, v.checkServingAtCounts())
 }
 
 // trafficProblem says why the Services and the route are not as they should be.
@@ -176,7 +177,9 @@ func (v *view) trafficProblem(wanted decision.Changes) decision.Cause {
 		return decision.IfError(v.trafficReason(), err)
 	}
 	for _, batch := range wanted.Create {
-		return decision.Because(v1alpha1.ReasonPending, batch.Name+" has yet to be created")
+		if _, isReplica := batch.Objects[0].(*v1alpha1.PolyPod); !isReplica {
+			return decision.Because(v1alpha1.ReasonPending, batch.Name+" has yet to be created")
+		}
 	}
 	return decision.Cause{}
 }
@@ -206,14 +209,14 @@ func (v *view) unavailableReason() decision.Cause {
 }
 
 // waitingSince keeps the clock of a wait that has no order to time it. It starts again when
-// a spec is accepted, and when a replica joins.
+// a spec is accepted, when a replica joins, and with each restart.
 func (v *view) waitingSince(waiting bool, wanted decision.Changes) *metav1.Time {
 	saved := v.Set.Status
-	joins := slices.ContainsFunc(wanted.Update, func(u decision.Update) bool { return u.Event.Reason == v1alpha1.EventReplicaJoined })
+	progresses := hasEvent(wanted, v1alpha1.EventReplicaJoined) || hasEvent(wanted, v1alpha1.EventRestarting)
 	switch {
 	case !waiting || v.status.Order != nil:
 		return nil
-	case saved.WaitingSince == nil || !plan.Same(saved.Accepted, v.status.Accepted) || joins:
+	case saved.WaitingSince == nil || !plan.Same(saved.Accepted, v.status.Accepted) || progresses:
 		return new(decision.Timestamp(v.Now))
 	}
 	return saved.WaitingSince

@@ -151,7 +151,7 @@ func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.
 			return v.withStart(next.start)
 		}
 	case status.Order != nil:
-		return v.withNextPhase(next)
+		return v.withNextPhase(next, wanted)
 	case next.NewBudget:
 		status.Budget = v.spec.Budget
 	case slices.ContainsFunc(v.staying(), v.hasOldBudget): // what comes next may need the new one
@@ -175,6 +175,10 @@ func changesReplicas(wanted decision.Changes) bool {
 		before, isReplica := u.Before.(*v1alpha1.PolyPod)
 		return isReplica && before.Spec.Replica.State != u.After.(*v1alpha1.PolyPod).Spec.Replica.State
 	})
+}
+
+func hasEvent(wanted decision.Changes, reason string) bool {
+	return slices.ContainsFunc(wanted.Update, func(u decision.Update) bool { return u.Event.Reason == reason })
 }
 
 // checkMayOrder fails unless an order can be given now. A removal does not wait for the

@@ -13,6 +13,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // This file takes an order through its phases. Each waits for one thing, and is skipped
@@ -76,7 +77,7 @@ func (v *view) remainingPhases() []phase {
 func (v *view) orderWaitsFor() error { return v.remainingPhases()[0].waitsFor(v) }
 
 // withNextPhase returns the status with its order in the phase that is due.
-func (v *view) withNextPhase(next nextAction) (status v1alpha1.SetStatus, events []decision.Event) {
+func (v *view) withNextPhase(next nextAction, wanted decision.Changes) (status v1alpha1.SetStatus, events []decision.Event) {
 	status, order := v.status, *v.status.Order
 	enter := func(phase v1alpha1.Phase, undo bool) (v1alpha1.SetStatus, []decision.Event) {
 		order.Phase, order.Since, order.Undo = phase, decision.Timestamp(v.Now), undo
@@ -101,9 +102,11 @@ func (v *view) withNextPhase(next nextAction) (status v1alpha1.SetStatus, events
 		return enter(v1alpha1.PhaseDraining, false)
 	case answer.Outcome == handover.Refused:
 		if status, events = v.withoutOrder(); order.Target == v.target(order.To) && v.failure(order.To) == nil { // neither a newer target nor a rollback has been refused
-			status.Refusal = decision.Refuse(&order.Order, v.Set.Generation, answer.Message)
+			status.Refusal, status.RefusedSpec = decision.Refuse(&order.Order, v.Set.Generation, answer.Message), v.specHash()
 		}
 		return status, events
+	case v.orderWaitsFor() != nil && v.isIn(v1alpha1.PhaseGrowing) && hasEvent(wanted, v1alpha1.EventRestarting): // that is progress
+		return enter(order.Phase, false)
 	case v.orderWaitsFor() != nil:
 		return status, nil
 	case v.isOnTrial() && v.isIn(v1alpha1.PhaseChecking):
@@ -143,10 +146,17 @@ func (v *view) withoutEndedOrder(wanted decision.Changes) (v1alpha1.SetStatus, [
 		status = v.withRevisions(status.Accepted, v.countsAfterOrder(), v.rosterAfterOrder())
 		status.Order, events = nil, []decision.Event{decision.Normal(reason, "%s", summary(order))}
 	}
-	if status.Refusal != nil && (status.Refusal.Generation != v.Set.Generation || status.RestartedAt != v.Set.Annotations[v1alpha1.AnnotationRestartedAt]) {
-		status.Refusal = nil
+	if status.Refusal == nil || status.RefusedSpec != v.specHash() || status.RestartedAt != v.Set.Annotations[v1alpha1.AnnotationRestartedAt] {
+		status.Refusal, status.RefusedSpec = nil, ""
 	}
 	return status, events
+}
+
+// specHash leaves out the replicas, as an autoscaler's write is no edit.
+func (v *view) specHash() string {
+	spec := *v.spec
+	spec.Replicas = nil
+	return objects.Hash(spec)
 }
 
 // isSuperseded reports whether an edit, a window or memory that is held calls for something
@@ -215,9 +225,7 @@ func (v *view) handoverRequest() *handover.Request {
 	}
 }
 
-func (v *view) drainSeconds() int32 {
-	return *cmp.Or(v.spec.Handover.DrainSeconds, new(int32(v1alpha1.DefaultSetDrainSeconds)))
-}
+func (v *view) drainSeconds() int32 { return decision.DrainSeconds(v.Set) }
 
 // drainedAt waits only for the proxies when the route is reset, which leaves no requests to finish.
 func (v *view) drainedAt() time.Time {

@@ -13,7 +13,6 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
-	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/semantic"
 )
@@ -37,7 +36,7 @@ func (v *view) ownReplicas() (replicas []replica) {
 		}
 		r := replica{PolyPod: p, wanted: p.Spec}
 		if v.hasStarted() && !r.is(v1alpha1.ReplicaLeaving) { // that keeps its sizes for the requests that it has
-			r.wanted = v.replicaSpec(p.Spec.Budget, p.Spec.Replica.State)
+			r.wanted = v.replicaSpec(p.Spec.Budget, p.Spec.Anchor, *p.Spec.Replica)
 		}
 		if p.Status.ObservedGeneration == p.Generation && semantic.Equal(p.Spec, r.wanted) {
 			r.answer = p.Status.Replica
@@ -50,11 +49,11 @@ func (v *view) ownReplicas() (replicas []replica) {
 	return replicas
 }
 
-// replicaSpec renders the status as the spec of a replica.
-func (v *view) replicaSpec(budget v1alpha1.Resources, state v1alpha1.ReplicaState) v1alpha1.Spec {
+// replicaSpec renders the status as the spec of a replica. The arguments have what is that replica's own.
+func (v *view) replicaSpec(budget v1alpha1.Resources, anchor v1alpha1.Anchor, own v1alpha1.Replica) v1alpha1.Spec {
 	spec := document.Unaccept(budget, v.status.Accepted, v.sizedCounts())
-	spec.Anchor, spec.ProgressDeadlineSeconds, spec.PreStopSeconds = objects.ReplicaAnchor(v.Set), v.spec.ProgressDeadlineSeconds, v.spec.PreStopSeconds
-	spec.Replica = &v1alpha1.Replica{Set: v.Set.Name, State: state, Record: v.replicaRecord()}
+	spec.Anchor, spec.ProgressDeadlineSeconds, spec.PreStopSeconds = anchor, v.spec.ProgressDeadlineSeconds, v.spec.PreStopSeconds
+	spec.Replica = &v1alpha1.Replica{Set: v.Set.Name, State: own.State, Restart: own.Restart, SpreadTo: own.SpreadTo, Record: v.replicaRecord()}
 	if order := v.status.Order; order != nil && order.From != "" && order.Phase != v1alpha1.PhaseCommitting {
 		spec.Replica.Step = &v1alpha1.ReplicaStep{ID: order.ID, From: order.From, To: order.To, Users: order.Users, Leave: order.Leave}
 	}
@@ -83,7 +82,7 @@ func (r replica) revision(name string) v1alpha1.ReplicaVersion {
 // canTake reports whether more requests could go to a revision on a replica now.
 func (r replica) canTake(revision string) bool {
 	said := r.revision(revision)
-	return r.is(v1alpha1.ReplicaServing) && said.Reachable && said.Problem == ""
+	return r.is(v1alpha1.ReplicaServing) && said.Reachable && said.Problem == "" && !r.restarts(revision)
 }
 
 // keepsCrashing reports whether a revision has ended on a replica, and has yet to stay up.
@@ -118,7 +117,7 @@ func (r replica) outOfProxiesAt() time.Time {
 	if !r.is(v1alpha1.ReplicaLeaving) || r.answer == nil || r.answer.LeftAt == nil {
 		return time.Time{}
 	}
-	return r.answer.LeftAt.Add(decision.ProxyDelay + time.Second) // that is rounded down
+	return decision.OutOfProxiesAt(r.answer.LeftAt.Time)
 }
 
 func (v *view) hasLeft(r replica) bool {
@@ -137,10 +136,9 @@ func (v *view) checkLeft() error {
 }
 
 // checkAtCounts fails unless every replica that may get traffic has the set's counts.
-func (v *view) checkAtCounts() error {
-	if err := v.checkLeft(); err != nil {
-		return err
-	}
+func (v *view) checkAtCounts() error { return cmp.Or(v.checkLeft(), v.checkServingAtCounts()) }
+
+func (v *view) checkServingAtCounts() error {
 	for _, r := range v.serving() {
 		switch {
 		case r.answer == nil:

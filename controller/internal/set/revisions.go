@@ -130,7 +130,7 @@ func (v *view) withSightings() v1alpha1.SetStatus {
 		return v.status
 	}
 	status := v.withRevisions(v.status.Accepted, v.counts(), v.roster())
-	status.Lagging = v.lagging()
+	status.Lagging, status.FailedSpread = v.lagging(), v.failedSpread()
 	return status
 }
 

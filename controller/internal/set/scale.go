@@ -11,7 +11,6 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
-	"github.com/polypod/polypod/internal/semantic"
 )
 
 // This file makes replicas, lets them join, and has them leave. A replica's state is in
@@ -32,14 +31,21 @@ func (v *view) syncReplicas() (changes decision.Changes) {
 		}
 		after := r.DeepCopy()
 		after.Spec = *r.wanted.DeepCopy()
+		own := after.Spec.Replica
 		event, isDismissed := dismissals[r.Name]
 		switch {
 		case isDismissed:
 			after.Spec = *r.Spec.DeepCopy()
 			after.Spec.Replica.State = v1alpha1.ReplicaLeaving
+		case r.is(v1alpha1.ReplicaLeaving):
 		case r.is(v1alpha1.ReplicaJoining) && v.whyJoining(r) == nil:
-			after.Spec.Replica.State = v1alpha1.ReplicaServing
-			event = decision.Normal(v1alpha1.EventReplicaJoined, "replica %s on %s joins the Services", r.Name, r.Status.Node)
+			own.State, event = v1alpha1.ReplicaServing, decision.Normal(v1alpha1.EventReplicaJoined, "replica %s on %s joins the Services", r.Name, r.Status.Node)
+		case v.hasSpread(r):
+			own.SpreadTo = nil
+		case v.endsRestart(r):
+			own.Restart = nil
+		case len(dismissals) == 0 && v.beginsRestart(r):
+			own.Restart, event = v.restartOf(r)
 		}
 		update := v.updating("replica "+r.Name, r.PolyPod, after, map[string]string{v1alpha1.LabelSet: v.Set.Name})
 		for i := range update.Update {
@@ -47,25 +53,27 @@ func (v *view) syncReplicas() (changes decision.Changes) {
 		}
 		changes = changes.And(update)
 	}
-	if len(dismissals) == 0 && !startsAfresh && v.needsAnotherReplica() {
-		p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, v1alpha1.ReplicaJoining))
-		changes.Create = append(changes.Create, decision.Batch{
-			Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name),
-		})
+	if len(dismissals) == 0 && !startsAfresh {
+		changes.Create = v.newReplica()
 	}
 	return changes
 }
 
-// needsAnotherReplica allows one beyond the desired number, as a successor.
-func (v *view) needsAnotherReplica() bool {
-	staying, desired := v.staying(), v.desiredReplicas()
-	return len(staying) < desired || len(v.replicas) == desired && slices.ContainsFunc(staying, v.needsSuccessor)
-}
-
-func (v *view) needsSuccessor(r replica) bool { return v.hasOldBudget(r) || v.hasFailed(r) }
-
-func (v *view) hasOldBudget(r replica) bool {
-	return !semantic.Equal(r.Spec.Budget, v.status.Budget)
+// newReplica returns one that is missing, or a successor. There is one of those at a time.
+func (v *view) newReplica() []decision.Batch {
+	present, desired := v.present(), v.desiredReplicas()
+	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining}
+	switch {
+	case len(present) < desired:
+	case len(v.replicas)-count(v.replicas, v.isLost) > desired:
+		return nil
+	case !slices.ContainsFunc(present, v.needsSuccessor):
+		if own.SpreadTo = v.spreadTo(); len(own.SpreadTo) == 0 {
+			return nil
+		}
+	}
+	p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, objects.ReplicaAnchor(v.Set), own))
+	return []decision.Batch{{Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name)}}
 }
 
 // whyJoining says why a replica may not join yet, if so. It must be sized for all that
@@ -93,37 +101,40 @@ func (v *view) whyJoining(r replica) error {
 
 // dismissals returns the replicas that are to leave now, each with the Event that says why.
 func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
-	dismissed, staying := map[string]decision.Event{}, v.staying()
+	dismissed, present := map[string]decision.Event{}, v.present()
 	for _, r := range v.firstToLeave() {
-		others := slices.DeleteFunc(slices.Clone(staying), func(other replica) bool { return other.Name == r.Name })
-		leaves := func(why string) decision.Event {
-			return decision.Normal(v1alpha1.EventReplicaLeaving, "%v", r.problem("it leaves, "+why))
+		others := slices.DeleteFunc(slices.Clone(present), func(other replica) bool { return other.Name == r.Name })
+		if event := v.dismissal(r, others, startsAfresh); event.Reason != "" {
+			dismissed[r.Name], present = event, others
 		}
-		desired := v.desiredReplicas()
-		hasSuccessor := count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired
-		isSurplus := len(others) > desired || !v.hasOldBudget(r) && len(others)-count(others, v.needsSuccessor) >= desired
-		switch {
-		case desired == 0:
-			dismissed[r.Name] = leaves("as spec.replicas is 0")
-		case startsAfresh:
-			dismissed[r.Name] = leaves("as its revisions have never run, and the set starts afresh with the new ones")
-		case !v.isDispensable(r, others):
-			continue
-		case v.hasFailed(r):
-			why := cmp.Or(v.lag(r), r.condition(v1alpha1.ConditionReady).Message)
-			dismissed[r.Name] = decision.Warning(v1alpha1.EventReplicaLeaving, "%v", r.problem("it is replaced, as it cannot follow the others: "+why))
-		case v.hasOldBudget(r) && (len(v.servedBy(r)) == 0 || hasSuccessor):
-			dismissed[r.Name] = leaves("as the budget has changed")
-		case r.is(v1alpha1.ReplicaServing) && len(only(others, v1alpha1.ReplicaServing)) < desired: // one that is joining is no successor yet
-			continue
-		case isSurplus:
-			dismissed[r.Name] = leaves(fmt.Sprintf("as spec.replicas is %d", desired))
-		default:
-			continue
-		}
-		staying = others
 	}
 	return dismissed
+}
+
+// dismissal returns no Event if a replica is to stay, beside some others.
+func (v *view) dismissal(r replica, others []replica, startsAfresh bool) decision.Event {
+	leaves := func(why string) decision.Event {
+		return decision.Normal(v1alpha1.EventReplicaLeaving, "%v", r.problem("it leaves, as "+why))
+	}
+	desired, serving, why := v.desiredReplicas(), len(only(others, v1alpha1.ReplicaServing)), v.replacements()[r.Name]
+	switch {
+	case desired == 0:
+		return leaves("spec.replicas is 0")
+	case startsAfresh:
+		return leaves("its revisions have never run, and the set starts afresh with the new ones")
+	case !v.isDispensable(r, others):
+	case r.isSpreading() && r.noRoom() != "":
+		return leaves("the nodes with fewer replicas have no room for it")
+	case why.Reason == v1alpha1.ReasonNodeLost && r.is(v1alpha1.ReplicaServing) && serving == 0: // its node may be back before another starts
+	case why.Reason == v1alpha1.ReasonNodeLost, why.Reason == v1alpha1.ReasonLagging:
+		return decision.Warning(v1alpha1.EventReplicaLeaving, "%v", r.problem("it is replaced, as "+why.Message))
+	case why.IsSet() && (len(v.servedBy(r)) == 0 || count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired):
+		return leaves(why.Message)
+	case r.is(v1alpha1.ReplicaServing) && serving < desired: // one that is joining is no successor yet
+	case len(others) > desired, !why.IsSet() && len(others)-count(others, v.needsSuccessor) >= desired:
+		return leaves(fmt.Sprintf("spec.replicas is %d", desired))
+	}
+	return decision.Event{}
 }
 
 func count(replicas []replica, test func(replica) bool) int {
@@ -132,18 +143,17 @@ func count(replicas []replica, test func(replica) bool) int {
 
 // firstToLeave returns the replicas that are staying, those that are of least use first.
 func (v *view) firstToLeave() []replica {
-	replicas := v.staying()
-	onNode := map[string]int{}
-	for _, r := range replicas {
-		onNode[r.Status.Node]++
-	}
+	replicas, onNode := v.staying(), perNode(v.present())
 	ranks := map[string]int{}
 	for _, r := range replicas {
-		reasons := []bool{v.hasFailed(r), v.hasOldBudget(r), r.is(v1alpha1.ReplicaJoining), v.lag(r) != "", onNode[r.Status.Node] > 1, true}
-		ranks[r.Name] = slices.Index(reasons, true)
+		if ranks[r.Name] = slices.Index(urgency, v.replacements()[r.Name].Reason); ranks[r.Name] < 0 {
+			ranks[r.Name] = len(urgency) + slices.Index([]bool{r.is(v1alpha1.ReplicaJoining), v.lag(r) != "", true}, true)
+		}
 	}
 	slices.Reverse(replicas)
-	slices.SortStableFunc(replicas, func(a, b replica) int { return cmp.Compare(ranks[a.Name], ranks[b.Name]) })
+	slices.SortStableFunc(replicas, func(a, b replica) int {
+		return cmp.Or(cmp.Compare(ranks[a.Name], ranks[b.Name]), cmp.Compare(onNode[b.Status.Node], onNode[a.Status.Node]))
+	})
 	return replicas
 }
 
@@ -178,9 +188,8 @@ func (v *view) isDispensable(r replica, others []replica) bool {
 
 // deleteAt returns when a replica that is leaving has drained, or zero while that is not known.
 func (v *view) deleteAt(r replica) time.Time {
-	out := r.outOfProxiesAt()
-	if out.IsZero() {
-		return out
+	if r.outOfProxiesAt().IsZero() {
+		return time.Time{}
 	}
-	return out.Add(max(0, time.Duration(v.drainSeconds())*time.Second-decision.ProxyDelay))
+	return decision.PodDrainedAt(r.answer.LeftAt.Time, v.drainSeconds())
 }

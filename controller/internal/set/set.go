@@ -31,8 +31,12 @@ type Observed struct {
 	// DecodeErr is set if the stored resource does not fit the Go types.
 	DecodeErr error
 	Objects
-	Handover handover.Status
-	Failures decision.Failures
+	// Nodes are those of the replicas, and if SharesNodes, all the others too.
+	Nodes map[string]*corev1.Node
+	// AgentNodes selects the nodes that have an agent.
+	AgentNodes map[string]string
+	Handover   handover.Status
+	Failures   decision.Failures
 	// Metrics are the latest readings, which there never are unless HasPrometheus.
 	Metrics       prometheus.Status
 	HasPrometheus bool
@@ -93,6 +97,8 @@ type view struct {
 	// wantedRoutes and replicaRecord are rendered once, as they grow with the tenants.
 	wantedRoutes  func() []wantedRoute
 	replicaRecord func() string
+	// replacements says why each replica needs a successor, if it does.
+	replacements func() map[string]decision.Cause
 }
 
 func newView(o *Observed) *view {
@@ -105,7 +111,7 @@ func newView(o *Observed) *view {
 func (v *view) with(status v1alpha1.SetStatus) *view {
 	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired, tenants: v.tenants, routes: v.routes}
 	next.wantedRoutes, next.replicaRecord = sync.OnceValue(next.renderRoutes), sync.OnceValue(next.renderReplicaRecord)
-	next.replicas = next.ownReplicas()
+	next.replicas, next.replacements = next.ownReplicas(), sync.OnceValue(next.findReplacements)
 	return next
 }
 
@@ -167,7 +173,7 @@ func (v *view) reached(moment time.Time) bool { return !v.Now.Before(moment) }
 
 // nextWakeUp returns the first moment to come at which a decision could change.
 func (v *view) nextWakeUp() time.Time {
-	moments := slices.Concat(v.Failures.RetryTimes(), v.windowMoments(), []time.Time{v.Handover.RetryAt, v.Metrics.RetryAt})
+	moments := slices.Concat(v.Failures.RetryTimes(), v.windowMoments(), []time.Time{v.Handover.RetryAt, v.Metrics.RetryAt, v.spreadAgainAt()})
 	if since := v.status.WaitingSince; since != nil {
 		moments = append(moments, since.Add(v.deadline()))
 	}
@@ -175,7 +181,7 @@ func (v *view) nextWakeUp() time.Time {
 		moments = append(moments, v.drainedAt(), v.watchedAt(), v.overdueAt())
 	}
 	for _, r := range v.replicas {
-		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r))
+		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r), v.reclaimAt(r))
 	}
 	if v.checkGatewayAPI() != nil {
 		moments = append(moments, v.Now.Add(GatewayAPIInterval))

@@ -1369,11 +1369,34 @@ spec:
                       Record is what else the set would need to go on if it lost its status, such
                       as where its tenants are. The replica does not read it.
                     type: string
+                  restart:
+                    description: Restart is a Pod to restart, as it keeps memory that
+                      a release needs.
+                    properties:
+                      drainSeconds:
+                        format: int32
+                        type: integer
+                      podUID:
+                        type: string
+                      revision:
+                        maxLength: 61
+                        type: string
+                    required:
+                    - podUID
+                    - revision
+                    type: object
                   set:
                     description: Set is the name of the PolyPodSet.
                     maxLength: 63
                     minLength: 1
                     type: string
+                  spreadTo:
+                    description: |-
+                      SpreadTo, if set, has the host names of the nodes on which its anchor may run. The
+                      replica is there to replace one that shares a node.
+                    items:
+                      type: string
+                    type: array
                   state:
                     description: State says whether its Pods belong in the set's Services.
                     enum:
@@ -1877,7 +1900,8 @@ spec:
                     description: Phase is how far an Order has come.
                     type: string
                   since:
-                    description: Since is when the phase began.
+                    description: Since is when the phase began. In a set, each restart
+                      that makes room for it sets it again.
                     format: date-time
                     type: string
                   target:
@@ -1921,15 +1945,51 @@ spec:
                     description: Behind says why its counts are not yet the spec's.
                       It is empty once they are.
                     type: string
+                  draining:
+                    description: Draining is the Pod of spec.replica.restart, once
+                      that is in no Service.
+                    properties:
+                      since:
+                        format: date-time
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - since
+                    - uid
+                    type: object
                   growing:
                     description: |-
                       Growing says why it has not grown for the spec's step. It is empty once it
                       has, and if there is no step.
                     type: string
+                  kept:
+                    description: KeptMemory is memory that a replica waits for, and
+                      a revision has not given back.
+                    properties:
+                      podUID:
+                        type: string
+                      revision:
+                        description: Revision is the one to restart first, and PodUID
+                          that of its Pod.
+                        type: string
+                      since:
+                        description: Since is when the wait began.
+                        format: date-time
+                        type: string
+                    required:
+                    - podUID
+                    - revision
+                    - since
+                    type: object
                   leftAt:
                     description: LeftAt is when a replica that is Leaving had no Pod
                       in the Services any more.
                     format: date-time
+                    type: string
+                  noRoom:
+                    description: NoRoom is why no node takes its anchor, or a quota
+                      has turned one of its Pods away.
                     type: string
                   versions:
                     items:
@@ -2091,6 +2151,10 @@ spec:
                   problem:
                     description: Problem says what the node is waiting for.
                     type: string
+                  waitsForMemory:
+                    description: WaitsForMemory is set if that is memory which some
+                      version holds beyond its size.
+                    type: boolean
                 type: object
               revision:
                 description: Revision is the agent's, which rises with every change.

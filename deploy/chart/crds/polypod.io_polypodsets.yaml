@@ -71,8 +71,8 @@ spec:
                 description: |-
                   Anchor has the scheduling constraints of each replica's anchor Pod, which
                   reserves the budget on a node. Replicas prefer different nodes, unless this
-                  has a Pod affinity, anti-affinity or spread constraint of its own. A change
-                  takes effect when an anchor is next created.
+                  has a Pod affinity, anti-affinity or spread constraint of its own. Changing
+                  it replaces the replicas, one at a time.
                 properties:
                   affinity:
                     description: Affinity is a group of affinity scheduling rules.
@@ -1452,7 +1452,9 @@ spec:
                 description: |-
                   ProgressDeadlineSeconds is how long a step may stay in one phase, or the set
                   stay unready between steps, before the Stalled condition is set. A replica
-                  that lags behind the others for half as long is replaced. The default is 300.
+                  that lags behind the others for half as long is replaced. An eviction is
+                  held for as long, and a revision has a tenth of it to give its memory back.
+                  The default is 300.
                 format: int32
                 maximum: 2147483647
                 minimum: 1
@@ -1685,6 +1687,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              whenMemoryIsKept:
+                description: |-
+                  WhenMemoryIsKept says what to do about a revision that blocks a release by not
+                  giving its memory back. Restart, the default, restarts it at its size, in one
+                  replica at a time and out of traffic. Wait leaves it to you.
+                enum:
+                - Restart
+                - Wait
+                type: string
             required:
             - budget
             - versions
@@ -1931,6 +1942,20 @@ spec:
                   - name
                   type: object
                 type: array
+              failedSpread:
+                description: FailedSpread is the last try at moving a replica off
+                  a node that it shares, if that failed.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  nodes:
+                    description: Nodes is a hash of their names.
+                    type: string
+                required:
+                - at
+                - nodes
+                type: object
               handover:
                 description: Handover is the one in force. It is the spec's, once
                   that can take over.
@@ -2113,7 +2138,8 @@ spec:
                     description: Phase is how far an Order has come.
                     type: string
                   since:
-                    description: Since is when the phase began.
+                    description: Since is when the phase began. In a set, each restart
+                      that makes room for it sets it again.
                     format: date-time
                     type: string
                   target:
@@ -2151,8 +2177,9 @@ spec:
                 - users
                 type: object
               refusal:
-                description: Refusal is why a step was refused. It holds until the
-                  spec changes.
+                description: |-
+                  Refusal is why a step was refused. It holds until the spec changes in more than
+                  its replicas.
                 properties:
                   generation:
                     description: Generation is that of the spec which asked for the
@@ -2165,6 +2192,10 @@ spec:
                 - generation
                 - message
                 type: object
+              refusedSpec:
+                description: RefusedSpec is a hash of the spec of the refusal, without
+                  its replicas.
+                type: string
               replicas:
                 default: 0
                 description: |-
@@ -2230,7 +2261,8 @@ spec:
                   type: object
                 type: array
               selector:
-                description: Selector selects the Pods of all revisions, and no anchor.
+                description: Selector selects the Pods that serve, of all revisions,
+                  and no anchor.
                 type: string
               users:
                 description: Users sums up the current counts, for display.

@@ -30,3 +30,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .name
 subjects:
 - {kind: ServiceAccount, namespace: {{ .namespace }}, name: {{ .name }}}
 {{- end }}
+
+{{- /* An upgrade with --reuse-values has no such value, and gets the default. */}}
+{{- define "polypod.holdsEvictions" -}}
+{{- if and .Values.controller.enabled (dig "holdEvictions" true .Values.controller) }}true{{ end }}
+{{- end }}

@@ -28,6 +28,16 @@ spec:
       priorityClassName: {{ .Values.controller.priorityClassName | quote }}
       nodeSelector: {{- toYaml .Values.controller.nodeSelector | nindent 8 }}
       tolerations: {{- toYaml .Values.controller.tolerations | nindent 8 }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  {{- include "polypod.labels" . | nindent 18 }}
+                  app.kubernetes.io/component: controller
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 6 }}
       {{- end }}
@@ -50,11 +60,25 @@ spec:
         {{- range $file, $_ := $secrets }}
         - --prometheus-{{ $file }}-file=/etc/prometheus/{{ $file }}
         {{- end }}
+        {{- if include "polypod.holdsEvictions" . }}
+        - --webhook-port=9443
+        - --webhook-name={{ .Release.Name }}-evictions
+        {{- end }}
         - --health-address=:9471
         - --metrics-address=:9472
         {{- include "polypod.logFlags" . | nindent 8 }}
         ports:
         - {name: metrics, containerPort: 9472}
+        - {name: webhook, containerPort: 9443}
+        readinessProbe:
+          httpGet: {path: /readyz, port: 9471}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 5
+        # The drain that evicts this Pod may be asking it about others.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 5}
         livenessProbe:
           httpGet: {path: /healthz, port: 9471}
           timeoutSeconds: 5

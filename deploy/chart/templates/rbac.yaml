@@ -25,10 +25,17 @@ rules:
 - {apiGroups: [polypod.io], resources: [polypodsets/status], verbs: [patch]}
 - {apiGroups: [polypod.io], resources: [polypods/finalizers, polypodsets/finalizers], verbs: [update]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- if include "polypod.holdsEvictions" $ }}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $.Release.Name }}-evictions], verbs: [list, watch, patch]}
+{{- end }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,6 +50,9 @@ rules:
 {{- if eq . "controller" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- if include "polypod.holdsEvictions" $ }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ $.Release.Name }}-evictions], verbs: [list, watch, patch]}
+{{- end }}
 {{- else }}
 # An admission policy holds this to its own node's. Changing an owner takes delete.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, patch, delete]}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/apps"
 	"github.com/polypod/polypod/test/lab/kube"
 )
 
@@ -30,7 +31,7 @@ func TestMain(m *testing.M) {
 
 func TestApplications(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "node", "gunicorn")
-	c := kube.Start(t, 2, kube.Images(), lab.Archive(t, nodeImage(t), pythonImage(t)))
+	c := kube.Start(t, 2, kube.Images(), lab.Archive(t, apps.Node(t), apps.Python(t)))
 	c.Install(t, "agent.extraArgs={--sample-interval=2s,--sample-cpu=0.1}")
 	for name, run := range map[string]func(*testing.T){
 		"Node":  func(t *testing.T) { testRelease(t, newShop(t, c, "node"), 1.1) },

@@ -90,7 +90,7 @@ func testPolicies(t *testing.T, s *shop) {
 
 	// The node role, with the token that its Pod on each node would have.
 	for _, node := range s.Nodes {
-		token := s.Kubectl(t, "create", "token", "polypod-node", "-n", kube.System, "--bound-object-kind=Pod", "--bound-object-name", s.systemPod(t, "agent", node.Name).Name)
+		token := s.Kubectl(t, "create", "token", "polypod-node", "-n", kube.System, "--bound-object-kind=Pod", "--bound-object-name", s.agentPod(t, node.Name).Name)
 		cases := map[string]string{`--subresource=status -p {"status":{"slots":99}}`: "only the status of its own node"}
 		if node.Name == s.Status.Node {
 			cases = map[string]string{

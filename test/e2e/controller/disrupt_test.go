@@ -34,11 +34,12 @@ func testKills(t *testing.T, s *shop) {
 	other.setUsers(t, 0, 4)
 	other.awaitState(t, "blue=4,green=0", "Growing")
 
-	for i, victim := range []struct{ component, node, container string }{
-		{"agent", s.Status.Node, "agent"}, {"agent", s.Status.Node, "controller"}, {"controller", "", "controller"},
-	} {
-		pod := s.systemPod(t, victim.component, victim.node)
-		s.Node(pod.Spec.NodeName).Kill(t, pod, victim.container)
+	agent := s.agentPod(t, s.Status.Node)
+	for i, victim := range []struct {
+		pod       *corev1.Pod
+		container string
+	}{{agent, "agent"}, {agent, "controller"}, {s.Leader(t), "controller"}} {
+		s.Node(victim.pod.Spec.NodeName).Kill(t, victim.pod, victim.container)
 		s.approve(t)
 		s.awaitHandover(t, i+1)
 	}
@@ -98,7 +99,7 @@ func testLostNode(t *testing.T, s *shop) {
 }
 
 func testUninstall(t *testing.T, s *shop) {
-	before, agent := s.containers(t), s.systemPod(t, "agent", s.Status.Node)
+	before, agent := s.containers(t), s.agentPod(t, s.Status.Node)
 	lab.Output(t, s.Command("helm", "uninstall", "polypod", "--namespace", kube.System))
 	s.AwaitGone(t, agent)
 	s.awaitTree(t)

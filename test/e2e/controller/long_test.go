@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -73,9 +74,10 @@ func (s *shop) install(t *testing.T, chart, image, except string) {
 		s.Kubectl(t, "rollout", "status", workload, "-n", kube.System, "--timeout", lab.Patience.String())
 	}
 	// The Pod that was replaced may still lead.
-	lab.Eventually(t, "one cluster role is left", func() error {
-		if pods := s.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "controller"}); len(pods) != 1 {
-			return fmt.Errorf("there are %d", len(pods))
+	replicas := *kube.Get[appsv1.Deployment](t, s.Cluster, kube.System, "polypod-controller").Spec.Replicas
+	lab.Eventually(t, "only the new cluster role is left", func() error {
+		if pods := s.Controllers(t); len(pods) != int(replicas) {
+			return fmt.Errorf("it has %d Pods", len(pods))
 		}
 		return nil
 	})

@@ -39,6 +39,7 @@ func TestController(t *testing.T) {
 		{"counts", testCounts},
 		{"rejected", testRejectedService},
 		{"evicted", testEvictedAnchor},
+		{"disruption-budget", testDisruptionBudget},
 		{"policies", testPolicies},
 		{"slow-start", testSlowStart},
 		{"oom-kill", testOOMKill},

@@ -215,8 +215,8 @@ func (s *shop) awaitForgotten(t *testing.T, node string) {
 	})
 }
 
-// systemPod returns the chart's running Pod of a component, on a node if one is named.
-func (s *shop) systemPod(t *testing.T, component, node string) *corev1.Pod {
-	pods := s.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": component})
-	return &pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return node == "" || pod.Spec.NodeName == node })]
+// agentPod returns the one on a node.
+func (s *shop) agentPod(t *testing.T, node string) *corev1.Pod {
+	pods := s.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "agent"})
+	return &pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node })]
 }

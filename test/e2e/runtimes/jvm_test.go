@@ -3,20 +3,18 @@
 package runtimes
 
 import (
-	"maps"
 	"net"
 	"os/exec"
 	"strings"
 	"testing"
 
-	"github.com/polypod/polypod/internal/oci"
 	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/apps"
 )
 
 const (
-	mib      = 1 << 20
-	jvmImage = "localhost/jvm:lab"
-	jvmSpec  = `
+	mib     = 1 << 20
+	jvmSpec = `
 apiVersion: polypod.io/v1alpha1
 kind: PolyPod
 metadata: {name: jvm}
@@ -28,19 +26,6 @@ spec:
   - {name: green, base: {cpu: 400m, memory: 96Mi}, perUser: {cpu: 90m, memory: 48Mi}}`
 )
 
-// jvmArchive returns an image of examples/jvm on this machine's Java.
-func jvmArchive(t *testing.T) string {
-	root := lab.TempDir(t)
-	lab.Output(t, exec.Command("jlink", "--add-modules", "jdk.httpserver", "--output", root+"/java"))
-	lab.Output(t, exec.Command("javac", "-d", root, lab.Source("examples/jvm/Shop.java")))
-	files, err := oci.Tree(root, "/")
-	lab.Check(t, err)
-	files["/jvm.options"] = lab.Source("examples/jvm/jvm.options")
-	libraries := lab.Libraries(t, root+"/java/bin/java", root+"/java/lib/server/libjvm.so")
-	maps.DeleteFunc(libraries, func(path, _ string) bool { return strings.HasPrefix(path, root) })
-	return lab.Archive(t, oci.Image{Name: jvmImage, Entrypoint: []string{"/java/bin/java", "-cp", "/"}, Layers: []oci.Layer{libraries, files}})
-}
-
 func startJVMs(t *testing.T, archive string, options ...string) (*lab.Agent, *lab.Store) {
 	runtime := lab.StartRuntime(t, lab.RuntimeOptions{})
 	runtime.Import(archive)
@@ -50,7 +35,7 @@ func startJVMs(t *testing.T, archive string, options ...string) (*lab.Agent, *la
 	route := []string{lab.Bin("shop"), "route", "--listen", shop.Router, "--tenants", "blue=8"}
 	for _, version := range []string{"blue", "green"} {
 		spec := lab.Member("jvm", version)
-		spec.Image, spec.Address = jvmImage, lab.Address()
+		spec.Image, spec.Address = apps.JVMImage, lab.Address()
 		_, port, _ := net.SplitHostPort(spec.Address)
 		spec.Args = append(options, "Shop", port)
 		shop.Pods[version] = runtime.Run(spec)
@@ -75,7 +60,7 @@ func wantAlive(t *testing.T, shop *lab.Store, load *lab.Load) {
 
 func TestJVM(t *testing.T) {
 	lab.Require(t, "javac", "jlink")
-	archive := jvmArchive(t)
+	archive := lab.Archive(t, apps.JVM(t))
 	t.Log(strings.SplitN(lab.Output(t, exec.Command("java", "--version")), "\n", 2)[0])
 
 	t.Run("HandsMemoryBack", func(t *testing.T) {

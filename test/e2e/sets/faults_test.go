@@ -32,7 +32,7 @@ func testFaults(t *testing.T, s *set) {
 	s.setDrain(t, endlessDrain)
 	s.retemplate(t, missing, "localhost/polypod-hello:v2")
 	w.awaitHalfWay(t)
-	controller := &s.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "controller"})[0]
+	controller := s.Leader(t)
 	s.Node(controller.Spec.NodeName).Kill(t, controller, "controller")
 	s.setDrain(t, shortDrain)
 	w.awaitReleased(t, "hello from v2")

@@ -16,13 +16,13 @@ import (
 
 func TestMain(m *testing.M) {
 	// Each scenario mostly waits, and the nodes have room for them all.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "9"); err != nil {
 		panic(err)
 	}
 	lab.Main(m)
 }
 
-// requests give PolyPod's own Pods a share of two busy cores that suits eight releases at once.
+// requests give PolyPod's own Pods a share of two busy cores that suits nine releases at once.
 const requests = "agent.resources.requests.cpu=100m,controller.resources.requests.cpu=100m,controller.node.resources.requests.cpu=100m"
 
 func TestSets(t *testing.T) {
@@ -52,6 +52,7 @@ func TestSets(t *testing.T) {
 		},
 		"second-thoughts": func(t *testing.T) { testSecondThoughts(t, newSet(t, c, "second-thoughts")) },
 		"faults":          func(t *testing.T) { testFaults(t, newSet(t, c, "faults")) },
+		"eviction":        func(t *testing.T) { testEviction(t, newSet(t, c, "eviction")) },
 		"scale":           func(t *testing.T) { testScale(t, newSet(t, c, "scale")) },
 	} {
 		t.Run(name, func(t *testing.T) {

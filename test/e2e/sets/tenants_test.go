@@ -130,8 +130,9 @@ func TestMostTenants(t *testing.T) {
 	t.Logf("it was released in %v", time.Since(began).Round(time.Second))
 	s.wantSteps(t, "359", "359", "282")
 	all.wantRuns(t, want)
-	controller := c.Pods(t, kube.System, map[string]string{"app.kubernetes.io/component": "controller"})[0]
-	if restarts := controller.Status.ContainerStatuses[0].RestartCount; restarts > 0 {
-		t.Errorf("the controller was restarted %d times, perhaps for its memory limit", restarts)
+	for _, controller := range c.Controllers(t) {
+		if restarts := controller.Status.ContainerStatuses[0].RestartCount; restarts > 0 {
+			t.Errorf("the controller was restarted %d times, perhaps for its memory limit", restarts)
+		}
 	}
 }

@@ -1,6 +1,12 @@
 package kube
 
 import (
+	"cmp"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/polypod/polypod/test/lab"
 )
 
@@ -13,6 +19,19 @@ func Images() string {
 		return lab.Bin("images.tar")
 	}
 	return lab.Source("dist/images.tar")
+}
+
+// Controllers returns the Pods of the cluster role.
+func (c *Cluster) Controllers(t lab.T) []corev1.Pod {
+	return c.Pods(t, System, map[string]string{"app.kubernetes.io/component": "controller"})
+}
+
+// Leader returns the one of them that leads.
+func (c *Cluster) Leader(t lab.T) *corev1.Pod {
+	t.Helper()
+	lease := Await(t, c, System, "polypod-controller", "has a holder", func(l *coordinationv1.Lease) bool { return *cmp.Or(l.Spec.HolderIdentity, new("")) != "" })
+	name, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
+	return Get[corev1.Pod](t, c, System, name)
 }
 
 // Install installs or upgrades the chart, and waits until its Pods are ready.

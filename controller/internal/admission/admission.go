@@ -1,0 +1,54 @@
+// Package admission serves an admission webhook from every replica of the controller, under
+// a self-signed certificate that they share through a Secret.
+package admission
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+)
+
+// Serve has a manager serve a webhook, whether it leads or not. name is that of the
+// Service and the Secret, and without its namespace, of the ValidatingWebhookConfiguration.
+func Serve(mgr ctrl.Manager, name client.ObjectKey, port int, path string, webhookHandler admission.Handler) error {
+	// RBAC lets the controller see no other Secret, and no other configuration.
+	own, err := cache.New(mgr.GetConfig(), cache.Options{
+		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultFieldSelector: fields.OneTermEqualSelector("metadata.name", name.Name),
+		ByObject: map[client.Object]cache.ByObject{&corev1.Secret{}: {Namespaces: map[string]cache.Config{name.Namespace: {}}}},
+	})
+	if err != nil {
+		return err
+	}
+	k := &keeper{name: name, cache: own, writer: mgr.GetClient()}
+	server := webhook.NewServer(webhook.Options{Port: port, TLSOpts: []func(*tls.Config){func(c *tls.Config) {
+		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return k.certificate() }
+	}}})
+	server.Register(path, &admission.Webhook{Handler: webhookHandler})
+
+	wake := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{{NamespacedName: name}} })
+	return errors.Join(
+		ctrl.NewControllerManagedBy(mgr).Named("certificate").WithOptions(controller.Options{NeedLeaderElection: new(false)}).
+			WatchesRawSource(source.Kind[client.Object](own, &corev1.Secret{}, wake)).
+			WatchesRawSource(source.Kind[client.Object](own, &admissionv1.ValidatingWebhookConfiguration{}, wake)).Complete(k),
+		mgr.Add(everywhere{own}), mgr.Add(server),
+		mgr.AddReadyzCheck("certificate", func(*http.Request) error { _, err := k.certificate(); return err }),
+	)
+}
+
+// everywhere is a cache that runs in the replicas that stand by too.
+type everywhere struct{ cache.Cache }
+
+func (everywhere) NeedLeaderElection() bool { return false }

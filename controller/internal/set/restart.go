@@ -1,0 +1,97 @@
+package set
+
+import (
+	"slices"
+	"time"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
+)
+
+// This file is the set's part in "whenMemoryIsKept: Restart". A replica waits for memory only
+// when not even the smallest step fits, so each restart is one that nothing else would spare.
+
+// kept returns the memory that a replica waits for, if the set is to free it.
+func (v *view) kept(r replica) *v1alpha1.KeptMemory {
+	if v.spec.WhenMemoryIsKept == v1alpha1.WhenMemoryIsKeptWait || r.Status.Replica == nil || r.is(v1alpha1.ReplicaLeaving) {
+		return nil
+	}
+	return r.Status.Replica.Kept
+}
+
+// reclaimAt returns when the revision has had its time to give that memory back, or zero.
+func (v *view) reclaimAt(r replica) time.Time {
+	if kept := v.kept(r); kept != nil {
+		return kept.Since.Add(v.deadline() / 10)
+	}
+	return time.Time{}
+}
+
+func (v *view) isDueToReclaim(r replica) bool { return v.kept(r) != nil && v.reached(v.reclaimAt(r)) }
+
+// awaitsRestart reports whether what holds a replica up is for the set to end.
+func (v *view) awaitsRestart(r replica) bool {
+	return v.kept(r) != nil && r.Spec.Replica.Restart == nil
+}
+
+// needsCover reports whether requests would have to go elsewhere while a revision restarts in a replica.
+func (v *view) needsCover(r replica, revision string) bool {
+	mayHaveMoved := v.status.Order != nil && !v.isIn(v1alpha1.PhaseGrowing)
+	return r.is(v1alpha1.ReplicaServing) && (v.counts()[revision] > 0 || mayHaveMoved && v.countsAfterOrder()[revision] > 0)
+}
+
+// cover counts the other replicas that could take those requests.
+func (v *view) cover(r replica, revision string) int {
+	return count(v.present(), func(other replica) bool { return other.Name != r.Name && other.canTake(revision) })
+}
+
+// isReplacedForMemory reports whether a replica is the only one, and so cannot restart what is in its way.
+func (v *view) isReplacedForMemory(r replica) bool {
+	return v.desiredReplicas() == 1 && v.isDueToReclaim(r) && v.needsCover(r, v.kept(r).Revision)
+}
+
+// mayRestart allows one replica to be out, and none while any has yet to answer.
+func (v *view) mayRestart(r replica) bool {
+	if r.answer == nil || !v.isDueToReclaim(r) || v.isReplacedForMemory(r) {
+		return false
+	}
+	revision := v.kept(r).Revision
+	return !v.needsCover(r, revision) || !v.awaitsAnswers() && v.cover(r, revision) >= max(1, v.desiredReplicas()-1)
+}
+
+// beginsRestart reports whether it is a replica's turn.
+func (v *view) beginsRestart(r replica) bool {
+	if !v.mayRestart(r) {
+		return false
+	}
+	present := v.present()
+	isRestarting := func(other replica) bool { return other.Spec.Replica.Restart != nil }
+	first := slices.IndexFunc(present, v.mayRestart)
+	return !slices.ContainsFunc(present, isRestarting) && first >= 0 && present[first].Name == r.Name
+}
+
+func (v *view) restartOf(r replica) (*v1alpha1.ReplicaRestart, decision.Event) {
+	kept := v.kept(r)
+	return &v1alpha1.ReplicaRestart{Revision: kept.Revision, PodUID: kept.PodUID, DrainSeconds: v.drainSeconds()},
+		decision.Normal(v1alpha1.EventRestarting, "%v", r.problem(kept.Revision+" is restarted, as it keeps memory that the release needs"))
+}
+
+// endsRestart reports whether the new Pod is up, or the old one is needed after all.
+func (v *view) endsRestart(r replica) bool {
+	restart := r.Spec.Replica.Restart
+	switch {
+	case restart == nil:
+		return false
+	case v.revision(restart.Revision).Name == "", v.needsCover(r, restart.Revision) && !v.isServedElsewhere(r, restart.Revision):
+		return true
+	}
+	return r.answer != nil && r.revision(restart.Revision).Problem == ""
+}
+
+func (v *view) isServedElsewhere(r replica, revision string) bool {
+	return slices.ContainsFunc(v.serving(), func(other replica) bool { return other.Name != r.Name && other.revision(revision).Serving })
+}
+
+func (r replica) restarts(revision string) bool {
+	return r.Spec.Replica.Restart != nil && r.Spec.Replica.Restart.Revision == revision
+}

@@ -1,0 +1,45 @@
+{{- if include "polypod.holdsEvictions" . }}
+{{- $name := printf "%s-evictions" .Release.Name }}
+# The controller writes a certificate here, and its CA into the configuration.
+apiVersion: v1
+kind: Secret
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+spec:
+  selector:
+    {{- include "polypod.labels" . | nindent 4 }}
+    app.kubernetes.io/component: controller
+  ports:
+  - {name: https, port: 443, targetPort: webhook}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: {{ $name }}}
+webhooks:
+# An Eviction has none of its Pod's labels, so no selector can narrow this.
+- name: evictions.polypod.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /evictions}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+{{- if gt (int .Values.controller.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: {{ .Release.Name }}-controller, namespace: {{ .Release.Namespace }}}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "polypod.labels" . | nindent 6 }}
+      app.kubernetes.io/component: controller
+{{- end }}
+{{- end }}

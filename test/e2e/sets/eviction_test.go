@@ -1,0 +1,43 @@
+//go:build e2e
+
+package sets
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+)
+
+// traffic waits for a first answer, and then sends requests at a steady rate.
+func (s *set) traffic(t *testing.T, perSecond float64) *lab.Traffic {
+	t.Helper()
+	ask := s.client(t)
+	s.awaitAnswer(t, ask, "hello from v1")
+	return lab.StartTraffic(t, perSecond, func(int) error { _, err := ask(); return err })
+}
+
+// onlyReplica returns the anchor and the member of a set that has one of each.
+func (s *set) onlyReplica(t *testing.T) (anchor, member *corev1.Pod) {
+	return &s.pods(t, v1alpha1.LabelRole, v1alpha1.RoleAnchor)[0], &s.pods(t, v1alpha1.LabelServing, "true")[0]
+}
+
+// testEviction asks once for the eviction of the only replica, and gives up.
+func testEviction(t *testing.T, s *set) {
+	s.Spec.Replicas = new(int32(1))
+	traffic := s.open(t).traffic(t, 20)
+	anchor, member := s.onlyReplica(t)
+
+	lab.Check(t, s.Evict(anchor, metav1.DryRunAll))
+	if marks := s.kubectl(t, "get", "polypods", "-o", `jsonpath={.items[*].metadata.annotations.polypod\.io/evicted}`); marks != "" {
+		t.Fatalf("a dry run has left the annotation %s", marks)
+	}
+	s.WantHeld(t, member, "is replacing its replica")
+	s.WantHeld(t, anchor, "is replacing its replica")
+	s.AwaitGone(t, anchor)
+	s.awaitSettled(t)
+	traffic.Stop().WantNoFailure(t, s.ns())
+}
