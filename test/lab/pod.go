@@ -183,6 +183,10 @@ func Request(method, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return send(client, req)
+}
+
+func send(client *http.Client, req *http.Request) (string, error) {
 	resp, err := client.Do(req)
 	if err != nil {
 		return "", err
@@ -190,7 +194,7 @@ func Request(method, url string) (string, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s %s: %s: %s", method, url, resp.Status, body)
+		err = fmt.Errorf("%s for %s %s: %s", resp.Status, req.Method, req.URL, body)
 	}
 	return string(body), err
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -87,4 +88,17 @@ func (all Exchanges) WantNoFailure(t T, what string) {
 	} else if len(all) == 0 {
 		t.Fatalf("none was sent")
 	}
+}
+
+// GetAs sends one request, for a host and with some headers. Any status but 200 is an error.
+func GetAs(client *http.Client, url, host string, headers map[string]string) (string, error) {
+	req, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
+	}
+	req.Host = host
+	for name, value := range headers {
+		req.Header.Set(name, value)
+	}
+	return send(client, req)
 }

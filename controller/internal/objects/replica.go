@@ -2,6 +2,7 @@ package objects
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,9 @@ const (
 	// maxPrefix is what that leaves before a dash and a revision's name.
 	maxPrefix = maxName - 1 - plan.MaxRevisionName
 )
+
+// labelShape is a hash of an anchor's budget and constraints.
+const labelShape = "polypod.io/shape"
 
 // joined returns a prefix and a suffix, with as much of the first as fits in a length.
 func joined(prefix, suffix string, length int) string {
@@ -46,16 +50,22 @@ func Replica(set *v1alpha1.PolyPodSet, id string, spec v1alpha1.Spec) *v1alpha1.
 
 // ReplicaAnchor returns the constraints of a set's anchors. They keep apart, unless the
 // set has its own say in how Pods are spread.
-func ReplicaAnchor(set *v1alpha1.PolyPodSet) v1alpha1.Anchor {
+func ReplicaAnchor(set *v1alpha1.PolyPodSet, budget v1alpha1.Resources) v1alpha1.Anchor {
 	anchor := *set.Spec.Anchor.DeepCopy()
 	affinity := cmp.Or(anchor.Affinity, &corev1.Affinity{})
 	if len(anchor.TopologySpreadConstraints) > 0 || affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil {
 		return anchor
 	}
-	others := &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRole: v1alpha1.RoleAnchor}}
-	affinity.PodAntiAffinity = &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
-		Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: others, TopologyKey: corev1.LabelHostname},
-	}}}
+	// An anchor of another shape is about to be replaced, so it is the better neighbour.
+	shape := map[string]string{labelShape: Hash([]string{Hash(anchor), fmt.Sprint(budget.CPU.MilliValue(), budget.Memory.Value())})}
+	others := map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRole: v1alpha1.RoleAnchor}
+	anchor.Labels, affinity.PodAntiAffinity = merge(anchor.Labels, shape), &corev1.PodAntiAffinity{}
+	for _, avoided := range []map[string]string{others, merge(others, shape)} {
+		preferred := &affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+		*preferred = append(*preferred, corev1.WeightedPodAffinityTerm{
+			Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{LabelSelector: &metav1.LabelSelector{MatchLabels: avoided}, TopologyKey: corev1.LabelHostname},
+		})
+	}
 	anchor.Affinity = affinity
 	return anchor
 }

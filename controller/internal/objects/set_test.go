@@ -57,7 +57,7 @@ func TestReplicasKeepApartUnlessTheSetSaysHow(t *testing.T) {
 			t.Fatal(err)
 		}
 		before := fmt.Sprint(set.Spec.Anchor)
-		if got := fmt.Sprint(ReplicaAnchor(set)); strings.Contains(got, corev1.LabelHostname) != want || fmt.Sprint(set.Spec.Anchor) != before {
+		if got := fmt.Sprint(ReplicaAnchor(set, set.Spec.Budget)); strings.Contains(got, corev1.LabelHostname) != want || fmt.Sprint(set.Spec.Anchor) != before {
 			t.Errorf("%s became %s", anchor, got)
 		}
 	}

@@ -28,7 +28,7 @@ var urgency = []string{
 
 // findReplacements gives each reason a message that can follow "as".
 func (v *view) findReplacements() map[string]decision.Cause {
-	all, anchor := map[string]decision.Cause{}, objects.ReplicaAnchor(v.Set)
+	all, anchor := map[string]decision.Cause{}, objects.ReplicaAnchor(v.Set, v.status.Budget)
 	for _, r := range v.staying() {
 		switch {
 		case v.isLost(r):

@@ -72,7 +72,7 @@ func (v *view) newReplica() []decision.Batch {
 			return nil
 		}
 	}
-	p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, objects.ReplicaAnchor(v.Set), own))
+	p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, objects.ReplicaAnchor(v.Set, v.status.Budget), own))
 	return []decision.Batch{{Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name)}}
 }
 

@@ -40,7 +40,10 @@ type node struct {
 	role *process
 	// down is a node with no power, and rejects one whose kubelet admits no new Pod.
 	down, tainted, rejects, agentDown bool
-	renewed                           time.Time
+	// Neither of these takes an anchor. Only the scheduler knows of the second.
+	cordoned, full bool
+	drainer        drainer
+	renewed        time.Time
 	// changed is set if the agent has yet to look at a change of its containers.
 	changed bool
 	// closedByHand has the UIDs of the agent's PolyPods in which a step was.
@@ -191,6 +194,10 @@ func (w *world) podAction(pod *corev1.Pod) func() {
 		return func() { w.crash(pod) }
 	case wasRunning && image == overflows && time.Since(since) >= shortLife:
 		return func() { w.evict(pod, "Evicted") }
+	case runs && !isReady(pod) && condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue: // its node is back
+		return func() { w.editPod(pod, func(pod *corev1.Pod) { setCondition(pod, corev1.PodReady, true) }) }
+	case runs && w.keepsMemory && versionOf(pod) != "" && container.UsedBytes < container.Limits.MemoryBytes/10*9:
+		return func() { n.Use(string(pod.UID), container.Limits.MemoryBytes/10*9) }
 	case n.rejects && len(pod.Status.ContainerStatuses) == 0:
 		return func() { w.evict(pod, "OutOfcpu") }
 	case !runs && !time.Now().Before(w.nextStart[pod.UID]):

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/cluster"
+	"github.com/polypod/polypod/controller/internal/eviction"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/rollout"
@@ -24,6 +25,7 @@ type mutant struct {
 	decide func(rollout.Observed) rollout.Decision
 	reads  func(*process, *kube.PolyPods)
 	sets   func(*cluster.SetReconciler)
+	guard  func(*eviction.Guard)
 	// breaks is the invariant that must show it.
 	breaks string
 	// firstSeed saves time for one that few schedules catch, by starting at one that did.

@@ -136,7 +136,7 @@ func (w *world) pod(version string) *corev1.Pod {
 	return nil
 }
 
-// evictAll deletes a node's Pods, as a drain does, or Kubernetes once it is lost.
+// evictAll deletes a node's Pods, as a drain does that asks no webhook, or Kubernetes once it is lost.
 func (w *world) evictAll(n *node) {
 	w.logf("the Pods of %s are evicted", n.name)
 	w.harm()
@@ -160,22 +160,18 @@ func (w *world) stopPolyPod(n *node, wipe bool) {
 func (w *world) powerOff(n *node) {
 	w.stopPolyPod(n, false)
 	w.logf("%s is lost", n.name)
-	w.harm()
-	n.down = true
 	for _, pod := range last(w.pods) {
-		if pod.Spec.NodeName == n.name {
-			n.Stop(string(pod.UID))
-			w.editPod(pod, func(pod *corev1.Pod) { setCondition(pod, corev1.PodReady, false) })
-		}
+		n.Stop(string(pod.UID))
 	}
+	w.lose(n)
 }
 
 // repair ends whatever is wrong with a node.
 func (w *world) repair(n *node) {
-	if n.down || n.tainted || n.rejects || n.agentDown {
+	if n.down || n.tainted || n.rejects || n.agentDown || n.cordoned || n.full {
 		w.logf("%s is repaired", n.name)
 	}
-	n.down, n.tainted, n.rejects = false, false, false
+	n.down, n.tainted, n.rejects, n.cordoned, n.full, n.drainer = false, false, false, false, false, drainer{}
 	if n.agentDown {
 		w.startAgent(n)
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,6 +30,7 @@ type process struct {
 	polypods, sets queue
 	heartbeats     *cluster.Heartbeats
 	cache          cache
+	nodes          [2]nodeState
 	// calls are the handover's, and queries those to Prometheus, which have been started
 	// and have yet to arrive.
 	calls, queries []func(context.Context)
@@ -40,7 +41,7 @@ type process struct {
 
 // newProcess returns one whose first list may come from an API server that is far behind.
 func (w *world) newProcess(n *node) (*process, *kube.PolyPods) {
-	p := &process{w: w, node: n, cache: w.newest(), began: time.Now()}
+	p := &process{w: w, node: n, cache: w.newest(), nodes: w.nodeStates(), began: time.Now()}
 	if w.chance(10 * w.faultRate) {
 		for _, at := range []*int{&p.cache.polypods, &p.cache.pods, &p.cache.sets, &p.cache.routes, &p.cache.endpoints} {
 			if *at > 0 {
@@ -69,7 +70,7 @@ func (w *world) startClusterRole() {
 	}
 	p, polypods := w.newProcess(nil)
 	r := &cluster.Reconciler{PolyPods: polypods, Events: p, Decide: rollout.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.polypods)}
-	sets := &cluster.SetReconciler{Cache: cached{p}, Live: live{p}, Writer: live{p}, Events: p, Decide: set.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.sets)}
+	sets := &cluster.SetReconciler{Cache: cached{p}, Live: live{p}, Nodes: cached{p}, Writer: live{p}, Events: p, Decide: set.Decide, NewID: w.nextID, Handovers: p.newRunner(&p.sets)}
 	sets.Metrics = &prometheus.Runner{Source: monitor{p}, Go: func(call func(context.Context)) { p.queries = append(p.queries, call) }, Wake: sets.Handovers.Wake}
 	if w.mutant.sets != nil {
 		w.mutant.sets(sets)
@@ -110,15 +111,22 @@ func (n *node) stopRole() {
 
 // Eventf implements events.EventRecorder.
 func (p *process) Eventf(about, _ runtime.Object, kind, reason, _, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
 	if replica, isPolyPod := about.(*kube.PolyPod); isPolyPod && replica.Spec.Replica != nil {
 		p.w.tally["replica's "+reason]++
-		p.w.detailf("%s Event %s of %s: %s", kind, reason, replica.Name, fmt.Sprintf(format, args...))
+		p.w.detailf("%s Event %s of %s: %s", kind, reason, replica.Name, message)
 		return
 	}
-	if p.w.tally[reason]++; reason == v1alpha1.EventReplicaLeaving && kind == corev1.EventTypeWarning {
-		p.w.tally["laggards replaced"]++
+	if p.w.tally[reason]++; reason == v1alpha1.EventReplicaLeaving {
+		for why, phrase := range map[string]string{
+			"laggards": "cannot follow", "lost replicas": "node is not Ready", "evicted replicas": "being evicted", "crowded replicas": "shares its node", "replicas that keep memory": "keeps memory",
+		} {
+			if strings.Contains(message, phrase) {
+				p.w.tally[why+" replaced"]++
+			}
+		}
 	}
-	p.w.logf("  %s Event %s: %s", kind, reason, fmt.Sprintf(format, args...))
+	p.w.logf("  %s Event %s: %s", kind, reason, message)
 }
 
 // request is a call to the API server.
@@ -181,6 +189,9 @@ func (p *process) actions() (actions []func()) {
 	}
 	if p.cache != newest {
 		actions = append(actions, p.catchUp)
+	}
+	if p.node == nil && p.w.set() != nil && p.nodes != p.w.nodeStates() {
+		actions = append(actions, func() { p.nodes = p.w.nodeStates(); p.sets.add(key.Name) })
 	}
 	for _, pending := range []*[]func(context.Context){&p.calls, &p.queries} {
 		if len(*pending) == 0 || pending == &p.calls && p.w.router.hangs {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -16,8 +17,10 @@ func (w *world) schedule(pod *corev1.Pod) func() {
 	if objects.Gated(pod) {
 		return nil
 	}
-	required := objects.NodeOf(pod)
-	fits := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.down || n.tainted || required != "" && n.name != required })
+	fits := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool {
+		matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: n.metadata()}) // the terms are valid
+		return !matches || n.down || n.tainted || versionOf(pod) == "" && (n.cordoned || n.full)
+	})
 	if len(fits) == 0 && condition(pod, corev1.PodScheduled) != nil {
 		return nil
 	}

@@ -172,7 +172,8 @@ func (w *world) checkSetCounts() {
 // checkReplica follows every write of one. before is nil if it is new.
 func (w *world) checkReplica(before, p *kube.PolyPod) {
 	if before == nil {
-		if n := len(w.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing)); n > w.ledger.mostReplicas+1 {
+		isLost := func(p *kube.PolyPod) bool { return w.ledger.lost[p.Name] }
+		if n := len(slices.DeleteFunc(w.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing), isLost)); n > w.ledger.mostReplicas+1 {
 			w.fail("replicas", "it has %d that are not leaving, and spec.replicas is %d", n, w.ledger.mostReplicas)
 		}
 		return
@@ -184,6 +185,11 @@ func (w *world) checkReplica(before, p *kube.PolyPod) {
 	}
 	if !semantic.Equal(before.Spec.Budget, p.Spec.Budget) {
 		w.fail("replicas", "the budget of %s is immutable", p.Name)
+	}
+	if restartOf(before) != restartOf(p) && restartOf(p).PodUID != "" && slices.ContainsFunc(w.replicas(v1alpha1.ReplicaServing), func(other *kube.PolyPod) bool {
+		return other.Name != p.Name && restartOf(other).PodUID != "" && !w.ledger.lost[other.Name]
+	}) {
+		w.fail("restarts", "%s is not the only replica that restarts", p.Name)
 	}
 	if before.Spec.Replica.State == v1alpha1.ReplicaJoining && p.Spec.Replica.State == v1alpha1.ReplicaServing && p.Spec.Replica.Step != nil {
 		w.tally["joins in mid-step"]++
@@ -198,7 +204,7 @@ func (w *world) checkLeaving(p *kube.PolyPod) {
 	l := &w.ledger
 	isUp := func(r v1alpha1.RevisionStatus) bool { return r.Users > 0 && l.up[r.Service] }
 	lags := slices.ContainsFunc(l.status.Lagging, func(r v1alpha1.LaggingReplica) bool { return r.Name == p.Name })
-	isSound := !lags && slices.ContainsFunc(l.status.Revisions, isUp) && !slices.ContainsFunc(w.members(p.Name), func(pod *corev1.Pod) bool { return !isReady(pod) })
+	isSound := !lags && !l.lost[p.Name] && slices.ContainsFunc(l.status.Revisions, isUp) && !slices.ContainsFunc(w.members(p.Name), func(pod *corev1.Pod) bool { return !isReady(pod) })
 	if n := len(w.replicas(v1alpha1.ReplicaServing)); isSound && n < l.fewestReplicas {
 		w.fail("replicas", "%s leaves, and only %d serve", p.Name, n)
 	}
@@ -244,6 +250,7 @@ func (w *world) checkConditions() {
 func (w *world) checkReady() {
 	s := w.set()
 	replicas, revisions := w.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing), plan.Revisions(&s.PolyPodSet)
+	replicas = slices.DeleteFunc(replicas, func(p *kube.PolyPod) bool { return len(p.Spec.Replica.SpreadTo) > 0 && p.Status.Node == "" })
 	if len(replicas) != desiredReplicas(s) {
 		w.fail("truth", "it is Ready with %d replicas", len(replicas))
 	}

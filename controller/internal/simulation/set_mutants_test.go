@@ -1,14 +1,19 @@
 package simulation
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/cluster"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/eviction"
 	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/controller/internal/prometheus"
 	"github.com/polypod/polypod/controller/internal/rollout"
@@ -50,6 +55,11 @@ func readingUnknownAs(value float64) func(*set.Observed) {
 		}
 	}
 }
+
+// noSets is a source in which every replica is an orphan.
+type noSets struct{ kube.SetSource }
+
+func (noSets) Set(context.Context, client.ObjectKey) (*kube.PolyPodSet, error) { return nil, nil }
 
 var setMutants = map[string]mutant{
 	"a step waits for one replica": {breaks: "grown", sets: setSeeing(func(o *set.Observed) {
@@ -189,6 +199,23 @@ var setMutants = map[string]mutant{
 			o.Set.Spec.Handover.DrainSeconds = new(int32(0))
 		}
 	})},
+	"an eviction is not held": {breaks: "served", guard: func(g *eviction.Guard) { g.Sets = noSets{g.Sets} }},
+	"a restart does not drain": {breaks: "drained", decide: seeing(func(o *rollout.Observed) {
+		if said := o.PolyPod.Status.Replica; said != nil && said.Draining != nil {
+			said.Draining.Since.Time = time.Time{}
+		}
+	})},
+	"all replicas restart at once": {breaks: "restarts", sets: setDeciding(func(o set.Observed, d *set.Decision) {
+		for _, p := range o.Replicas {
+			if said := p.Status.Replica; said != nil && said.Kept != nil && p.Spec.Replica.Restart == nil {
+				after := p.DeepCopy()
+				after.Spec.Replica.Restart = &v1alpha1.ReplicaRestart{Revision: said.Kept.Revision, PodUID: said.Kept.PodUID}
+				d.Changes.Update = append(d.Changes.Update, decision.Update{Before: p, After: after})
+			}
+		}
+	})},
+	"it never restarts":        {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Set.Spec.WhenMemoryIsKept = v1alpha1.WhenMemoryIsKeptWait })},
+	"it sees no nodes":         {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Nodes = nil })},
 	"it never wakes by itself": {breaks: "recovery", sets: setDeciding(func(_ set.Observed, d *set.Decision) { d.WakeAt = time.Time{} })},
 }
 

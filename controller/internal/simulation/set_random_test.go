@@ -116,6 +116,10 @@ func (w *world) setEdits() []func() {
 		func() { w.scale(pick[int32](w, 1, 2, 3)) },
 		func() { w.scale(pick[int32](w, 0, 0, 2)) },
 		func() { w.setBudget(w.randomBudget(&w.set().Spec)) },
+		func() {
+			class := pick(w, "", "high")
+			w.editSet("the anchors' priority is "+class, func(spec *v1alpha1.SetSpec) { spec.Anchor.PriorityClassName = class })
+		},
 		func() { w.editSet("paused or not", func(spec *v1alpha1.SetSpec) { spec.Paused = !spec.Paused }) },
 		func() {
 			steps := pick(w, nil, []int64{1, 1, 1, 1, 1}, []int64{1, 2, 1})
@@ -172,6 +176,10 @@ func (w *world) setMishaps() []func() {
 	}
 	return append(w.clusterMishaps(),
 		w.drift,
+		func() { w.drain(pick(w, w.nodes...)) },
+		func() { w.drain(pick(w, w.nodes...)) },
+		func() { w.cutOff(pick(w, w.nodes...)) },
+		func() { pick(w, w.nodes...).full = true },
 		withReplica(func(p *kube.PolyPod) { w.sicken(p.Name) }),
 		withReplica(func(p *kube.PolyPod) {
 			w.logf("someone deletes %s", p.Name)
@@ -214,8 +222,9 @@ func (w *world) repairAny() {
 func (w *world) playSet() {
 	spec := w.randomSetSpec()
 	w.network.controllerLag, w.gateway.lag = pick(w, 0, time.Second, 12*time.Second), pick(w, 0, 2*time.Second, 15*time.Second)
-	w.gateway.missing, w.gateway.wantsEndpoints = w.chance(0.05), w.chance(0.3)
-	w.logf("%d replicas, %v, %s, resize %q, proxies take %v", *spec.Replicas, &spec.Budget.Memory, describeHandover(spec.Handover), spec.Resize, w.network.proxyLag)
+	w.gateway.missing, w.gateway.wantsEndpoints, w.keepsMemory = w.chance(0.05), w.chance(0.3), w.chance(0.25)
+	w.logf("%d replicas, %v, %s, resize %q, proxies take %v, keeps its memory: %v",
+		*spec.Replicas, &spec.Budget.Memory, describeHandover(spec.Handover), spec.Resize, w.network.proxyLag, w.keepsMemory)
 	w.createSet(spec, nil)
 	if w.chance(0.85) {
 		w.runUntil(time.Minute, func() bool { return w.is(v1alpha1.ConditionReady) && !w.ledger.harmed })
@@ -295,7 +304,7 @@ func (w *world) settleSet() {
 		if w.set().Generation < edits+5 {
 			w.followAdvice()
 		}
-		return w.is(v1alpha1.ConditionReady) && w.network.isAtRest() && !w.ledger.harmed && !w.hasLeftovers()
+		return w.is(v1alpha1.ConditionReady) && w.network.isAtRest() && !w.ledger.harmed && !w.hasLeftovers() && w.isSpread()
 	})
 	if !settled {
 		w.fail("recovery", "it does not settle: %+v", w.condition(v1alpha1.ConditionReady))
@@ -345,7 +354,7 @@ func (w *world) followAdvice() {
 			w.retry()
 		}
 	case ready.Reason == v1alpha1.ReasonHandoverRefused:
-		w.editSet("try again", func(*v1alpha1.SetSpec) {})
+		w.editSet("try again", func(spec *v1alpha1.SetSpec) { spec.ProgressDeadlineSeconds++ })
 	case says("spec.replicas is above 0"):
 		w.scale(1)
 	case says("spec.budget {"):
@@ -392,6 +401,7 @@ func TestRandomSetSchedules(t *testing.T) {
 		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
 		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "replicas left sick",
 		"budgets taken from the advice", "steps of tenants", "moves in a window", "sign-ups in mid-release", "rollbacks outside a window", "checks passed by metrics",
+		"evictions held", "drains", "evicted replicas replaced", "lost replicas replaced", "crowded replicas replaced", "replicas that keep memory replaced", v1alpha1.EventRestarting,
 		"unknown metrics", v1alpha1.EventStepUndone, v1alpha1.ReasonRolledBack, v1alpha1.EventRetrying,
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)

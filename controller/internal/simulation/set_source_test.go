@@ -48,6 +48,10 @@ func (c cached) Set(_ context.Context, key client.ObjectKey) (*kube.PolyPodSet, 
 	return named(c.w.sets[c.cache.sets], key.Name), nil
 }
 
+func (c cached) Replicas(_ context.Context, key client.ObjectKey) ([]*v1alpha1.PolyPod, error) {
+	return c.w.replicasAt(c.cache, key.Name), nil
+}
+
 func (c cached) SetObjects(_ context.Context, key client.ObjectKey) (set.Objects, error) {
 	all := c.w.trafficAt(c.cache, key.Name)
 	all.Replicas = c.w.replicasAt(c.cache, key.Name)
@@ -62,9 +66,14 @@ func (l live) Set(_ context.Context, key client.ObjectKey) (s *kube.PolyPodSet, 
 	return s, err
 }
 
-func (l live) SetObjects(_ context.Context, key client.ObjectKey) (all set.Objects, err error) {
-	var replicas []*v1alpha1.PolyPod
-	if err := l.request(func() error { replicas = l.w.replicasAt(l.w.newest(), key.Name); return nil }); err != nil {
+func (l live) Replicas(_ context.Context, key client.ObjectKey) (replicas []*v1alpha1.PolyPod, err error) {
+	err = l.request(func() error { replicas = l.w.replicasAt(l.w.newest(), key.Name); return nil })
+	return replicas, err
+}
+
+func (l live) SetObjects(ctx context.Context, key client.ObjectKey) (all set.Objects, err error) {
+	replicas, err := l.Replicas(ctx, key)
+	if err != nil {
 		return all, err
 	}
 	err = l.request(func() error { all = l.w.trafficAt(l.w.newest(), key.Name); return nil })

@@ -291,7 +291,7 @@ func TestSetSaysThatEditsWaitForANewBudget(t *testing.T) {
 			n.tainted = true
 		}
 		s.setBudget(size(1000, 300))
-		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "new spec.budget, and other edits wait", "no node is available")
+		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "the budget has changed, and other edits wait", "Add a node", "no node is available")
 		s.setBudget(newSetSpec().Budget)
 		s.reach()
 	})

@@ -30,6 +30,8 @@ type ledger struct {
 	born map[string]int
 	// excused are the Pods that may be too small, through no fault of the set's.
 	excused []types.UID
+	// lost has the replicas whose nodes have been.
+	lost map[string]bool
 	// harmed is set from a fault until the controller has had the time to learn of it.
 	harmed bool
 	// up has the Services that have led to a Ready Pod in every proxy, with no harm since.
@@ -238,9 +240,21 @@ func (w *world) checkDeletion(object client.Object) {
 		}
 	case *kube.PolyPod:
 		for _, pod := range w.members(object.Name) {
-			if isReady(pod) && slices.ContainsFunc(w.proxied(serviceOf(versionOf(pod))), func(s *endpointSlice) bool { return slices.Contains(s.pods, pod.UID) }) {
-				w.fail("drained", "%s is deleted while a proxy has its Pod %s", object.Name, pod.Name)
-			}
+			w.checkDrained(pod)
 		}
+	case *corev1.Pod:
+		if p := named(last(w.polypods), object.Labels[v1alpha1.LabelName]); p != nil && restartOf(p).PodUID == string(object.UID) && !w.ledger.harmed {
+			w.checkDrained(object)
+		}
+	}
+}
+
+func restartOf(p *kube.PolyPod) v1alpha1.ReplicaRestart {
+	return *cmp.Or(cmp.Or(p.Spec.Replica, &v1alpha1.Replica{}).Restart, &v1alpha1.ReplicaRestart{})
+}
+
+func (w *world) checkDrained(pod *corev1.Pod) {
+	if isReady(pod) && slices.ContainsFunc(w.proxied(serviceOf(versionOf(pod))), func(s *endpointSlice) bool { return slices.Contains(s.pods, pod.UID) }) {
+		w.fail("drained", "%s is deleted while a proxy has it", pod.Name)
 	}
 }

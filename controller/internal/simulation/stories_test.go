@@ -120,6 +120,9 @@ func (s story) home() *node { return s.node(s.polypod().Status.Node) }
 
 func (s story) containers() (ids []string) {
 	for _, pod := range last(s.pods) {
+		if pod.Spec.NodeName == "" {
+			continue
+		}
 		container, _ := s.node(pod.Spec.NodeName).Container(string(pod.UID))
 		ids = append(ids, container.ID)
 	}

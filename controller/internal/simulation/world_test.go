@@ -41,11 +41,13 @@ type world struct {
 	noEndpoints bool
 	nextPeriod  time.Time
 	// sick has the PolyPods in which no container that starts becomes Ready.
-	sick    map[string]bool
-	network network
-	gateway gateway
-	ledger  ledger
-	trials  trials
+	sick map[string]bool
+	// keepsMemory has each member fill most of its limit, and give nothing back.
+	keepsMemory bool
+	network     network
+	gateway     gateway
+	ledger      ledger
+	trials      trials
 
 	dice *rand.Rand
 	// faultRate is the chance that a call is lost, and busyRate that something else
@@ -67,7 +69,7 @@ func newWorld(seed uint64, m mutant) *world {
 		apiServer: newAPIServer(), sick: map[string]bool{},
 		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
 	}
-	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}, born: map[string]int{}}
+	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}, born: map[string]int{}, lost: map[string]bool{}}
 	w.trials = trials{blamed: map[string]bool{}, failed: map[string]bool{}}
 	w.router = router{w: w, answered: map[string]handover.Outcome{}, told: map[string]*process{}}
 	for i, name := range []string{"node1", "node2"} {
@@ -126,7 +128,7 @@ func (w *world) processes() []*process {
 
 // act has one party do one thing, and reports whether any had something to do.
 func (w *world) act() bool {
-	actions := slices.Concat(w.kubernetesActions(), w.endpointActions(), w.gatewayActions())
+	actions := slices.Concat(w.kubernetesActions(), w.endpointActions(), w.gatewayActions(), w.drainActions())
 	for _, n := range w.nodes {
 		n.notify()
 	}
@@ -162,6 +164,9 @@ func (w *world) step() {
 		return
 	}
 	moments, isRetrying := []time.Time{w.nextPeriod, w.network.syncAt, w.gateway.actAt}, false
+	for _, n := range w.nodes {
+		moments = append(moments, n.drainer.retryAt)
+	}
 	for _, p := range w.processes() {
 		for _, it := range slices.Concat(p.polypods.items, p.sets.items) {
 			moments, isRetrying = append(moments, it.due), isRetrying || it.backoff > 0

@@ -4,8 +4,6 @@ package sets
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -57,24 +55,8 @@ func (s *set) clientOf(t *testing.T, tenant v1alpha1.Tenant) func() (answer, err
 func httpClient(address, host string, headers map[string]string) func() (answer, error) {
 	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	return func() (answer, error) {
-		req, err := http.NewRequest(http.MethodGet, "http://"+address, nil)
-		if err != nil {
-			return answer{}, err
-		}
-		req.Host = host
-		for name, value := range headers {
-			req.Header.Set(name, value)
-		}
-		resp, err := client.Do(req)
-		if err != nil {
-			return answer{}, err
-		}
-		defer resp.Body.Close()
-		body, err := io.ReadAll(resp.Body)
-		if err == nil && resp.StatusCode != http.StatusOK {
-			err = fmt.Errorf("%s: %s", resp.Status, body)
-		}
-		return parseAnswer(string(body)), err
+		body, err := lab.GetAs(client, "http://"+address, host, headers)
+		return parseAnswer(body), err
 	}
 }
 

@@ -1,0 +1,107 @@
+package simulation
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/costmodel"
+)
+
+// tellOfKeptMemory is tellOfSet for an application that gives none back, in a budget that
+// has room for a step of one user.
+func tellOfKeptMemory(t *testing.T, replicas int32, when v1alpha1.WhenMemoryIsKept, run func(story)) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+		spec.Replicas, spec.WhenMemoryIsKept, spec.Budget = &replicas, when, size(1000, 160)
+	}, func(s story) {
+		s.keepsMemory = true
+		s.runFor(period)
+		run(s)
+	})
+}
+
+// plannedRestarts returns what "polypod plan" says of that release.
+func plannedRestarts(t *testing.T) int {
+	version := costmodel.Version{Base: costmodel.Resources{MemoryBytes: 16 * mib}, PerUser: costmodel.Resources{MemoryBytes: 24 * mib}}
+	old, next := version, version
+	old.Name, old.Users, next.Name = "old", 4, "new"
+	p := costmodel.PolyPod{Budget: costmodel.Resources{MemoryBytes: 160 * mib}, Versions: []costmodel.Version{old, next}}
+	plan, err := costmodel.NewPlan(p, costmodel.Migration{From: "old", To: "new"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return int(plan.Restarts())
+}
+
+func TestSetRestartsWhatKeepsItsMemory(t *testing.T) {
+	t.Run("InTurn", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.release("second")
+			s.reach()
+			s.wantTally(v1alpha1.EventRestarting, 2*plannedRestarts(t))
+			s.wantTally(v1alpha1.EventReplicaCreated, 2)
+			s.wantGolden()
+		})
+	})
+	t.Run("ByReplacingItsOnlyReplica", func(t *testing.T) {
+		tellOfKeptMemory(t, 1, "", func(s story) {
+			s.release("second")
+			s.reach()
+			s.wantTally(v1alpha1.EventRestarting, 0)
+			s.wantTally(v1alpha1.EventReplicaCreated, 1+plannedRestarts(t))
+		})
+	})
+	t.Run("InMoreReplicasThanADeadlineHasTimeFor", func(t *testing.T) {
+		tellOfKeptMemory(t, 8, "", func(s story) {
+			s.release("second")
+			s.within(time.Hour, "it is released", func() bool {
+				if !s.isAtStrength(7) || s.is(v1alpha1.ConditionStalled) {
+					s.t.Fatal("two replicas are out, or it has stalled")
+				}
+				return s.is(v1alpha1.ConditionReady)
+			})
+			s.wantTally(v1alpha1.EventReplicaLeaving, 0)
+		})
+	})
+	t.Run("InARollback", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.release("second")
+			s.within(3*deadline, "half have moved", func() bool { return s.tally[v1alpha1.EventStepCommitted] == 2 })
+			s.release("first")
+			s.reach()
+		})
+	})
+	t.Run("UnlessItComesBackInTime", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.release("second")
+			s.await(string(v1alpha1.PhaseGrowing), "more memory")
+			s.runFor(deadline/10 - 3*time.Second)
+			s.keepsMemory = false
+			s.endFaults()
+			s.reach()
+			s.wantTally(v1alpha1.EventRestarting, 0)
+		})
+	})
+	t.Run("UnlessItIsToWait", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, v1alpha1.WhenMemoryIsKeptWait, func(s story) {
+			s.release("second")
+			s.await(v1alpha1.ReasonProgressDeadlineExceeded, "more memory")
+			s.setBudget(size(1000, 300))
+			s.reach()
+			s.wantTally(v1alpha1.EventRestarting, 0)
+		})
+	})
+	t.Run("UnlessNoOtherServes", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.release("second")
+			s.within(deadline, "a restart begins", func() bool { return s.tally[v1alpha1.EventRestarting] == 1 })
+			old, containers := s.set().Status.Revisions[0], s.containers()
+			s.otherNode().tainted, s.firstNode().tainted = true, true
+			s.cutOff(s.otherNode())
+			if s.runFor(deadline); !s.isUp(old.Service) || !slices.Equal(containers, s.containers()) {
+				s.t.Errorf("the Pod was not put back")
+			}
+		})
+	})
+}
