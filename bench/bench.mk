@@ -1,4 +1,4 @@
-.PHONY: bench bench-controller bench-sharing bench-tenants
+.PHONY: bench bench-controller bench-release bench-sharing bench-tenants
 
 # BENCH names the parts to run, as in BENCH="sampler heap". The default is all.
 bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
@@ -8,6 +8,11 @@ bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
 bench-controller: build $(KUBE)/fetched ## Measure the controller's requests and its scale, with simulated nodes (root)
 	@go build -o $(TOOLS)/bench-controller ./bench/controller
 	@KUBEBUILDER_ASSETS=$(KUBE)/bin $(TOOLS)/bench-controller $(BENCH)
+
+# BENCH may name a service, after any flags, as in BENCH="-rounds 1 flask".
+bench-release: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(APPS)/fetched ## Compare a set's release with Deployments', and redraw docs/release.svg (root, long)
+	@go build -o $(TOOLS)/ ./examples/cache && go build -o $(TOOLS)/bench-release ./bench/release
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin:$(APPS)/bin $(TOOLS)/bench-release $(if $(BENCH),$(BENCH),-chart docs/release.svg)
 
 bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw docs/sharing.svg (root)
 	@go build -o $(TOOLS)/bench-sharing ./bench/sharing

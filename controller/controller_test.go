@@ -47,6 +47,7 @@ func TestOnAnAPIServer(t *testing.T) {
 		})
 	}
 	stop()
+	t.Run("certificate", func(t *testing.T) { testWebhookCertificate(t, c) })
 	t.Run("no-set-crd", func(t *testing.T) { testWithoutTheSetsCRD(t, c) })
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"image/color"
 	"math"
@@ -10,7 +9,6 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/polypod/polypod/internal/figure"
 )
@@ -50,21 +48,7 @@ func (r results) chart(extension string) ([]byte, error) {
 		panels = append(panels, p)
 	}
 
-	canvas, err := draw.NewFormattedCanvas(vg.Length(len(panels))*2.6*vg.Inch, 2.9*vg.Inch, strings.TrimPrefix(extension, "."))
-	if err != nil {
-		return nil, err
-	}
-	page := draw.New(canvas)
-	page.SetColor(color.White) // or a dark theme would hide the text
-	page.Fill(page.Path())
-	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 14, PadTop: 8, PadBottom: 8, PadLeft: 8, PadRight: 8}
-	for i, tile := range plot.Align([][]*plot.Plot{panels}, tiles, page)[0] {
-		panels[i].Draw(tile)
-	}
-	var out bytes.Buffer
-	_, err = canvas.WriteTo(&out)
-	// Most readers lack that font, and these have the same widths.
-	return bytes.ReplaceAll(out.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,sans-serif")), err
+	return figure.Row(strings.TrimPrefix(extension, "."), 2.6*vg.Inch, 2.9*vg.Inch, panels...)
 }
 
 func panel(title, x string, pairs []pair, legend bool) (*plot.Plot, error) {

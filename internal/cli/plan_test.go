@@ -244,3 +244,12 @@ func TestEveryRemedyOfPlanWorks(t *testing.T) {
 		t.Errorf("not every kind of remedy came up: %v", followed)
 	}
 }
+
+func TestPlanCountsRestarts(t *testing.T) {
+	tight := shop("memory: 1Gi", "memory: 560Mi")
+	offline(t, tight, "plan").want(0, "up to 17 restarts")
+	var plan struct{ Restarts int }
+	if offline(t, tight, "plan", "-o", "json").want(0).decode(&plan); plan.Restarts != 17 {
+		t.Errorf("the JSON has %d", plan.Restarts)
+	}
+}

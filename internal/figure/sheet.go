@@ -62,16 +62,39 @@ func Write(w io.Writer, kind string, figures ...Migration) error {
 		p.draw(draw.Crop(tiles.At(sheet, i%tiles.Cols, i/tiles.Cols), margin, -margin, margin, -margin), legend)
 	}
 
+	data, err := encode(canvas, kind)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// Row draws plots of one size side by side, as "svg" or "png".
+func Row(kind string, width, height vg.Length, plots ...*plot.Plot) ([]byte, error) {
+	canvas, err := draw.NewFormattedCanvas(vg.Length(len(plots))*width, height, kind)
+	if err != nil {
+		return nil, err
+	}
+	sheet := draw.New(canvas)
+	sheet.SetColor(color.White) // or a dark theme would hide the text
+	sheet.Fill(sheet.Path())
+	tiles := draw.Tiles{Rows: 1, Cols: len(plots), PadX: 14, PadTop: 8, PadBottom: 8, PadLeft: 8, PadRight: 8}
+	for i, tile := range plot.Align([][]*plot.Plot{plots}, tiles, sheet)[0] {
+		plots[i].Draw(tile)
+	}
+	return encode(canvas, kind)
+}
+
+func encode(canvas vg.CanvasWriterTo, kind string) ([]byte, error) {
 	var picture bytes.Buffer
 	if _, err := canvas.WriteTo(&picture); err != nil {
-		return err
+		return nil, err
 	}
 	data := picture.Bytes()
 	if kind == "svg" { // few have this typeface, but these have its widths
 		data = bytes.ReplaceAll(data, []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,Helvetica,sans-serif"))
 	}
-	_, err := w.Write(data)
-	return err
+	return data, nil
 }
 
 func (p panel) draw(c draw.Canvas, legendHeight vg.Length) {

@@ -121,3 +121,24 @@ func TestNormalize(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestOnlyASetsNodesMayBeScaledDown(t *testing.T) {
+	const containers = `spec: {containers: [{name: a}]}`
+	for _, test := range []struct {
+		template           string
+		replica            *v1alpha1.Replica
+		member, wantAnchor string
+	}{
+		{`{` + containers + `}`, nil, "/", ""},
+		{`{` + containers + `}`, &v1alpha1.Replica{}, "true/true", "true"},
+		{`{metadata: {annotations: {` + annotationSafeToEvict + `: "false"}}, ` + containers + `}`, &v1alpha1.Replica{}, "false/", "true"},
+	} {
+		p, _, _ := member(t, test.template)
+		p.Spec.Replica = test.replica
+		pod, err := Member(p, &p.Spec.Versions[0], "anchor")
+		anchor := Anchor(p, "anchor", Installation{}, nil)
+		if err != nil || pod.Annotations[annotationSafeToEvict]+"/"+pod.Annotations[annotationDaemonSetPod] != test.member || anchor.Annotations[annotationSafeToEvict] != test.wantAnchor {
+			t.Errorf("%s: got %v and %v, %v", test.template, pod.Annotations, anchor.Annotations, err)
+		}
+	}
+}

@@ -22,7 +22,7 @@ func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha
 	rejection, retrying := v.Failures.Causes(wanted)
 	fault := cmp.Or(decision.SpecFault(next.err), decision.IfError(v1alpha1.ReasonGatewayAPIMissing, v.checkGatewayAPI()),
 		decision.IfError(v1alpha1.ReasonPrometheusMissing, v.checkPrometheus()), rejection, v.replicaFault())
-	progressing := v.progressingReason(next)
+	progressing := v.withRestartNote(v.progressingReason(next))
 	problem := cmp.Or(retrying, v.replicaProblem(), v.trafficProblem(wanted))
 
 	// A pause is no reason to stall, but neither does it hide one.

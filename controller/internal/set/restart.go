@@ -1,7 +1,9 @@
 package set
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -19,10 +21,13 @@ func (v *view) kept(r replica) *v1alpha1.KeptMemory {
 	return r.Status.Replica.Kept
 }
 
-// reclaimAt returns when the revision has had its time to give that memory back, or zero.
+// patience is how long a revision has to give that memory back by itself.
+func (v *view) patience() time.Duration { return v.deadline() / 10 }
+
+// reclaimAt returns when that has run out, or zero.
 func (v *view) reclaimAt(r replica) time.Time {
 	if kept := v.kept(r); kept != nil {
-		return kept.Since.Add(v.deadline() / 10)
+		return kept.Since.Add(v.patience())
 	}
 	return time.Time{}
 }
@@ -34,10 +39,19 @@ func (v *view) awaitsRestart(r replica) bool {
 	return v.kept(r) != nil && r.Spec.Replica.Restart == nil
 }
 
+// withRestartNote adds to the agent's advice to restart something that the set sees to it.
+func (v *view) withRestartNote(waiting decision.Cause) decision.Cause {
+	if !strings.HasSuffix(waiting.Message, "restart it") || !slices.ContainsFunc(v.present(), v.awaitsRestart) {
+		return waiting
+	}
+	return decision.Because(waiting.Reason, fmt.Sprintf("%s. The set does that itself after %v, in one replica at a time and while others serve", waiting.Message, v.patience()))
+}
+
 // needsCover reports whether requests would have to go elsewhere while a revision restarts in a replica.
 func (v *view) needsCover(r replica, revision string) bool {
 	mayHaveMoved := v.status.Order != nil && !v.isIn(v1alpha1.PhaseGrowing)
-	return r.is(v1alpha1.ReplicaServing) && (v.counts()[revision] > 0 || mayHaveMoved && v.countsAfterOrder()[revision] > 0)
+	hasUsers := v.counts()[revision] > 0 || mayHaveMoved && v.countsAfterOrder()[revision] > 0
+	return hasUsers && r.is(v1alpha1.ReplicaServing) && !r.revision(revision).Pod.ReadySince.Time.IsZero()
 }
 
 // cover counts the other replicas that could take those requests.

@@ -196,14 +196,23 @@ func (w *world) podAction(pod *corev1.Pod) func() {
 		return func() { w.evict(pod, "Evicted") }
 	case runs && !isReady(pod) && condition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue: // its node is back
 		return func() { w.editPod(pod, func(pod *corev1.Pod) { setCondition(pod, corev1.PodReady, true) }) }
-	case runs && w.keepsMemory && versionOf(pod) != "" && container.UsedBytes < container.Limits.MemoryBytes/10*9:
-		return func() { n.Use(string(pod.UID), container.Limits.MemoryBytes/10*9) }
+	case runs && container.UsedBytes < w.memoryNeeded(pod, container.Limits):
+		return func() { n.Use(string(pod.UID), w.memoryNeeded(pod, container.Limits)) }
 	case n.rejects && len(pod.Status.ContainerStatuses) == 0:
 		return func() { w.evict(pod, "OutOfcpu") }
 	case !runs && !time.Now().Before(w.nextStart[pod.UID]):
 		return func() { w.start(n, pod) }
 	}
 	return nil
+}
+
+// memoryNeeded returns the least that a Pod uses for the users that it has now.
+func (w *world) memoryNeeded(pod *corev1.Pod, limits cgroup.Limits) int64 {
+	if !w.keepsMemory {
+		return 0
+	}
+	version := versionOf(pod)
+	return min(limits.MemoryBytes, sizeFor(w.ledger.least[version], w.router.users[version]).MemoryBytes) / 10 * 9
 }
 
 // isEmpty reports whether none of an anchor's members runs.

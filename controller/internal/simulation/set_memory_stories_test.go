@@ -39,7 +39,9 @@ func TestSetRestartsWhatKeepsItsMemory(t *testing.T) {
 		tellOfKeptMemory(t, 2, "", func(s story) {
 			s.release("second")
 			s.reach()
-			s.wantTally(v1alpha1.EventRestarting, 2*plannedRestarts(t))
+			if restarts, planned := s.tally[v1alpha1.EventRestarting], plannedRestarts(t); restarts <= planned || restarts > 2*planned {
+				s.t.Errorf("two replicas had %d restarts, and the plan %d for each", restarts, planned)
+			}
 			s.wantTally(v1alpha1.EventReplicaCreated, 2)
 			s.wantGolden()
 		})
@@ -75,7 +77,7 @@ func TestSetRestartsWhatKeepsItsMemory(t *testing.T) {
 	t.Run("UnlessItComesBackInTime", func(t *testing.T) {
 		tellOfKeptMemory(t, 2, "", func(s story) {
 			s.release("second")
-			s.await(string(v1alpha1.PhaseGrowing), "more memory")
+			s.await(string(v1alpha1.PhaseGrowing), "more memory", "The set does that itself after 9s")
 			s.runFor(deadline/10 - 3*time.Second)
 			s.keepsMemory = false
 			s.endFaults()

@@ -42,7 +42,7 @@ type world struct {
 	nextPeriod  time.Time
 	// sick has the PolyPods in which no container that starts becomes Ready.
 	sick map[string]bool
-	// keepsMemory has each member fill most of its limit, and give nothing back.
+	// keepsMemory has each member fill most of what its users are given, and give nothing back.
 	keepsMemory bool
 	network     network
 	gateway     gateway

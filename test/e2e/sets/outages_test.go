@@ -87,6 +87,7 @@ func testDrains(t *testing.T, c *kube.Cluster) {
 		for name, limit := range map[string]string{"plain": "", "min": "minAvailable: 1", "max": "maxUnavailable: 1"} {
 			s := newSet(t, c, fmt.Sprint("drain-", name, "-", replicas))
 			s.Spec.Replicas, s.Spec.Handover.Manual, s.Spec.Steps = &replicas, true, []int64{1, 1, 1, 1}
+			s.Spec.Budget.CPU, s.Spec.Versions[0].PerUser.CPU = resource.MustParse("100m"), resource.MustParse("10m") // all must fit on one node
 			if sets = append(sets, s); limit != "" {
 				c.Protect(t, s.ns(), limit)
 			}
