@@ -99,6 +99,9 @@ type ReplicaStatus struct {
 	// LeftAt is when a replica that is Leaving had no Pod in the Services any more.
 	// +optional
 	LeftAt *metav1.Time `json:"leftAt,omitempty"`
+	// ScheduledAt is when it first had a node.
+	// +optional
+	ScheduledAt metav1.Time `json:"scheduledAt,omitzero"`
 	// NoRoom is why no node takes its anchor, or a quota has turned one of its Pods away.
 	// +optional
 	NoRoom string `json:"noRoom,omitempty"`

@@ -538,6 +538,7 @@ func (in *ReplicaStatus) DeepCopyInto(out *ReplicaStatus) {
 		in, out := &in.LeftAt, &out.LeftAt
 		*out = (*in).DeepCopy()
 	}
+	in.ScheduledAt.DeepCopyInto(&out.ScheduledAt)
 	if in.Kept != nil {
 		in, out := &in.Kept, &out.Kept
 		*out = new(KeptMemory)

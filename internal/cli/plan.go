@@ -66,7 +66,8 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan (-f FILE | NAME) --from A --to B",
 		Short: "Find the fewest steps that move the users, or check given ones",
-		Long: "Find the fewest steps that move the users, or check given ones.\n\n" +
+		Long: "Find the fewest steps that move the users, or check given ones. If the source would have to be restarted\n" +
+			"were it never to give memory back, as a PolyPodSet does, the plan says how often.\n\n" +
 			"Without --steps or --step-size, a file's spec.steps are taken as the controller takes them: in reverse from a newer version to an older.",
 		Example: "  polypod plan -f shop.yaml --from blue --to green\n" +
 			"  polypod plan -f shop.yaml --from blue --to green --steps 5,4,3 -o json",

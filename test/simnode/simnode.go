@@ -48,6 +48,9 @@ func Start(t lab.T, nodes int) *Cluster {
 	for i := 1; i <= nodes; i++ {
 		name, node := fmt.Sprint("node", i), &agenttest.Node{}
 		c.nodes[name] = node
+		lab.Check(t, c.Client.Create(context.Background(), &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		}))
 		socket, err := net.Listen("unix", filepath.Join(dir, name))
 		lab.Check(t, errors.Join(err, node.StartAgent(context.Background())))
 		Run(t, func(ctx context.Context) error { return node.Serve(ctx, socket) })

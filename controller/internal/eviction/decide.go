@@ -68,13 +68,13 @@ func decide(o observed) answer {
 	return o.chargeBudgets()
 }
 
-// holdUntil counts the progress deadline from when a replica's eviction was first asked for, or
-// from the start of the last successor to have served, as replicas are replaced one at a time.
+// holdUntil counts the progress deadline from when a replica's eviction was first asked for, and
+// again from when each successor gets a node. That may be long after, as they take turns or wait for room.
 func (o observed) holdUntil(evictedAt time.Time) time.Time {
 	since := evictedAt
 	for _, p := range o.replicas {
-		if p.Spec.Replica.State == v1alpha1.ReplicaServing && p.CreationTimestamp.After(since) {
-			since = p.CreationTimestamp.Time
+		if said := p.Status.Replica; said != nil && said.ScheduledAt.After(since) {
+			since = said.ScheduledAt.Time
 		}
 	}
 	until := since.Add(decision.ProgressDeadline(o.set.Spec.ProgressDeadlineSeconds))
@@ -85,7 +85,7 @@ func (o observed) holdUntil(evictedAt time.Time) time.Time {
 }
 
 func (o observed) whyHeld(until time.Time) string {
-	why := fmt.Sprintf("the PolyPodSet %s is replacing its replica %s, and holds this eviction for that until %s at the latest",
+	why := fmt.Sprintf("the PolyPodSet %s is replacing its replica %s, and holds this eviction for that; with no progress, until %s",
 		o.set.Name, o.polypod.Name, until.UTC().Format(time.RFC3339))
 	if c := meta.FindStatusCondition(o.set.Status.Conditions, v1alpha1.ConditionReplacing); c != nil && c.Reason == v1alpha1.ReasonNoRoomForSuccessor {
 		why += "; " + c.Message

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
@@ -94,7 +95,7 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	if !v.isReplica() {
 		return nil
 	}
-	status, order := &v1alpha1.ReplicaStatus{NoRoom: v.noRoom(obstacle), Kept: v.keptMemory(), Draining: v.drainingPod()}, v.status.Order
+	status, order := &v1alpha1.ReplicaStatus{ScheduledAt: v.scheduledAt(), NoRoom: v.noRoom(obstacle), Kept: v.keptMemory(), Draining: v.drainingPod()}, v.status.Order
 	atCounts := v.hasStarted() && !slices.ContainsFunc(v.spec.Versions, func(version v1alpha1.Version) bool { return version.Users != v.counts()[version.Name] })
 	switch problem := cmp.Or(decision.SpecFault(next.err), v.placementProblem(obstacle)); {
 	case problem.IsSet():
@@ -128,12 +129,21 @@ func (v *view) replicaStatus(next nextAction, obstacle decision.Cause) *v1alpha1
 	return status
 }
 
+func (v *view) scheduledAt() metav1.Time {
+	at := cmp.Or(v.PolyPod.Status.Replica, &v1alpha1.ReplicaStatus{}).ScheduledAt
+	if at.IsZero() && v.status.Node != "" {
+		return v.timestamp()
+	}
+	return at
+}
+
 // noRoom says why the cluster has no room for the replica. obstacle is a write that has failed.
 func (v *view) noRoom(obstacle decision.Cause) string {
 	if objects.IsOverQuota(obstacle.Message) {
 		return obstacle.Message
 	}
-	if anchor := v.placement.Anchor; v.placement.isAnchored() && isUnschedulable(anchor) {
+	// A node is nominated while other Pods are preempted to make room there.
+	if anchor := v.placement.Anchor; v.placement.isAnchored() && isUnschedulable(anchor) && anchor.Status.NominatedNodeName == "" {
 		return podCondition(anchor, corev1.PodScheduled).Message
 	}
 	return ""

@@ -62,13 +62,15 @@ func (v *view) laggingEntry(r replica) *v1alpha1.LaggingReplica {
 
 // giveUpAt returns when a replica that lags is to be replaced, or zero. One that serves
 // holds up every step, so it goes before the set would stall. One that is joining holds
-// up nothing, and may just be slow to start.
+// up nothing, and may just be slow to start. So may a Pod that the set has had restarted.
 func (v *view) giveUpAt(r replica) time.Time {
 	switch entry := v.laggingEntry(r); {
 	case entry == nil:
 		return time.Time{}
 	case r.is(v1alpha1.ReplicaJoining):
 		return entry.Since.Add(2 * v.deadline())
+	case r.Spec.Replica.Restart != nil:
+		return entry.Since.Add(2*v.deadline() + time.Duration(v.drainSeconds())*time.Second)
 	default:
 		return entry.Since.Add(v.deadline() / 2)
 	}

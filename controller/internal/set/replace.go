@@ -55,10 +55,17 @@ func (v *view) needsSuccessor(r replica) bool { return v.replacements()[r.Name].
 
 func (v *view) hasOldBudget(r replica) bool { return !semantic.Equal(r.Spec.Budget, v.status.Budget) }
 
-// isLost leaves a node that has been deleted to Kubernetes, which soon deletes its Pods.
+// isLost is also true if the node has been deleted. It is not of a replica that is joining and
+// tolerates a lost node, as its successor would be sent there too, and the next, without end.
 func (v *view) isLost(r replica) bool {
 	node := v.Nodes[r.Status.Node]
-	return node != nil && !isNodeReady(node)
+	switch {
+	case node == nil:
+		return r.Status.Node != ""
+	case isNodeReady(node):
+		return false
+	}
+	return !r.is(v1alpha1.ReplicaJoining) || len(node.Spec.Taints) == 0 || isRepelled(node, r.Spec.Anchor.Tolerations)
 }
 
 func isNodeReady(node *corev1.Node) bool {
@@ -113,8 +120,11 @@ func (v *view) remedy(old replica, refusal string) string {
 	case strings.Contains(refusal, "anti-affinity"):
 		remedy = "It starts beside the old one, so a required anti-affinity needs one node more than spec.replicas: add a node, or make the anti-affinity in spec.anchor preferred"
 	}
-	if v.replacements()[old.Name].Reason == v1alpha1.ReasonEvicted {
+	switch v.replacements()[old.Name].Reason {
+	case v1alpha1.ReasonEvicted:
 		remedy += fmt.Sprintf(`. If the drain has been called off, run "kubectl annotate polypod %s -n %s %s-"`, old.Name, old.Namespace, v1alpha1.AnnotationEvicted)
+	case v1alpha1.ReasonNewBudget, v1alpha1.ReasonNewAnchor:
+		remedy += ". Or undo that edit"
 	}
 	return remedy
 }

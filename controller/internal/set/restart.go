@@ -44,7 +44,11 @@ func (v *view) withRestartNote(waiting decision.Cause) decision.Cause {
 	if !strings.HasSuffix(waiting.Message, "restart it") || !slices.ContainsFunc(v.present(), v.awaitsRestart) {
 		return waiting
 	}
-	return decision.Because(waiting.Reason, fmt.Sprintf("%s. The set does that itself after %v, in one replica at a time and while others serve", waiting.Message, v.patience()))
+	message := fmt.Sprintf("%s. The set does that itself after %v, in one replica at a time and while others serve", waiting.Message, v.patience())
+	if problem := v.replicaProblem(); problem.IsSet() && problem.Reason != v1alpha1.ReasonReplicaNotReady {
+		message += ". Also, " + problem.Message
+	}
+	return decision.Because(waiting.Reason, message)
 }
 
 // needsCover reports whether requests would have to go elsewhere while a revision restarts in a replica.
@@ -64,13 +68,14 @@ func (v *view) isReplacedForMemory(r replica) bool {
 	return v.desiredReplicas() == 1 && v.isDueToReclaim(r) && v.needsCover(r, v.kept(r).Revision)
 }
 
-// mayRestart allows one replica to be out, and none while any has yet to answer.
+// mayRestart allows one replica to be out, of those that the cluster has room for.
 func (v *view) mayRestart(r replica) bool {
 	if r.answer == nil || !v.isDueToReclaim(r) || v.isReplacedForMemory(r) {
 		return false
 	}
-	revision := v.kept(r).Revision
-	return !v.needsCover(r, revision) || !v.awaitsAnswers() && v.cover(r, revision) >= max(1, v.desiredReplicas()-1)
+	revision, present := v.kept(r).Revision, v.present()
+	able := min(v.desiredReplicas(), count(present, func(other replica) bool { return other.noRoom() == "" }))
+	return !v.needsCover(r, revision) || !v.awaitsAnswers() && v.cover(r, revision) >= max(1, able-1)
 }
 
 // beginsRestart reports whether it is a replica's turn.
@@ -90,7 +95,8 @@ func (v *view) restartOf(r replica) (*v1alpha1.ReplicaRestart, decision.Event) {
 		decision.Normal(v1alpha1.EventRestarting, "%v", r.problem(kept.Revision+" is restarted, as it keeps memory that the release needs"))
 }
 
-// endsRestart reports whether the new Pod is up, or the old one is needed after all.
+// endsRestart reports whether the old Pod is needed after all, or the new one is up. If
+// no replica has one that is, the new one need only be there.
 func (v *view) endsRestart(r replica) bool {
 	restart := r.Spec.Replica.Restart
 	switch {
@@ -99,7 +105,10 @@ func (v *view) endsRestart(r replica) bool {
 	case v.revision(restart.Revision).Name == "", v.needsCover(r, restart.Revision) && !v.isServedElsewhere(r, restart.Revision):
 		return true
 	}
-	return r.answer != nil && r.revision(restart.Revision).Problem == ""
+	said := r.revision(restart.Revision)
+	isUp := func(other replica) bool { return other.revision(restart.Revision).Problem == "" }
+	isNew := said.Pod.UID != "" && said.Pod.UID != restart.PodUID
+	return r.answer != nil && (isUp(r) || isNew && !slices.ContainsFunc(v.serving(), isUp))
 }
 
 func (v *view) isServedElsewhere(r replica, revision string) bool {

@@ -105,13 +105,18 @@ func (v *view) spreadTo() (hosts []string) {
 func (v *view) nodeFilter() func(*corev1.Node) bool {
 	anchor, size := v.spec.Anchor, objects.AnchorSize(v.status.Budget)
 	required := nodeaffinity.NewRequiredNodeAffinity(labels.Merge(anchor.NodeSelector, v.AgentNodes), anchor.Affinity)
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	return func(node *corev1.Node) bool {
 		matches, _ := required.Match(node) // a term that is invalid matches none
-		_, isRepelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, anchor.Tolerations, repels, true)
-		has := node.Status.Allocatable
-		return matches && !isRepelled && isNodeReady(node) && !node.Spec.Unschedulable && has.Cpu().Cmp(*size.Cpu()) >= 0 && has.Memory().Cmp(*size.Memory()) >= 0
+		isLarge := node.Status.Allocatable.Cpu().Cmp(*size.Cpu()) >= 0 && node.Status.Allocatable.Memory().Cmp(*size.Memory()) >= 0
+		return matches && isLarge && isNodeReady(node) && !node.Spec.Unschedulable && !isRepelled(node, anchor.Tolerations)
 	}
+}
+
+// isRepelled reports whether a node's taints keep a new Pod off it.
+func isRepelled(node *corev1.Node, tolerations []corev1.Toleration) bool {
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	_, found := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, tolerations, repels, true)
+	return found
 }
 
 func (v *view) spreadAgainAt() time.Time {

@@ -42,8 +42,10 @@ type node struct {
 	down, tainted, rejects, agentDown bool
 	// Neither of these takes an anchor. Only the scheduler knows of the second.
 	cordoned, full bool
-	drainer        drainer
-	renewed        time.Time
+	// deleted is one whose Node object has gone.
+	deleted bool
+	drainer drainer
+	renewed time.Time
 	// changed is set if the agent has yet to look at a change of its containers.
 	changed bool
 	// closedByHand has the UIDs of the agent's PolyPods in which a step was.

@@ -25,11 +25,11 @@ import (
 const retryInterval = 5 * time.Second
 
 // nodeState is what a Node object says.
-type nodeState struct{ down, tainted, cordoned bool }
+type nodeState struct{ down, tainted, cordoned, deleted bool }
 
 func (w *world) nodeStates() (states [2]nodeState) {
 	for i, n := range w.nodes {
-		states[i] = nodeState{n.down, n.tainted, n.cordoned}
+		states[i] = nodeState{n.down, n.tainted, n.cordoned, n.deleted}
 	}
 	return states
 }
@@ -46,10 +46,14 @@ func (c cached) All(context.Context) (map[string]*corev1.Node, error) {
 		if node.Spec.Unschedulable = state.cordoned; state.tainted {
 			node.Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
 		}
-		if !state.down {
+		if state.down {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
+		} else {
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		}
-		nodes[node.Name] = node
+		if !state.deleted {
+			nodes[node.Name] = node
+		}
 	}
 	return nodes, nil
 }

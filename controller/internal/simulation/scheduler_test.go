@@ -19,7 +19,8 @@ func (w *world) schedule(pod *corev1.Pod) func() {
 	}
 	fits := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool {
 		matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: n.metadata()}) // the terms are valid
-		return !matches || n.down || n.tainted || versionOf(pod) == "" && (n.cordoned || n.full)
+		toleratesAll := slices.Contains(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists})
+		return !matches || (n.down || n.tainted) && !toleratesAll || versionOf(pod) == "" && (n.cordoned || n.full)
 	})
 	if len(fits) == 0 && condition(pod, corev1.PodScheduled) != nil {
 		return nil

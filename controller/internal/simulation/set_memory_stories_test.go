@@ -66,6 +66,29 @@ func TestSetRestartsWhatKeepsItsMemory(t *testing.T) {
 			s.wantTally(v1alpha1.EventReplicaLeaving, 0)
 		})
 	})
+	t.Run("AfterALongDrain", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.editSet("a long drain", func(spec *v1alpha1.SetSpec) { spec.Handover.DrainSeconds = new(int32(60)) })
+			s.release("second")
+			s.within(time.Hour, "it is released", func() bool { return s.is(v1alpha1.ConditionReady) })
+			s.wantTally(v1alpha1.EventReplicaLeaving, 0)
+		})
+	})
+	t.Run("WhileSomeReplicasHaveNoRoom", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.firstNode().full, s.otherNode().full = true, true
+			s.scale(4)
+			s.release("second")
+			s.within(3*deadline, "all have moved", func() bool { return s.tally[v1alpha1.EventStepCommitted] == 4 })
+		})
+	})
+	t.Run("OrSaysWhyNot", func(t *testing.T) {
+		tellOfKeptMemory(t, 1, "", func(s story) {
+			s.firstNode().full, s.otherNode().full = true, true
+			s.release("second")
+			s.await(v1alpha1.ReasonProgressDeadlineExceeded, "more memory", "no room for its successor")
+		})
+	})
 	t.Run("InARollback", func(t *testing.T) {
 		tellOfKeptMemory(t, 2, "", func(s story) {
 			s.release("second")

@@ -214,8 +214,12 @@ var setMutants = map[string]mutant{
 			}
 		}
 	})},
-	"it never restarts":        {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Set.Spec.WhenMemoryIsKept = v1alpha1.WhenMemoryIsKeptWait })},
-	"it sees no nodes":         {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Nodes = nil })},
+	"it never restarts": {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Set.Spec.WhenMemoryIsKept = v1alpha1.WhenMemoryIsKeptWait })},
+	"it does not spread": {breaks: "recovery", sets: setSeeing(func(o *set.Observed) {
+		for _, node := range o.Nodes {
+			node.Spec.Unschedulable = true
+		}
+	})},
 	"it never wakes by itself": {breaks: "recovery", sets: setDeciding(func(_ set.Observed, d *set.Decision) { d.WakeAt = time.Time{} })},
 }
 

@@ -173,6 +173,7 @@ func (w *world) drift() {
 		w.logf("someone unlabels %s", describe(object))
 		object = object.DeepCopyObject().(client.Object)
 		object.SetLabels(nil)
+		w.ledger.hidden = w.ledger.hidden || !isRoute
 		w.store(object)
 	default:
 		w.logf("someone deletes %s", describe(object))

@@ -94,6 +94,23 @@ func TestSetIsDrained(t *testing.T) {
 			s.wantGolden()
 		})
 	})
+	t.Run("AgainOnceThereIsRoom", func(t *testing.T) {
+		tellOfSet(t, withReplicas(1), func(s story) {
+			drained, other := s.firstNode(), s.otherNode()
+			other.tainted = true
+			s.drain(drained)
+			s.runFor(period)
+			drained.drainer = drainer{}
+			s.runFor(time.Hour)
+			s.sicken(s.replicas(v1alpha1.ReplicaJoining)[0].Name)
+			s.repair(other)
+			s.runFor(time.Second)
+			s.drain(drained)
+			s.keeps(deadline/2, "it serves on while its successor starts", func() bool { return s.isAtStrength(1) })
+			s.cure()
+			s.awaitDrained(drained, 1)
+		})
+	})
 	t.Run("OfMoreReplicasThanADeadlineHasTimeFor", func(t *testing.T) {
 		tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Replicas, spec.ProgressDeadlineSeconds = new(int32(8)), 30 }, func(s story) {
 			drained := s.firstNode()
@@ -160,6 +177,28 @@ func TestSetLosesANode(t *testing.T) {
 			s.powerOff(s.firstNode())
 			s.runFor(time.Second)
 			s.within(2*period, "another serves", func() bool { return s.is(v1alpha1.ConditionReady) })
+		})
+	})
+	t.Run("ThatIsThenDeleted", func(t *testing.T) {
+		tellOfSet(t, withReplicas(1), func(s story) {
+			lost := s.firstNode()
+			s.powerOff(lost)
+			s.within(time.Second, "a successor starts", func() bool { return len(s.replicas(v1alpha1.ReplicaJoining)) == 1 })
+			lost.deleted = true
+			s.within(2*period, "that serves", func() bool { return s.is(v1alpha1.ConditionReady) })
+		})
+	})
+	t.Run("ThatItsAnchorsTolerate", func(t *testing.T) {
+		tellOfSet(t, func(spec *v1alpha1.SetSpec) {
+			spec.Anchor.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		}, func(s story) {
+			lost := s.firstNode()
+			s.otherNode().full = true
+			s.powerOff(lost)
+			s.runFor(deadline)
+			s.wantTally(v1alpha1.EventReplicaCreated, 3)
+			s.repair(lost)
+			s.reach()
 		})
 	})
 	t.Run("ThatIsBackBeforeAnotherHasRoom", func(t *testing.T) {

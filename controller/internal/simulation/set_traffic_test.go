@@ -34,6 +34,8 @@ type ledger struct {
 	lost map[string]bool
 	// harmed is set from a fault until the controller has had the time to learn of it.
 	harmed bool
+	// hidden is set for as long after a Service has lost the labels by which its endpoints are found.
+	hidden bool
 	// up has the Services that have led to a Ready Pod in every proxy, with no harm since.
 	up map[string]bool
 	// The controller may be acting on any spec.replicas from fewestReplicas to mostReplicas.
@@ -180,6 +182,7 @@ func (w *world) checkAtRest() {
 		return
 	}
 	l := &w.ledger
+	l.hidden = false
 	l.harmed, l.up, l.fewestReplicas, l.mostReplicas = false, map[string]bool{}, desiredReplicas(s), desiredReplicas(s)
 	for _, service := range last(w.services) {
 		if desiredReplicas(s) > 0 && w.isUp(service.Name) {
@@ -254,7 +257,7 @@ func restartOf(p *kube.PolyPod) v1alpha1.ReplicaRestart {
 }
 
 func (w *world) checkDrained(pod *corev1.Pod) {
-	if isReady(pod) && slices.ContainsFunc(w.proxied(serviceOf(versionOf(pod))), func(s *endpointSlice) bool { return slices.Contains(s.pods, pod.UID) }) {
+	if isReady(pod) && !w.ledger.hidden && slices.ContainsFunc(w.proxied(serviceOf(versionOf(pod))), func(s *endpointSlice) bool { return slices.Contains(s.pods, pod.UID) }) {
 		w.fail("drained", "%s is deleted while a proxy has it", pod.Name)
 	}
 }

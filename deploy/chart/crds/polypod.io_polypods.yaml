@@ -1991,6 +1991,10 @@ spec:
                     description: NoRoom is why no node takes its anchor, or a quota
                       has turned one of its Pods away.
                     type: string
+                  scheduledAt:
+                    description: ScheduledAt is when it first had a node.
+                    format: date-time
+                    type: string
                   versions:
                     items:
                       description: ReplicaVersion is how one of a set's revisions

@@ -33,5 +33,5 @@ subjects:
 
 {{- /* An upgrade with --reuse-values has no such value, and gets the default. */}}
 {{- define "polypod.holdsEvictions" -}}
-{{- if and .Values.controller.enabled (dig "holdEvictions" true .Values.controller) }}true{{ end }}
+{{- if and .Values.controller.enabled (dig "holdEvictions" true .Values.controller | toString | ne "false") }}true{{ end }}
 {{- end }}
