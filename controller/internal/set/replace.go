@@ -118,7 +118,7 @@ func (v *view) remedy(old replica, refusal string) string {
 	case objects.IsOverQuota(refusal):
 		remedy = "Raise the namespace's ResourceQuota by one replica: an anchor with " + need + ", and a Pod for each revision"
 	case strings.Contains(refusal, "anti-affinity"):
-		remedy = "It starts beside the old one, so a required anti-affinity needs one node more than spec.replicas: add a node, or make the anti-affinity in spec.anchor preferred"
+		remedy = "It starts beside the old one, so a required anti-affinity needs one node more than spec.replicas: add a node, or lower spec.replicas by one for the time being"
 	}
 	switch v.replacements()[old.Name].Reason {
 	case v1alpha1.ReasonEvicted:

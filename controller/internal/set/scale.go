@@ -128,9 +128,11 @@ func (v *view) dismissal(r replica, others []replica, startsAfresh bool) decisio
 	case why.Reason == v1alpha1.ReasonNodeLost && r.is(v1alpha1.ReplicaServing) && serving == 0: // its node may be back before another starts
 	case why.Reason == v1alpha1.ReasonNodeLost, why.Reason == v1alpha1.ReasonLagging:
 		return decision.Warning(v1alpha1.EventReplicaLeaving, "%v", r.problem("it is replaced, as "+why.Message))
-	case why.IsSet() && (len(v.servedBy(r)) == 0 || count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired):
+	case why.IsSet() && why.Reason != v1alpha1.ReasonSharedNode && len(v.servedBy(r)) == 0:
 		return leaves(why.Message)
 	case r.is(v1alpha1.ReplicaServing) && serving < desired: // one that is joining is no successor yet
+	case why.IsSet() && count(others, func(other replica) bool { return v.standsIn(other, r) }) >= desired:
+		return leaves(why.Message)
 	case len(others) > desired, !why.IsSet() && len(others)-count(others, v.needsSuccessor) >= desired:
 		return leaves(fmt.Sprintf("spec.replicas is %d", desired))
 	}

@@ -146,7 +146,7 @@ func testNoRoom(t *testing.T, c *kube.Cluster) {
 	c.Protect(t, pinned.ns(), "minAvailable: 1")
 
 	c.Kubectl(t, "cordon", "node1")
-	for s, remedy := range map[*set]string{apart: "make the anti-affinity in spec.anchor preferred", quota: "Raise the namespace's ResourceQuota", pinned: "uncordon"} {
+	for s, remedy := range map[*set]string{apart: "lower spec.replicas by one", quota: "Raise the namespace's ResourceQuota", pinned: "uncordon"} {
 		s.awaitState(t, v1alpha1.ReasonRunning)
 		anchor, _ := s.onlyReplica(t)
 		s.WantHeld(t, anchor)
@@ -165,7 +165,7 @@ func testNoRoom(t *testing.T, c *kube.Cluster) {
 	c.WantHeld(t, member, "would violate the pod's disruption budget")
 
 	pinned.edit(t, func(spec *v1alpha1.SetSpec) { spec.Anchor.NodeSelector[corev1.LabelHostname] = "node2" })
-	apart.edit(t, func(spec *v1alpha1.SetSpec) { spec.Anchor.Affinity = nil })
+	apart.edit(t, func(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(2)) })
 	quota.kubectl(t, "delete", "quota", "cpu")
 	c.Kubectl(t, "uncordon", "node1")
 	for s := range f {
