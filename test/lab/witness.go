@@ -104,6 +104,18 @@ func Usage(t T, group string) int64 {
 	return n
 }
 
+// Anonymous returns the part of that which is no page cache.
+func Anonymous(t T, group string) int64 {
+	t.Helper()
+	key := "total_rss"
+	if V2() {
+		key = "anon"
+	}
+	used, err := ReadNumber(CgroupFile(group, "memory.stat", "memory.stat"), key)
+	Check(t, err)
+	return used
+}
+
 // CPUTime returns all that a cgroup has used.
 func CPUTime(t T, group string) time.Duration {
 	t.Helper()

@@ -14,9 +14,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/set"
 )
 
-func withReplicas(n int32) func(*v1alpha1.SetSpec) {
-	return func(spec *v1alpha1.SetSpec) { spec.Replicas = &n }
-}
+func withOneReplica(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(1)) }
 
 // firstNode returns that of the oldest replica, and otherNode the one that is left.
 func (s story) firstNode() *node { return s.node(s.staying()[0].Status.Node) }
@@ -44,7 +42,7 @@ func (s story) awaitDrained(n *node, pods int) {
 
 func TestSetIsDrained(t *testing.T) {
 	t.Run("OneReplica", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			s.release("second")
 			s.await(string(v1alpha1.PhaseDraining))
 			drained := s.firstNode()
@@ -69,7 +67,7 @@ func TestSetIsDrained(t *testing.T) {
 		})
 	})
 	t.Run("ByOneWhoGivesUp", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			old := s.staying()[0].Name
 			if s.requestEviction(s.members(old)[0].Name, metav1.DeleteOptions{}) == "" {
 				s.t.Fatal("the eviction is not held")
@@ -79,7 +77,7 @@ func TestSetIsDrained(t *testing.T) {
 		})
 	})
 	t.Run("WithNowhereToGo", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			drained := s.firstNode()
 			s.otherNode().tainted = true
 			s.drain(drained)
@@ -95,7 +93,7 @@ func TestSetIsDrained(t *testing.T) {
 		})
 	})
 	t.Run("AgainOnceThereIsRoom", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			drained, other := s.firstNode(), s.otherNode()
 			other.tainted = true
 			s.drain(drained)
@@ -173,14 +171,14 @@ func TestSetLosesANode(t *testing.T) {
 		})
 	})
 	t.Run("ThatHasItsOnlyReplica", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			s.powerOff(s.firstNode())
 			s.runFor(time.Second)
 			s.within(2*period, "another serves", func() bool { return s.is(v1alpha1.ConditionReady) })
 		})
 	})
 	t.Run("ThatIsThenDeleted", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			lost := s.firstNode()
 			s.powerOff(lost)
 			s.within(time.Second, "a successor starts", func() bool { return len(s.replicas(v1alpha1.ReplicaJoining)) == 1 })
@@ -202,7 +200,7 @@ func TestSetLosesANode(t *testing.T) {
 		})
 	})
 	t.Run("ThatIsBackBeforeAnotherHasRoom", func(t *testing.T) {
-		tellOfSet(t, withReplicas(1), func(s story) {
+		tellOfSet(t, withOneReplica, func(s story) {
 			lost, containers := s.firstNode(), s.containers()
 			s.otherNode().tainted = true
 			s.cutOff(lost)

@@ -26,7 +26,6 @@ spec:
 // testAutoscaler raises the load in one step of a release, and lowers it in the next.
 func testAutoscaler(t *testing.T, s *set) {
 	const quiet, busy = 2, 300
-	s.StartMetricsServer(t)
 	s.Spec.Replicas, s.Spec.Handover.Manual = new(int32(1)), true
 	traffic := s.open(t).traffic(t, quiet)
 

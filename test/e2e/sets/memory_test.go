@@ -25,14 +25,31 @@ const shopTenants = 4
 
 // shop is an example that has been told nothing about giving memory back.
 type shop struct {
-	container                 string
-	baseMemory, perUserMemory string
+	container     string
+	base, perUser lab.Size
 }
 
+// With much less CPU, one full garbage collection of Node.js or the JVM outlasts a request's timeout.
 var shops = map[string]shop{
-	"node":  {`image: ` + apps.NodeImage + `, command: [node, /app/server.js], env: [{name: PRODUCTS, value: "150000"}]`, "24Mi", "34Mi"},
-	"flask": {`image: ` + apps.PythonImage + `, command: [gunicorn, --chdir=/app, "--bind=:8080", --threads=4, "shop:app"], env: [{name: PRODUCTS, value: "60000"}]`, "56Mi", "24Mi"},
-	"jvm":   {`image: ` + apps.JVMImage + `, args: ["-Xmx$(POLYPOD_MAX_MEMORY_MIB)m", Shop, "8080"]`, "48Mi", "64Mi"},
+	"node": {
+		`image: ` + apps.NodeImage + `, command: [node, /app/server.js], env: [{name: PRODUCTS, value: "100000"}]`,
+		lab.Size{MilliCPU: 60, MemoryBytes: 32 << 20},
+		lab.Size{MilliCPU: 50, MemoryBytes: 22 << 20},
+	},
+	"flask": {
+		`image: ` + apps.PythonImage + `, command: [gunicorn, --chdir=/app, "--bind=:8080", --threads=4, "shop:app"], env: [{name: PRODUCTS, value: "60000"}]`,
+		lab.Size{MilliCPU: 10, MemoryBytes: 56 << 20},
+		lab.Size{MilliCPU: 25, MemoryBytes: 24 << 20},
+	},
+	"jvm": {
+		`image: ` + apps.JVMImage + `, args: ["-Xmx$(POLYPOD_MAX_MEMORY_MIB)m", Shop, "8080"]`,
+		lab.Size{MilliCPU: 60, MemoryBytes: 48 << 20},
+		lab.Size{MilliCPU: 50, MemoryBytes: 56 << 20},
+	},
+}
+
+func resources(s lab.Size) v1alpha1.Resources {
+	return v1alpha1.Resources{CPU: *resource.NewMilliQuantity(s.MilliCPU, resource.DecimalSI), Memory: *resource.NewQuantity(s.MemoryBytes, resource.BinarySI)}
 }
 
 // TestKeptMemory takes each shop's release half-way and back, and then all the way.
@@ -41,24 +58,24 @@ func TestKeptMemory(t *testing.T) {
 	c := kube.Start(t, 3, kube.Images(), lab.Archive(t, apps.Node(t), apps.Python(t), apps.JVM(t)))
 	c.Install(t, requests)
 	c.StartGateway(t)
-	for name, shop := range shops {
-		for _, replicas := range []int32{1, 2} {
-			name := fmt.Sprint(name, "-", replicas)
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				s := newSet(t, c, name)
-				s.Spec.Replicas = &replicas
-				testKeptMemory(t, s, shop)
-			})
-		}
+	// Two cores have room for three at once.
+	for _, replicas := range []int32{1, 2} {
+		t.Run(fmt.Sprint(replicas), func(t *testing.T) {
+			for name, shop := range shops {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					s := newSet(t, c, fmt.Sprint(name, "-", replicas))
+					s.Spec.Replicas = &replicas
+					testKeptMemory(t, s, shop)
+				})
+			}
+		})
 	}
 }
 
 func testKeptMemory(t *testing.T, s *set, shop shop) {
 	version := &s.Spec.Versions[0]
-	version.Users, version.Template = 0, shop.template(t, "first")
-	version.Base = v1alpha1.Resources{CPU: resource.MustParse("10m"), Memory: resource.MustParse(shop.baseMemory)}
-	version.PerUser = v1alpha1.Resources{CPU: resource.MustParse("25m"), Memory: resource.MustParse(shop.perUserMemory)}
+	version.Users, version.Template, version.Base, version.PerUser = 0, shop.template(t, "first"), resources(shop.base), resources(shop.perUser)
 	s.Spec.Handover.Route.TenantHeader = "X-Tenant"
 	for n := range shopTenants {
 		s.Spec.Tenants = append(s.Spec.Tenants, v1alpha1.Tenant{Name: fmt.Sprint("t", n)})
@@ -117,7 +134,7 @@ func (s *set) takeSmallestBudget(t *testing.T) int {
 		Obstacle struct{ MoreBudget lab.Size }
 	}
 	ask := func(budget lab.Size) {
-		s.Spec.Budget = v1alpha1.Resources{CPU: *resource.NewMilliQuantity(budget.MilliCPU, resource.DecimalSI), Memory: *resource.NewQuantity(budget.MemoryBytes, resource.BinarySI)}
+		s.Spec.Budget = resources(budget)
 		spec, err := json.Marshal(v1alpha1.Spec{Budget: s.Spec.Budget, Versions: []v1alpha1.Version{old, next}})
 		lab.Check(t, err)
 		file := lab.File(t, `{"apiVersion": "polypod.io/v1alpha1", "kind": "PolyPod", "metadata": {"name": "shop"}, "spec": `+string(spec)+`}`)
@@ -137,7 +154,7 @@ func (s *set) takeSmallestBudget(t *testing.T) int {
 func (s *set) loadShop(t *testing.T) *lab.Traffic {
 	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	ask := func(n int) error {
-		tenant := n % shopTenants
+		tenant := n / 2 % shopTenants // or a gateway that alternates would give each replica half of them
 		_, err := lab.GetAs(client, fmt.Sprintf("http://%s/tenants/%d/search/shoe", kube.GatewayAddress, tenant), s.Spec.Handover.Route.Hostnames[0], map[string]string{"X-Tenant": fmt.Sprint("t", tenant)})
 		return err
 	}
@@ -146,11 +163,11 @@ func (s *set) loadShop(t *testing.T) *lab.Traffic {
 	}
 	perSecond, size := float64(shopTenants), s.size(shopTenants)
 	traffic := lab.StartTraffic(t, perSecond, ask)
-	lab.Eventually(t, "the load is from 70% to 85% of the size", func() error {
-		used := s.measure(t, 10*time.Second)
+	lab.Eventually(t, "the load is from 70% to 80% of the size", func() error {
+		used := s.measure(t, 15*time.Second)
 		share := float64(used.MilliCPU) / float64(size.MilliCPU)
-		if share < 0.7 || share > 0.85 {
-			perSecond *= min(3, 0.78/share)
+		if share < 0.7 || share > 0.8 {
+			perSecond *= min(3, 0.76/share)
 			traffic.SetRate(perSecond)
 			return fmt.Errorf("it is %.0f%%", 100*share)
 		}
@@ -163,13 +180,13 @@ func (s *set) loadShop(t *testing.T) *lab.Traffic {
 	return traffic
 }
 
-// measure returns the CPU that all the members use over some time, and the least memory that one then has.
+// measure returns the CPU that all the members use over some time, and the least memory that one then has, apart from page cache.
 func (s *set) measure(t *testing.T, period time.Duration) lab.Size {
 	read := func() (cpu time.Duration, memory int64) {
 		memory = lab.Unlimited
 		for uid, node := range s.anchors(t) {
 			private := s.Node(node).Private(string(uid))
-			cpu, memory = cpu+lab.CPUTime(t, private), min(memory, lab.Usage(t, private))
+			cpu, memory = cpu+lab.CPUTime(t, private), min(memory, lab.Anonymous(t, private))
 		}
 		return cpu, memory
 	}

@@ -25,6 +25,7 @@ func TestOutages(t *testing.T) {
 	c := kube.Start(t, 3, kube.Images())
 	c.Install(t, requests)
 	c.StartGateway(t)
+	c.StartMetricsServer(t)
 	t.Run("Drains", func(t *testing.T) { testDrains(t, c) })
 	t.Run("NoRoom", func(t *testing.T) { testNoRoom(t, c) })
 	t.Run("Autoscaler", func(t *testing.T) { testAutoscaler(t, newSet(t, c, "autoscaler")) })
