@@ -54,23 +54,23 @@ func main() {
 
 // report prints the highest peaks, the median of the times, and the sums of the counts.
 func report(s service, results [][]result) {
-	run.Heading(s.title, "peak CPU", "peak memory", "time", "failed requests", "restarts", "p99 latency of each run", "slowest request")
+	run.Heading(s.title, "peak CPU", "peak memory", "time", "failed requests", "restarts", "median latency", "p99 latency of each run")
 	for i, all := range results {
 		var peak lab.Size
-		var took []time.Duration
+		var took, medians []time.Duration
 		var p99 []string
-		var slowest time.Duration
 		var sent, failed, restarts int
 		for _, r := range all {
 			for _, at := range r.reserved {
 				peak = lab.Size{MilliCPU: max(peak.MilliCPU, at.MilliCPU), MemoryBytes: max(peak.MemoryBytes, at.MemoryBytes)}
 			}
-			took, p99, slowest = append(took, r.took), append(p99, fmt.Sprintf("%.1f", r.latency(0.99).Seconds()*1000)), max(slowest, r.latency(1))
+			took, medians, p99 = append(took, r.took), append(medians, r.latency(0.5)), append(p99, fmt.Sprint(r.latency(0.99).Round(time.Millisecond).Milliseconds()))
 			sent, failed, restarts = sent+len(r.requests), failed+len(r.requests.Failed()), restarts+r.restarts
 		}
 		slices.Sort(took)
+		slices.Sort(medians)
 		cpu, memory := s.times(peak)
-		run.Row(ways[i].title, fmt.Sprintf("%.2f×", cpu), fmt.Sprintf("%.2f×", memory), fmt.Sprintf("%.0f s", took[len(took)/2].Seconds()),
-			fmt.Sprintf("%d of %d", failed, sent), restarts, strings.Join(p99, ", ")+" ms", fmt.Sprintf("%d ms", slowest.Milliseconds()))
+		run.Row(ways[i].title, fmt.Sprintf("%.3f×", cpu), fmt.Sprintf("%.3f×", memory), fmt.Sprintf("%.0f s", took[len(took)/2].Seconds()),
+			fmt.Sprintf("%d of %d", failed, sent), restarts, fmt.Sprintf("%.1f ms", 1000*medians[len(medians)/2].Seconds()), strings.Join(p99, ", ")+" ms")
 	}
 }
