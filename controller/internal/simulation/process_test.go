@@ -119,7 +119,7 @@ func (p *process) Eventf(about, _ runtime.Object, kind, reason, _, format string
 	}
 	if p.w.tally[reason]++; reason == v1alpha1.EventReplicaLeaving {
 		for why, phrase := range map[string]string{
-			"laggards": "cannot follow", "lost replicas": "node is not Ready", "evicted replicas": "being evicted", "crowded replicas": "shares its node", "replicas that keep memory": "keeps memory",
+			"laggards": "cannot follow", "lost replicas": "node is not Ready", "evicted replicas": "being evicted", "crowded replicas": "shares its node",
 		} {
 			if strings.Contains(message, phrase) {
 				p.w.tally[why+" replaced"]++

@@ -67,7 +67,7 @@ var setMutants = map[string]mutant{
 			o.Replicas, o.Set.Spec.Replicas = o.Replicas[:1], new(int32(1))
 		}
 	})},
-	"a replica joins before it has grown": {firstSeed: 120, breaks: "grown", decide: replicasSaying(func(p *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+	"a replica joins before it has grown": {firstSeed: 274, breaks: "grown", decide: replicasSaying(func(p *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
 		if p.Spec.Replica.State == v1alpha1.ReplicaJoining {
 			answer.Behind, answer.Growing = "", ""
 		}
@@ -115,7 +115,7 @@ var setMutants = map[string]mutant{
 		}
 	})},
 	"replicas are made from the cache": {firstSeed: 296, breaks: "replicas", sets: func(r *cluster.SetReconciler) { r.Live = r.Cache }},
-	"no answer is taken for a yes": {firstSeed: 190, breaks: "counts", sets: setSeeing(func(o *set.Observed) {
+	"no answer is taken for a yes": {firstSeed: 637, breaks: "counts", sets: setSeeing(func(o *set.Observed) {
 		if o.Handover.Outcome == handover.Pending {
 			o.Handover.Outcome = handover.Done
 		}
@@ -183,12 +183,12 @@ var setMutants = map[string]mutant{
 	})},
 	"an unknown metric is good": {breaks: "checks", sets: setSeeing(readingUnknownAs(0))},
 	"an unknown metric is bad":  {breaks: "checks", sets: setSeeing(readingUnknownAs(1))},
-	"a crash goes unnoticed": {firstSeed: 182, breaks: "checks", decide: replicasSaying(func(_ *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+	"a crash goes unnoticed": {firstSeed: 962, breaks: "checks", decide: replicasSaying(func(_ *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
 		for i := range answer.Versions {
 			answer.Versions[i].Faults = 0
 		}
 	})},
-	"a check is not run again": {firstSeed: 457, breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
+	"a check is not run again": {firstSeed: 725, breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
 	"any edit is a retry": {breaks: "checks", sets: setSeeing(func(o *set.Observed) {
 		if o.Set.Generation != o.Set.Status.ObservedGeneration {
 			o.Set.Status.Failed = nil

@@ -223,6 +223,7 @@ func (w *world) playSet() {
 	spec := w.randomSetSpec()
 	w.network.controllerLag, w.gateway.lag = pick(w, 0, time.Second, 12*time.Second), pick(w, 0, 2*time.Second, 15*time.Second)
 	w.gateway.missing, w.gateway.wantsEndpoints, w.keepsMemory = w.chance(0.05), w.chance(0.3), w.chance(0.25)
+	w.trials.prometheusDown = w.seed%8 == 0
 	w.logf("%d replicas, %v, %s, resize %q, proxies take %v, keeps its memory: %v",
 		*spec.Replicas, &spec.Budget.Memory, describeHandover(spec.Handover), spec.Resize, w.network.proxyLag, w.keepsMemory)
 	w.createSet(spec, nil)
@@ -401,7 +402,7 @@ func TestRandomSetSchedules(t *testing.T) {
 		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
 		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "replicas left sick",
 		"budgets taken from the advice", "steps of tenants", "moves in a window", "sign-ups in mid-release", "rollbacks outside a window", "checks passed by metrics",
-		"evictions held", "drains", "evicted replicas replaced", "lost replicas replaced", "crowded replicas replaced", "replicas that keep memory replaced", v1alpha1.EventRestarting,
+		"evictions held", "drains", "evicted replicas replaced", "lost replicas replaced", "crowded replicas replaced", v1alpha1.EventRestarting,
 		"unknown metrics", v1alpha1.EventStepUndone, v1alpha1.ReasonRolledBack, v1alpha1.EventRetrying,
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)

@@ -29,8 +29,7 @@ const deadline = 90 * time.Second // that of newSpec
 // story is a world with no faults but those that a test brings about.
 type story struct {
 	*world
-	t    *testing.T
-	seed uint64
+	t *testing.T
 }
 
 // tell runs a story on newSpec, as edited, from when that is Ready. It is run in
@@ -47,7 +46,7 @@ func tell(t *testing.T, edit func(*v1alpha1.Spec), run func(story)) {
 func tellFrom(t *testing.T, orders uint64, create, run func(story)) {
 	for seed := range orders {
 		synctest.Test(t, func(t *testing.T) {
-			s := story{newWorld(seed, mutant{}), t, seed}
+			s := story{newWorld(seed, mutant{}), t}
 			s.trace = &strings.Builder{}
 			defer func() {
 				if s.broken != "" || t.Failed() {

@@ -49,6 +49,7 @@ type world struct {
 	ledger      ledger
 	trials      trials
 
+	seed uint64
 	dice *rand.Rand
 	// faultRate is the chance that a call is lost, and busyRate that something else
 	// happens just before one.
@@ -67,7 +68,7 @@ type world struct {
 func newWorld(seed uint64, m mutant) *world {
 	w := &world{
 		apiServer: newAPIServer(), sick: map[string]bool{},
-		nextStart: map[types.UID]time.Time{}, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
+		nextStart: map[types.UID]time.Time{}, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)), mutant: m, began: time.Now(), tally: map[string]int{},
 	}
 	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}, born: map[string]int{}, lost: map[string]bool{}}
 	w.trials = trials{blamed: map[string]bool{}, failed: map[string]bool{}}
