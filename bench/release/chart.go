@@ -25,7 +25,7 @@ type panel struct {
 func chart(panels []panel) ([]byte, error) {
 	var plots []*plot.Plot
 	for _, panel := range panels {
-		p := figure.NewPlot(panel.title, "seconds from the edit", "memory reserved, × one version's")
+		p := figure.NewPlot(panel.title, "seconds from the edit", "memory reserved")
 		var longest float64
 		for _, all := range panel.results {
 			longest = max(longest, all[0].took.Seconds())
