@@ -10,6 +10,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
 )
 
 // traffic waits for a first answer, and then sends requests at a steady rate.
@@ -20,16 +21,18 @@ func (s *set) traffic(t *testing.T, perSecond float64) *lab.Traffic {
 	return lab.StartTraffic(t, perSecond, func(int) error { _, err := ask(); return err })
 }
 
-// onlyReplica returns the anchor and the member of a set that has one of each.
-func (s *set) onlyReplica(t *testing.T) (anchor, member *corev1.Pod) {
-	return &s.pods(t, v1alpha1.LabelRole, v1alpha1.RoleAnchor)[0], &s.pods(t, v1alpha1.LabelServing, "true")[0]
+// servingPods returns a member that serves, and its anchor.
+func (s *set) servingPods(t *testing.T) (anchor, member *corev1.Pod) {
+	member = &s.pods(t, v1alpha1.LabelServing, "true")[0]
+	replica := kube.Get[v1alpha1.PolyPod](t, s.Cluster, s.ns(), member.Labels[v1alpha1.LabelName])
+	return kube.Get[corev1.Pod](t, s.Cluster, s.ns(), replica.Status.Anchor), member
 }
 
 // testEviction asks once for the eviction of the only replica, and gives up.
 func testEviction(t *testing.T, s *set) {
 	s.Spec.Replicas = new(int32(1))
 	traffic := s.open(t).traffic(t, 20)
-	anchor, member := s.onlyReplica(t)
+	anchor, member := s.servingPods(t)
 
 	lab.Check(t, s.Evict(anchor, metav1.DryRunAll))
 	if marks := s.kubectl(t, "get", "polypods", "-o", `jsonpath={.items[*].metadata.annotations.polypod\.io/evicted}`); marks != "" {

@@ -41,10 +41,11 @@ var shops = map[string]shop{
 		lab.Size{MilliCPU: 10, MemoryBytes: 56 << 20},
 		lab.Size{MilliCPU: 25, MemoryBytes: 24 << 20},
 	},
+	// Its young generation grows with the old one, so a tenant's 32Mi take nearly twice that in time.
 	"jvm": {
 		`image: ` + apps.JVMImage + `, args: ["-Xmx$(POLYPOD_MAX_MEMORY_MIB)m", Shop, "8080"]`,
 		lab.Size{MilliCPU: 60, MemoryBytes: 48 << 20},
-		lab.Size{MilliCPU: 50, MemoryBytes: 56 << 20},
+		lab.Size{MilliCPU: 50, MemoryBytes: 64 << 20},
 	},
 }
 
@@ -58,18 +59,19 @@ func TestKeptMemory(t *testing.T) {
 	c := kube.Start(t, 3, kube.Images(), lab.Archive(t, apps.Node(t), apps.Python(t), apps.JVM(t)))
 	c.Install(t, requests)
 	c.StartGateway(t)
-	// Two cores have room for three at once.
-	for _, replicas := range []int32{1, 2} {
-		t.Run(fmt.Sprint(replicas), func(t *testing.T) {
-			for name, shop := range shops {
-				t.Run(name, func(t *testing.T) {
-					t.Parallel()
-					s := newSet(t, c, fmt.Sprint(name, "-", replicas))
-					s.Spec.Replicas = &replicas
-					testKeptMemory(t, s, shop)
-				})
-			}
-		})
+	turns := make(chan struct{}, 3) // two cores have room for no more at once
+	for name, shop := range shops {
+		for _, replicas := range []int32{1, 2} {
+			name := fmt.Sprint(name, "-", replicas)
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				turns <- struct{}{}
+				defer func() { <-turns }()
+				s := newSet(t, c, name)
+				s.Spec.Replicas = &replicas
+				testKeptMemory(t, s, shop)
+			})
+		}
 	}
 }
 
@@ -172,7 +174,7 @@ func (s *set) loadShop(t *testing.T) *lab.Traffic {
 			return fmt.Errorf("it is %.0f%%", 100*share)
 		}
 		filled := float64(used.MemoryBytes) / float64(size.MemoryBytes)
-		if t.Logf("%s: %.0f requests a second use %.0f%% of its CPU and %.0f%% of its memory", s.ns(), perSecond, 100*share, 100*filled); filled < 0.7 {
+		if t.Logf("%s: %.0f requests a second use %.0f%% of its CPU and %.0f%% of its memory", s.ns(), perSecond, 100*share, 100*filled); filled < 0.6 {
 			t.Errorf("its memory is sized too generously")
 		}
 		return nil

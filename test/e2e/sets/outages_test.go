@@ -149,13 +149,13 @@ func testNoRoom(t *testing.T, c *kube.Cluster) {
 	c.Kubectl(t, "cordon", "node1")
 	for s, remedy := range map[*set]string{apart: "lower spec.replicas by one", quota: "Raise the namespace's ResourceQuota", pinned: "uncordon"} {
 		s.awaitState(t, v1alpha1.ReasonRunning)
-		anchor, _ := s.onlyReplica(t)
+		anchor, _ := s.servingPods(t)
 		s.WantHeld(t, anchor)
 		s.awaitState(t, v1alpha1.ReasonNoRoomForSuccessor, remedy)
 		s.WantHeld(t, anchor, remedy)
 	}
 
-	anchor, member := pinned.onlyReplica(t)
+	anchor, member := pinned.servingPods(t)
 	lab.Eventually(t, "the hold has ended", func() error {
 		if err := c.Evict(anchor); err == nil || !strings.Contains(err.Error(), "PodDisruptionBudget members, which allows 0") {
 			return fmt.Errorf("an eviction gives %w", err)
@@ -191,7 +191,7 @@ func testLostNode(t *testing.T, c *kube.Cluster) {
 	three.awaitNodes(t, 3)
 	f.wantNoFailure(t, "before the loss")
 
-	anchor, _ := one.onlyReplica(t)
+	anchor, _ := one.servingPods(t)
 	node := c.Node(anchor.Spec.NodeName)
 	node.PowerOff()
 	for s := range f {
