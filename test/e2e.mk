@@ -19,7 +19,7 @@ export PATH := $(PATH):$(KUBE)/bin
 e2e: lab native-image $(CLUSTER) ## Test on a real cluster, containerd 1.6 and a JVM (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 $(TESTFLAGS) $(addprefix ./test/e2e/,$(SUITES))
 
-# Its nine releases at once keep two cores busy, so run nothing beside it.
+# Its eight releases at once keep two cores busy, so run nothing beside it.
 e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets on two nodes, through a real Gateway (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 $(TESTFLAGS) ./test/e2e/sets
 

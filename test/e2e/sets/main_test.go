@@ -16,14 +16,14 @@ import (
 
 func TestMain(m *testing.M) {
 	// Each scenario mostly waits, and the nodes have room for them all.
-	if err := flag.Set("test.parallel", "9"); err != nil {
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	lab.Main(m)
 }
 
-// requests give PolyPod's own Pods a share of two busy cores that suits nine releases at once.
-const requests = "agent.resources.requests.cpu=100m,controller.resources.requests.cpu=100m,controller.node.resources.requests.cpu=100m"
+// requests give PolyPod's own Pods a share of two busy cores that suits eight releases at once.
+const requests = "agent.resources.requests.cpu=100m,controller.resources.requests.cpu=50m,controller.node.resources.requests.cpu=100m"
 
 func TestSets(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik")
@@ -42,9 +42,12 @@ func TestSets(t *testing.T) {
 
 	for name, run := range map[string]func(*testing.T){
 		"quick-start": func(t *testing.T) { testQuickStart(t, c, quickStart) },
-		"early":       func(t *testing.T) { testRouteIsKept(t, early) },
-		"service":     func(t *testing.T) { testReleases(t, plain) },
-		"http":        func(t *testing.T) { testReleases(t, newSet(t, c, "http").open(t)) },
+		"early": func(t *testing.T) {
+			testRouteIsKept(t, early)
+			testEviction(t, newSet(t, c, "eviction")) // in the room that the deleted set has left
+		},
+		"service": func(t *testing.T) { testReleases(t, plain) },
+		"http":    func(t *testing.T) { testReleases(t, newSet(t, c, "http").open(t)) },
 		"grpc": func(t *testing.T) {
 			s := newSet(t, c, "grpc")
 			s.Spec.Handover.Route.Kind = v1alpha1.GRPCRoute
@@ -52,7 +55,6 @@ func TestSets(t *testing.T) {
 		},
 		"second-thoughts": func(t *testing.T) { testSecondThoughts(t, newSet(t, c, "second-thoughts")) },
 		"faults":          func(t *testing.T) { testFaults(t, newSet(t, c, "faults")) },
-		"eviction":        func(t *testing.T) { testEviction(t, newSet(t, c, "eviction")) },
 		"scale":           func(t *testing.T) { testScale(t, newSet(t, c, "scale")) },
 	} {
 		t.Run(name, func(t *testing.T) {
