@@ -30,6 +30,8 @@ func (r *SetReconciler) Register(mgr ctrl.Manager, routes cache.Cache) error {
 		return requestsForNode(ctx, mgr.GetCache(), node.Name)
 	})
 	nodes := source.Func(source.Kind(mgr.GetCache(), &corev1.Node{}, byNode, predicate.TypedFuncs[*corev1.Node]{
+		// Every set is queued at the start anyway.
+		CreateFunc: func(e event.TypedCreateEvent[*corev1.Node]) bool { return !e.IsInInitialList },
 		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
 			return kube.NodeHasChanged(e.ObjectOld, e.ObjectNew)
 		},

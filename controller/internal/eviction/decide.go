@@ -46,7 +46,7 @@ type answer struct {
 }
 
 func decide(o observed) answer {
-	if o.pod.Annotations[objects.AnnotationAnchor] != o.polypod.Status.Anchor { // it is left from an earlier anchor
+	if objects.AnchorOf(o.pod) != o.polypod.Status.Anchor { // it is left from an earlier anchor
 		return answer{}
 	}
 	if o.set != nil {
@@ -62,7 +62,7 @@ func decide(o observed) answer {
 			return answer{refusal: o.whyHeld(until)}
 		}
 	}
-	if !isAnchor(o.pod) {
+	if !objects.IsAnchor(o.pod) {
 		return answer{}
 	}
 	return o.chargeBudgets()
@@ -96,7 +96,7 @@ func (o observed) whyHeld(until time.Time) string {
 // chargeBudgets lets an anchor go only if every budget can spare all that would end with it.
 func (o observed) chargeBudgets() (a answer) {
 	ending := slices.DeleteFunc(slices.Clone(o.siblings), func(pod *corev1.Pod) bool {
-		return pod.Annotations[objects.AnnotationAnchor] != o.pod.Name || !isRunning(pod)
+		return objects.AnchorOf(pod) != o.pod.Name || !isRunning(pod)
 	})
 	for _, budget := range o.budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
@@ -104,8 +104,9 @@ func (o observed) chargeBudgets() (a answer) {
 			continue
 		}
 		selected := slices.DeleteFunc(slices.Clone(ending), func(pod *corev1.Pod) bool { return !selector.Matches(labels.Set(pod.Labels)) })
-		members := slices.DeleteFunc(slices.Clone(selected), isAnchor)
-		if lost := len(slices.DeleteFunc(selected, isUnready)); len(members) > 0 && lost > int(budget.Status.DisruptionsAllowed) {
+		members := slices.DeleteFunc(slices.Clone(selected), objects.IsAnchor)
+		ready := slices.DeleteFunc(selected, func(pod *corev1.Pod) bool { return !objects.IsReady(pod) })
+		if lost := len(ready); len(members) > 0 && lost > int(budget.Status.DisruptionsAllowed) {
 			return answer{refusal: fmt.Sprintf("the end of this anchor would stop the Pod %s too, and take %d from the PodDisruptionBudget %s, which allows %d",
 				members[0].Name, lost, budget.Name, budget.Status.DisruptionsAllowed)}
 		}
@@ -117,13 +118,7 @@ func (o observed) chargeBudgets() (a answer) {
 	return a
 }
 
-func isAnchor(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.LabelRole] == v1alpha1.RoleAnchor }
-
 // isRunning reports whether a Pod is on a node, and has neither ended nor been told to.
 func isRunning(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
-}
-
-func isUnready(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	return pod.Spec.NodeName != "" && !objects.IsTerminating(pod) && !objects.IsTerminal(pod)
 }

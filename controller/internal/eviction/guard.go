@@ -17,6 +17,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // Path is where the webhook is served.
@@ -110,7 +111,7 @@ func (g Guard) observe(ctx context.Context, pod *corev1.Pod, p *kube.PolyPod) (o
 			}
 		}
 	}
-	if !isAnchor(pod) {
+	if !objects.IsAnchor(pod) {
 		return o, nil
 	}
 	if o.budgets, err = g.Pods.DisruptionBudgets(ctx, p.Namespace); err != nil || len(o.budgets) == 0 {

@@ -31,7 +31,7 @@ func (v *view) nextAnchor() *corev1.Pod {
 		return nil
 	}
 	for _, pod := range slices.Backward(v.ownPods()) {
-		if isAnchor(pod) && pod.Name != v.status.Anchor && !isTerminating(pod) {
+		if objects.IsAnchor(pod) && pod.Name != v.status.Anchor && !objects.IsTerminating(pod) {
 			return pod
 		}
 	}
@@ -101,7 +101,7 @@ func (v *view) adoptOrphans() (changes decision.Changes) {
 		return semantic.Equal(c.Resources.Limits, objects.AnchorSize(v.placement.Budget))
 	}
 	for _, pod := range v.ownPods() {
-		if isOrphan(pod) && isAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
+		if isOrphan(pod) && objects.IsAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
 			changes = changes.And(decision.Deleting(pod))
 		} else {
 			adopt(pod)
@@ -117,10 +117,10 @@ func (v *view) adoptOrphans() (changes decision.Changes) {
 func (v *view) deleteLeftovers() (changes decision.Changes) {
 	pods := v.ownPods()
 	for _, pod := range pods {
-		hasMembers := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other != pod && anchorOf(other) == pod.Name })
-		if isAnchor(pod) && isTerminating(pod) && !hasMembers {
+		hasMembers := slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other != pod && objects.AnchorOf(other) == pod.Name })
+		if objects.IsAnchor(pod) && objects.IsTerminating(pod) && !hasMembers {
 			changes = changes.And(v.hurry(pod))
-		} else if anchorOf(pod) != v.status.Anchor {
+		} else if objects.AnchorOf(pod) != v.status.Anchor {
 			changes = changes.And(decision.Deleting(pod))
 		}
 	}
@@ -146,7 +146,7 @@ func (v *view) hurry(anchor *corev1.Pod) decision.Changes {
 // rebuild stops what is left of the placement, and makes a new anchor once its
 // members have gone, or their node has.
 func (v *view) rebuild() decision.Changes {
-	if anchor := v.placement.Anchor; anchor != nil && !isTerminating(anchor) && !v.mayReplace(anchor) {
+	if anchor := v.placement.Anchor; anchor != nil && !objects.IsTerminating(anchor) && !v.mayReplace(anchor) {
 		return decision.Changes{}
 	}
 	if stops := decision.Deleting(v.placement.pods()...); !stops.Empty() {

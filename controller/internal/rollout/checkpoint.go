@@ -9,6 +9,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // This file keeps the checkpoint. No handover begins until that has its step. A
@@ -38,7 +39,7 @@ type Checkpoint struct {
 func (v *view) savedCheckpoint() string {
 	text := checkpoint.On(v.PolyPod)
 	for _, pod := range slices.Backward(v.ownPods()) {
-		if text == "" && isAnchor(pod) {
+		if text == "" && objects.IsAnchor(pod) {
 			text = checkpoint.On(pod)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -111,11 +112,11 @@ func (v *view) placementProblem(retrying decision.Cause) decision.Cause {
 	switch anchor := v.placement.Anchor; {
 	case v.status.Anchor == "":
 		return decision.Because(v1alpha1.ReasonStarting, cmp.Or(retrying.Message, "it has no anchor yet"))
-	case anchor != nil && isTerminal(anchor) && !isTerminating(anchor):
+	case anchor != nil && objects.IsTerminal(anchor) && !objects.IsTerminating(anchor):
 		return decision.IfError(v1alpha1.ReasonRebuilding, notReady(anchor))
 	case !v.placement.isAnchored():
 		return decision.Because(v1alpha1.ReasonRebuilding, cmp.Or(retrying.Message, "its anchor is ending; a new one is made once its members have stopped"))
-	case !isReady(anchor):
+	case !objects.IsReady(anchor):
 		return decision.IfError(v1alpha1.ReasonAnchorNotReady, notReady(anchor))
 	case v.checkHeartbeat() != nil:
 		return decision.IfError(v1alpha1.ReasonNodeSilent, v.checkHeartbeat())
@@ -182,7 +183,7 @@ func (v *view) stalledReason(waiting decision.Cause, since *metav1.Time) decisio
 	}
 	// Orders may come and go all the while that one version is down.
 	for _, pod := range v.placement.allMembers() {
-		if v.placement.isAnchored() && !isTerminating(pod) && v.isUnreadyPastDeadline(pod) {
+		if v.placement.isAnchored() && !objects.IsTerminating(pod) && v.isUnreadyPastDeadline(pod) {
 			return decision.IfError(v1alpha1.ReasonProgressDeadlineExceeded, notReady(pod))
 		}
 	}
@@ -198,5 +199,5 @@ func (v *view) deadline(since time.Time) time.Time {
 func (v *view) orderDeadline() time.Time { return v.deadline(v.drainedAt()) }
 
 func (v *view) isUnreadyPastDeadline(pod *corev1.Pod) bool {
-	return !isReady(pod) && v.reached(v.deadline(unreadySince(pod)))
+	return !objects.IsReady(pod) && v.reached(v.deadline(unreadySince(pod)))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // This file counts the faults of a replica's versions, by which the set checks its steps.
@@ -85,7 +86,7 @@ func healthOf(pod *corev1.Pod, oomKills int64) v1alpha1.PodHealth {
 	for _, c := range containerStatuses(pod) {
 		health.Restarts += c.RestartCount
 	}
-	if ready := podCondition(pod, corev1.ContainersReady); ready.Status == corev1.ConditionTrue && !isTerminal(pod) {
+	if ready := objects.PodCondition(pod, corev1.ContainersReady); ready.Status == corev1.ConditionTrue && !objects.IsTerminal(pod) {
 		health.ReadySince = ready.LastTransitionTime
 	}
 	return health
@@ -99,7 +100,7 @@ func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 		return "had a process killed for lack of memory"
 	case !hasRestarted && !hasLostReadiness(was, is):
 		return ""
-	case isTerminal(pod):
+	case objects.IsTerminal(pod):
 		return fmt.Sprintf("has ended: %s %s", pod.Status.Reason, pod.Status.Message)
 	}
 	for _, c := range containerStatuses(pod) {

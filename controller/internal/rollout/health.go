@@ -46,9 +46,9 @@ func (v *view) checkAvailable(version string) error {
 		return fmt.Errorf("%s has no Pod", version)
 	}
 	switch oldest, newest := pods[0], pods[len(pods)-1]; {
-	case isTerminating(oldest):
+	case objects.IsTerminating(oldest):
 		return fmt.Errorf("the Pod %s is stopping", oldest.Name)
-	case !isReady(newest) && !isTerminating(newest):
+	case !objects.IsReady(newest) && !objects.IsTerminating(newest):
 		return notReady(newest)
 	case v.placement.isReplacing(version), !v.hasAcceptedTemplate(oldest):
 		return fmt.Errorf("the Pod %s is being replaced", oldest.Name)
@@ -70,11 +70,11 @@ func (v *view) hasAcceptedTemplate(pod *corev1.Pod) bool {
 func (v *view) checkReachable(pod *corev1.Pod) error {
 	since, isEndpoint := v.EndpointsSince[pod.UID]
 	switch service := v.service(versionOf(pod)); {
-	case v.isReplica() && v.spec.Replica.State != v1alpha1.ReplicaServing && isReady(pod): // it is in no Service yet
+	case v.isReplica() && v.spec.Replica.State != v1alpha1.ReplicaServing && objects.IsReady(pod): // it is in no Service yet
 		return nil
 	case !v.isReplica() && (service == nil || service.DeletionTimestamp != nil):
 		return fmt.Errorf("%s has no Service", versionOf(pod))
-	case !isReady(pod) || !isEndpoint:
+	case !objects.IsReady(pod) || !isEndpoint:
 		return fmt.Errorf("the Service %s does not lead to the Pod %s yet", objects.ServiceName(v.PolyPod, versionOf(pod)), pod.Name)
 	case !v.reached(since.Add(decision.ProxyDelay)):
 		return fmt.Errorf("%s %w", versionOf(pod), handover.ErrNewEndpoint)

@@ -103,7 +103,7 @@ func (v *view) updatedHistory(newAnchor bool) (all []v1alpha1.PodHistory) {
 	if v.status.Accepted == nil {
 		return nil
 	}
-	anchors := slices.DeleteFunc(v.placement.pods(), func(pod *corev1.Pod) bool { return !isAnchor(pod) || isTerminating(pod) })
+	anchors := slices.DeleteFunc(v.placement.pods(), func(pod *corev1.Pod) bool { return !objects.IsAnchor(pod) || objects.IsTerminating(pod) })
 	all = append(all, v.withFailures(v.history(""), anchors))
 	for _, version := range v.status.Accepted.Versions {
 		was, hash := v.history(version.Name), objects.Hash(version.Template)
@@ -123,14 +123,14 @@ func (v *view) updatedHistory(newAnchor bool) (all []v1alpha1.PodHistory) {
 
 // withFailures adds to a history how some Pods have failed, or ends it if one has stayed up.
 func (v *view) withFailures(h v1alpha1.PodHistory, pods []*corev1.Pod) v1alpha1.PodHistory {
-	if i := slices.IndexFunc(pods, isTerminal); i >= 0 {
+	if i := slices.IndexFunc(pods, objects.IsTerminal); i >= 0 {
 		if h.FailedPodUID != string(pods[i].UID) {
 			h.Failures, h.FailedPodUID = h.Failures+1, string(pods[i].UID)
 			h.LastRunSeconds = int64(v.Now.Sub(pods[i].CreationTimestamp.Time) / time.Second)
 		}
 		return h
 	}
-	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return isReady(pod) && v.reached(v.stableAt(pod)) }) {
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return objects.IsReady(pod) && v.reached(v.stableAt(pod)) }) {
 		return v1alpha1.PodHistory{Version: h.Version}
 	}
 	for _, pod := range pods {

@@ -18,7 +18,7 @@ const maxRejections = 3
 
 // giveUpSchedulingAt returns when an unschedulable Pod has waited long enough.
 func giveUpSchedulingAt(pod *corev1.Pod) time.Time {
-	return podCondition(pod, corev1.PodScheduled).LastTransitionTime.Add(30 * time.Second)
+	return objects.PodCondition(pod, corev1.PodScheduled).LastTransitionTime.Add(30 * time.Second)
 }
 
 // strandedMember returns the only Pod of a version that has users and has run on
@@ -26,11 +26,11 @@ func giveUpSchedulingAt(pod *corev1.Pod) time.Time {
 // idle one nor one that may fit on no node is reason enough.
 func (v *view) strandedMember(version string) *corev1.Pod {
 	pods, history := v.placement.Members[version], v.history(version)
-	if len(pods) != 1 || isTerminating(pods[0]) || !history.HasRun || v.isIdle(version) {
+	if len(pods) != 1 || objects.IsTerminating(pods[0]) || !history.HasRun || v.isIdle(version) {
 		return nil
 	}
 	pod := pods[0]
-	rejected := isTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
+	rejected := objects.IsTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
 	if isUnschedulable(pod) && v.reached(giveUpSchedulingAt(pod)) || rejected && history.Failures >= maxRejections {
 		return pod
 	}
@@ -69,7 +69,7 @@ func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes decis
 		node := objects.NodeOf(pod)
 		misplaced := node != "" && v.placement.Node != "" && node != v.placement.Node
 		switch {
-		case !v.hasAcceptedTemplate(pod), misplaced, isTerminal(pod) && v.mayReplace(pod):
+		case !v.hasAcceptedTemplate(pod), misplaced, objects.IsTerminal(pod) && v.mayReplace(pod):
 			changes = changes.And(decision.Deleting(pod))
 		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.version(version.Name) != nil:
 			ungated := pod.DeepCopy()

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // Placement is a PolyPod on one node: an anchor that holds the budget, the
@@ -40,8 +41,8 @@ func newPlacement(o *Observed, status v1alpha1.Status) Placement {
 	p := Placement{Node: status.Node, Budget: o.PolyPod.Spec.Budget, Members: map[string][]*corev1.Pod{}}
 	for _, pod := range o.ownPods() {
 		switch {
-		case anchorOf(pod) != status.Anchor:
-		case isAnchor(pod):
+		case objects.AnchorOf(pod) != status.Anchor:
+		case objects.IsAnchor(pod):
 			p.Anchor = pod
 		default:
 			p.Members[versionOf(pod)] = append(p.Members[versionOf(pod)], pod)
@@ -65,7 +66,7 @@ func (o *Observed) owns(object client.Object) bool {
 
 // ownPods returns the Pods of this and of earlier placements, oldest first.
 func (o *Observed) ownPods() []*corev1.Pod {
-	pods := slices.DeleteFunc(slices.Clone(o.Pods), func(pod *corev1.Pod) bool { return !o.owns(pod) || anchorOf(pod) == "" })
+	pods := slices.DeleteFunc(slices.Clone(o.Pods), func(pod *corev1.Pod) bool { return !o.owns(pod) || objects.AnchorOf(pod) == "" })
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
@@ -92,7 +93,7 @@ func (o *Observed) service(version string) *corev1.Service {
 }
 
 func (p Placement) isAnchored() bool {
-	return p.Anchor != nil && !isTerminating(p.Anchor) && !isTerminal(p.Anchor)
+	return p.Anchor != nil && !objects.IsTerminating(p.Anchor) && !objects.IsTerminal(p.Anchor)
 }
 
 // holdsBudget reports whether the agent would place a member under this anchor,
@@ -121,7 +122,7 @@ func (p Placement) pods() []*corev1.Pod {
 
 // activePods returns a version's Pods that are not being deleted.
 func (p Placement) activePods(version string) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(p.Members[version]), isTerminating)
+	return slices.DeleteFunc(slices.Clone(p.Members[version]), objects.IsTerminating)
 }
 
 // version returns what the node has reported of a version, or nil.

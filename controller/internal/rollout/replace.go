@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
 )
 
 // This file carries out "resize: Restart". The agent marks an instance as
@@ -43,7 +44,7 @@ func (v *view) nextToSurge() string {
 		case len(pods) > 1:
 			return ""
 		case !v.placement.isReplacing(name):
-		case isTerminating(pods[0]) || v.isIdle(name): // it is replaced with no surge, and goes first
+		case objects.IsTerminating(pods[0]) || v.isIdle(name): // it is replaced with no surge, and goes first
 			if v.placement.isGrowing(name) {
 				return ""
 			}
@@ -85,7 +86,7 @@ func (v *view) supersededPods(version string) []*corev1.Pod {
 	// After an abort the older Pod is the one to keep.
 	if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return v.placement.instance(pod).Running && !outdated(pod) }); i >= 0 {
 		keep, reachable := pods[i], v.checkReachable(pods[i]) == nil
-		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod == keep || isReady(pod) && !reachable })
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod == keep || objects.IsReady(pod) && !reachable })
 	}
 	switch order := v.status.Order; {
 	case order != nil && order.To == version && order.ID != v.status.Report.Begun && v.isUnreadyPastDeadline(pods[1]):
@@ -93,7 +94,7 @@ func (v *view) supersededPods(version string) []*corev1.Pod {
 	case !outdated(pods[1]):
 		return nil
 	// The size has changed again, and one must make way for a third.
-	case isReady(pods[0]):
+	case objects.IsReady(pods[0]):
 		return pods[1:]
 	}
 	return pods[:1]

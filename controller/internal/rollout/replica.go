@@ -80,7 +80,7 @@ func (v *view) syncServing() (changes decision.Changes) {
 	}
 	mayServe := v.spec.Replica.State == v1alpha1.ReplicaServing && v.hasStarted()
 	for _, pod := range v.ownPods() {
-		if isAnchor(pod) || isTerminating(pod) {
+		if objects.IsAnchor(pod) || objects.IsTerminating(pod) {
 			continue
 		}
 		if want := mayServe && !v.isToRestart(pod) && (objects.IsServing(pod) || v.isSizedForTraffic(pod)); want != objects.IsServing(pod) {
@@ -144,7 +144,7 @@ func (v *view) noRoom(obstacle decision.Cause) string {
 	}
 	// A node is nominated while other Pods are preempted to make room there.
 	if anchor := v.placement.Anchor; v.placement.isAnchored() && isUnschedulable(anchor) && anchor.Status.NominatedNodeName == "" {
-		return podCondition(anchor, corev1.PodScheduled).Message
+		return objects.PodCondition(anchor, corev1.PodScheduled).Message
 	}
 	return ""
 }
@@ -153,7 +153,7 @@ func (v *view) noRoom(obstacle decision.Cause) string {
 // yet to drop it.
 func (v *view) isInServices(pod *corev1.Pod) bool {
 	_, isEndpoint := v.EndpointsSince[pod.UID]
-	return isEndpoint || objects.IsServing(pod) && !isTerminating(pod)
+	return isEndpoint || objects.IsServing(pod) && !objects.IsTerminating(pod)
 }
 
 func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
@@ -165,7 +165,7 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 		if v.isToRestart(pod) {
 			version.Problem = fmt.Sprintf("the Pod %s is being restarted, as it has kept its memory", pod.Name)
 		}
-		if objects.IsServing(pod) && isReady(pod) {
+		if objects.IsServing(pod) && objects.IsReady(pod) {
 			version.Serving, version.Reachable = true, version.Reachable || v.checkReachable(pod) == nil
 		}
 	}
@@ -174,7 +174,7 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 
 // isStranded holds until a Pod is Ready, and so outlasts each further try.
 func (v *view) isStranded(name string) bool {
-	return v.strandedMember(name) != nil || v.PolyPod.Status.Replica.Version(name).Stranded && !v.isIdle(name) && !slices.ContainsFunc(v.placement.Members[name], isReady)
+	return v.strandedMember(name) != nil || v.PolyPod.Status.Replica.Version(name).Stranded && !v.isIdle(name) && !slices.ContainsFunc(v.placement.Members[name], objects.IsReady)
 }
 
 func errorText(err error) string {

@@ -118,11 +118,11 @@ func (v *view) nextWakeUp() time.Time {
 	}
 	for _, pod := range v.ownPods() {
 		switch {
-		case isTerminating(pod):
+		case objects.IsTerminating(pod):
 			moments = append(moments, pod.DeletionTimestamp.Time, lostAt(pod))
-		case isTerminal(pod):
+		case objects.IsTerminal(pod):
 			moments = append(moments, v.replaceAt(pod))
-		case isReady(pod):
+		case objects.IsReady(pod):
 			moments = append(moments, v.stableAt(pod), v.EndpointsSince[pod.UID].Add(decision.ProxyDelay))
 		default:
 			moments = append(moments, v.deadline(unreadySince(pod)), giveUpSchedulingAt(pod))

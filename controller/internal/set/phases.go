@@ -105,9 +105,10 @@ func (v *view) withNextPhase(next nextAction, wanted decision.Changes) (status v
 			status.Refusal, status.RefusedSpec = decision.Refuse(&order.Order, v.Set.Generation, answer.Message), v.specHash()
 		}
 		return status, events
-	case v.orderWaitsFor() != nil && v.isIn(v1alpha1.PhaseGrowing) && hasEvent(wanted, v1alpha1.EventRestarting): // that is progress
-		return enter(order.Phase, false)
 	case v.orderWaitsFor() != nil:
+		if v.isIn(v1alpha1.PhaseGrowing) && hasEvent(wanted, v1alpha1.EventRestarting) { // that is progress
+			return enter(order.Phase, false)
+		}
 		return status, nil
 	case v.isOnTrial() && v.isIn(v1alpha1.PhaseChecking):
 		status, events = v.withPassedCheck()

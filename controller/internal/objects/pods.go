@@ -1,0 +1,36 @@
+package objects
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// IsAnchor tells an anchor from a member.
+func IsAnchor(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.LabelRole] == v1alpha1.RoleAnchor }
+
+// AnchorOf returns the name of the anchor that a Pod was made for.
+func AnchorOf(pod *corev1.Pod) string { return pod.Annotations[AnnotationAnchor] }
+
+// IsTerminating reports whether a Pod is being deleted.
+func IsTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+// IsTerminal reports whether the kubelet has given a Pod up, as in an eviction.
+func IsTerminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// IsReady is false of a Pod that is being deleted or has ended, whatever its condition says.
+func IsReady(pod *corev1.Pod) bool {
+	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue && !IsTerminating(pod) && !IsTerminal(pod)
+}
+
+// PodCondition returns the zero value if a Pod has no such condition.
+func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return corev1.PodCondition{}
+}
