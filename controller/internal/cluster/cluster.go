@@ -54,7 +54,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	// A cache may lack a Pod that was just created or labelled, or have one that has gone.
 	// So whatever changes the Pods or the anchor, or tells a set how its revisions do, is decided
 	// again without it.
-	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || hasLeft(d.Status) != hasLeft(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) {
+	if !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor || departures(d.Status) != departures(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
 		}
@@ -73,9 +73,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return requeue(wakeAt, errors.Join(changeErr, err))
 }
 
-// hasLeft reports whether a replica says that it is out of the Services, or that one of its Pods is.
-func hasLeft(status v1alpha1.Status) bool {
-	return status.Replica != nil && (status.Replica.LeftAt != nil || status.Replica.Draining != nil)
+// departures reports whether a replica says that it is out of the Services, and whether a Pod that it restarts is.
+func departures(status v1alpha1.Status) (left struct{ replica, pod bool }) {
+	if said := status.Replica; said != nil {
+		left.replica, left.pod = said.LeftAt != nil, said.Draining != nil
+	}
+	return left
 }
 
 // served returns the versions that a replica tells its set it runs: whether each serves, and its Pod's health.
