@@ -122,22 +122,24 @@ func (p *polyPod) reconcile(ctx context.Context, l *listing) {
 	}
 }
 
-// garbageCollect removes a deleted PolyPod's cgroups once they are empty, and then
-// its record.
+// garbageCollect removes a deleted PolyPod's cgroups once they are empty, and then its record.
 func (p *polyPod) garbageCollect(ctx context.Context) {
 	p.releaseAnchors()
 	tree := cgroup.Tree{Parent: p.record.Parent}
+	// A delete that had failed may have reached the disk before a new anchor came.
+	trees := slices.DeleteFunc(slices.Compact([]cgroup.Tree{tree, p.tree}), func(t cgroup.Tree) bool { return t.Parent == "" })
 	p.mu.Lock()
 	members := p.membersLocked()
 	p.mu.Unlock()
 	p.engine.unthrottle(ctx, tree, members)
-	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) }) {
+	// A PolyPod that is created again must know of an update that may yet take effect.
+	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) || p.tree.Holds(c.Cgroup) || c.HasPending() }) {
 		return
 	}
 
 	var err error
-	if tree.Parent != "" {
-		err = p.engine.cfg.Cgroups.Remove(ctx, tree, p.engine.standalone() && tree == p.tree)
+	for _, t := range trees {
+		err = errors.Join(err, p.engine.cfg.Cgroups.Remove(ctx, t, p.engine.standalone() && t == p.tree))
 	}
 	if err == nil {
 		err = p.engine.cfg.Store.Remove(p.key.namespace, p.key.name)

@@ -60,9 +60,10 @@ func (p *polyPod) partialLimit(c *container, judge func(*ledger.Ledger) costmode
 	if now.Admitted {
 		return 0, false
 	}
-	// A destination gains less than it has to spare, as it is about to grow.
+	// A destination gains less than it has to spare, as it is about to grow. What a version
+	// outside the step gives up does not lower the peak, but adds to what is available.
 	lack := 1 - now.Headroom().MemoryBytes
-	gain := now.Peak.MemoryBytes - judge(l.Trimmed(c.entry())).Peak.MemoryBytes
+	gain := judge(l.Trimmed(c.entry())).Headroom().MemoryBytes - now.Headroom().MemoryBytes
 	limit = ledger.MemoryLimitFor(c.Limits.MemoryBytes - min(lack, gain))
 	return limit, limit < c.Limits.MemoryBytes
 }

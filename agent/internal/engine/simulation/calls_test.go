@@ -260,6 +260,10 @@ func (s *sim) reconcile() {
 		s.agent.engine.Reconcile(ctx)
 		return nil
 	})
+	// It is lending that tries again to end a loan.
+	if s.upsets == upsets && !s.lends() && slices.ContainsFunc(s.containers, borrows) {
+		s.tick()
+	}
 	if s.upsets == upsets {
 		s.checkReconciled()
 	}

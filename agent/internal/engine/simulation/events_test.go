@@ -173,6 +173,8 @@ func (s *sim) drift() {
 		limits := pick(s, unlimited, size{MilliCPU: s.between(1, 60) * 10, MemoryBytes: (c.anon/mib + s.between(1, 100)) * mib})
 		if limits.MilliCPU == c.loan { // the quota does not change, so the loan stands
 			limits.MilliCPU = c.limits.MilliCPU
+		} else if limits.MilliCPU == c.lastLoan { // nobody could tell it from that loan, which has ended
+			return
 		} else {
 			c.loan = 0
 		}

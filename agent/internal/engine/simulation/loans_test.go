@@ -51,7 +51,7 @@ func (p *process) SetQuota(name string, milliCPU int64) error {
 		p.logf("    the quota of %s goes from %dm to %dm", name, g.quota(), milliCPU)
 		p.checkLoan(name, g, milliCPU)
 		if g.loan = 0; milliCPU > g.limits.MilliCPU {
-			g.loan = milliCPU
+			g.loan, g.lastLoan = milliCPU, milliCPU
 			p.tally["lent"]++
 		}
 		return nil
@@ -73,23 +73,28 @@ func (s *sim) work() {
 		c.demand = pick[int64](s, 0, 0, 15, 2000)
 		s.logf("%s wants %dm", c.ID, c.demand)
 	}
-	const tick = 500 * time.Millisecond
 	upsets := s.upsets
 	for range 4 {
-		time.Sleep(tick)
-		for _, c := range s.where(isRunning) {
-			if c.used += tick * time.Duration(min(c.demand, c.quota())) / 1000; c.demand > c.quota() {
-				c.throttled++
-			}
-		}
-		s.call(s.known, func() error {
-			s.agent.lend()
-			return nil
-		})
+		s.tick()
 	}
 	if s.upsets == upsets {
 		s.checkLenders()
 	}
+}
+
+// tick has the members run until the agent next lends.
+func (s *sim) tick() {
+	const interval = 500 * time.Millisecond
+	time.Sleep(interval)
+	for _, c := range s.where(isRunning) {
+		if c.used += interval * time.Duration(min(c.demand, c.quota())) / 1000; c.demand > c.quota() {
+			c.throttled++
+		}
+	}
+	s.call(s.known, func() error {
+		s.agent.lend()
+		return nil
+	})
 }
 
 // stop ends the agent in good order, and starts it again.

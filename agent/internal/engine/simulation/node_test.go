@@ -28,8 +28,8 @@ func show(s size) string {
 type group struct {
 	limits size
 	high   int64
-	// loan is a quota above its size, or 0.
-	loan int64
+	// loan is a quota above its size, or 0, and lastLoan the latest that it has had.
+	loan, lastLoan int64
 	// read is the usage that the agent has read in the present call, and since
 	// it last changed high; or -1.
 	read int64

@@ -177,8 +177,16 @@ func TestRandomFaults(t *testing.T) {
 // A change to the dice gives a seed another schedule, so each of these has a direct test too.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{
-		12915, // a shrink was called off while another replacement waited for its room
-		56882, // a delete went ahead although a loan could not be ended
+		12915,  // a shrink was called off while another replacement waited for its room
+		56882,  // a delete went ahead although a loan could not be ended
+		119896, // a deleted PolyPod left cgroups under a later anchor
+		173866, // a PolyPod that was created again knew nothing of a late update
+		175205, // a version outside a step gave no room for it
+		189128, // the same, with page cache
+
+		// In these it was the simulation that erred.
+		73570, 92636, 157643, 176253, 181071, // it gave lending no time to end a loan again
+		116348, 176124, // another writer put back the very quota of a loan
 	} {
 		play(t, schedule{seed: seed})
 	}

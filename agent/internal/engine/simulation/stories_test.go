@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -218,6 +220,79 @@ func TestDeleteLeavesNoLoan(t *testing.T) {
 		}
 		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); err != nil || borrows(blue) || s.broken != "" {
 			t.Errorf("blue is left with a loan of %dm: %v %s", blue.loan, err, s.broken)
+		}
+	})
+}
+
+func TestAVersionOutsideAStepGivesRoomForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStory()
+		base, perUser := &pb.Resources{MilliCpu: 10, MemoryBytes: 32 * mib}, &pb.Resources{MemoryBytes: 64 * mib}
+		s.spec = &pb.Spec{Budget: &pb.Resources{MilliCpu: 900, MemoryBytes: 400 * mib}}
+		for i, users := range []int64{3, 1, 0} {
+			s.spec.Versions = append(s.spec.Versions, &pb.VersionSpec{Name: versions[i], Base: base, PerUser: perUser, Users: users})
+		}
+		engine := s.agent.engine
+		_, err := engine.Apply(ctx, &pb.ApplyRequest{Ref: ref, Spec: s.spec})
+		check(t, err)
+		s.replace()
+		blue := s.where(func(c *container) bool { return c.Version == "blue" })[0]
+		blue.anon = 120 * mib
+		_, err = engine.SetUsers(ctx, &pb.SetUsersRequest{Ref: ref, Version: "blue", Users: 0})
+		check(t, err)
+
+		// The three hold 352Mi, and the step adds 64Mi.
+		_, err = engine.BeginStep(ctx, &pb.BeginStepRequest{Ref: ref, Id: "step", From: "green", To: "teal", Users: 1})
+		if err != nil || blue.limits.MemoryBytes/mib != 207 || s.broken != "" {
+			t.Errorf("blue has %s, and the step gets %v %s", show(blue.limits), err, s.broken)
+		}
+	})
+}
+
+func TestDeleteKeepsALateUpdateInMind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _, _ := shrinkable(t)
+		for _, placed := range s.where(isMember) {
+			s.kill(placed)
+		}
+		s.hooks, s.disturbed = false, true
+		blue := s.create(s.newPod("blue"))
+		blue.limits = size{MilliCPU: 40, MemoryBytes: 64 * mib}
+		s.start(blue)
+		s.planted = map[string]fault{"resize": late} // its growth to 224Mi
+		s.agent.engine.Reconcile(ctx)
+		_, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref})
+		check(t, err)
+
+		s.spec.Versions[0].Users = 1
+		_, err = s.agent.engine.Apply(ctx, &pb.ApplyRequest{Ref: ref, Spec: s.spec})
+		if err != nil || blue.limits.MemoryBytes != 96*mib || s.broken != "" {
+			t.Errorf("blue has %s: %v %s", show(blue.limits), err, s.broken)
+		}
+	})
+}
+
+// A delete that fails can still be on disk, and takes effect if the agent then dies.
+func TestDeleteRemovesTheCgroupsUnderALaterAnchor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStory()
+		s.standalone, s.agent = false, nil
+		s.startAgent()
+		s.startAnchor()
+		for !s.known.exists && s.broken == "" {
+			s.apply()
+		}
+		deleted := clone(s.record)
+		deleted.Deleted, deleted.Parent = true, s.get().GetStatus().GetCgroup()
+		for s.get().GetStatus().GetCgroup() == deleted.Parent || s.get().GetStatus().GetCgroup() == "" {
+			s.anchorEvent()
+			s.reconcile()
+		}
+
+		s.crash()
+		s.record = deleted
+		if s.startAgent(); !s.settled(s.get()) || s.broken != "" {
+			t.Errorf("these cgroups are left: %v %s", slices.Collect(maps.Keys(s.groups)), s.broken)
 		}
 	})
 }
