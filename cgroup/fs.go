@@ -9,14 +9,15 @@
 // One whose name ends in ".slice" or ".scope" belongs to systemd, and is
 // changed over D-Bus, because a daemon-reload undoes writes to its files.
 //
-// Writes go through opencontainers/cgroups, and CPU statistics and pressure come from
-// containerd/cgroups. The package reads limits and memory usage itself: those libraries give 0
-// for some values that they cannot read, which could admit a shrink that must be refused.
+// CPU statistics and pressure come from containerd/cgroups. The package reads limits and memory
+// usage itself: that library gives 0 for some values that it cannot read, which could admit a
+// shrink that must be refused.
 package cgroup
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -85,10 +86,48 @@ func (f *FS) file(group, name string) string {
 	return filepath.Join(f.dir(controller, group), name)
 }
 
-// pathError has a cgroup that is being removed read as not existing.
+// open opens a control file, and never makes one. os.OpenFile would hand it to Go's poller, which
+// costs more than a read, and would wait for ever once memory.reclaim has answered EAGAIN.
+func (f *FS) open(group, name string, flags int) (*os.File, error) {
+	path := f.file(group, name)
+	fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, pathError("open", path, err)
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// readOnce reads a control file of any length.
+func (f *FS) readOnce(group, name string) (string, error) {
+	file, err := f.open(group, name, unix.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	return string(text), pathError("read", file.Name(), err)
+}
+
+// write is the one door for writes.
+func (f *FS) write(group, name, value string) error {
+	file, err := f.open(group, name, unix.O_WRONLY|unix.O_TRUNC|unix.O_NOFOLLOW)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.WriteString(value)
+	return pathError(fmt.Sprintf("write %q to", value), file.Name(), err)
+}
+
+// pathError says what has failed, if err is not nil. A cgroup that is being removed does not exist.
 func pathError(op, path string, err error) error {
-	if errors.Is(err, unix.ENODEV) {
+	if err == nil {
+		return nil
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); errno == unix.ENODEV {
 		err = unix.ENOENT
+	} else if ok {
+		err = errno
 	}
 	return &fs.PathError{Op: op, Path: path, Err: err}
 }
@@ -119,13 +158,8 @@ func parseNumber(path, text string) (int64, error) {
 // keyedFile is the content of a file of "key value" lines.
 type keyedFile struct{ path, text string }
 
-// memoryStat is not kept open: the kernel may take a while over it, and must not hold up other reads.
-func (f *FS) memoryStat(group string) (keyedFile, error) {
-	path := f.file(group, "memory.stat")
-	fd, text, err := openAndRead(path)
-	if err == nil {
-		unix.Close(fd)
-	}
+func (f *FS) readKeyed(group, name string) (keyedFile, error) {
+	path, text, err := f.read(group, name)
 	return keyedFile{path, "\n" + text}, err
 }
 
@@ -148,9 +182,9 @@ func (k keyedFile) sum(keys ...string) (total int64, err error) {
 
 // keyed reads one key from a file of "key value" lines.
 func (f *FS) keyed(group, name, key string) (int64, error) {
-	path, text, err := f.read(group, name)
+	file, err := f.readKeyed(group, name)
 	if err != nil {
 		return 0, err
 	}
-	return keyedFile{path, "\n" + text}.sum(key)
+	return file.sum(key)
 }

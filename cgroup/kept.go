@@ -2,17 +2,18 @@ package cgroup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"os"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// KeepOpen keeps the limits and counters that are read
-// open until ctx ends. Opening one costs several times as much as
-// reading it, so this suits a caller that polls. A file is closed once it has
-// gone unread for a whole period.
+// KeepOpen keeps the limits and counters that are read open until ctx ends. Opening one costs
+// several times as much as reading it, so this suits a caller that polls. A file is closed once it
+// has gone unread for a whole period.
 func (f *FS) KeepOpen(ctx context.Context, period time.Duration) {
 	f.kept.mu.Lock()
 	f.kept.files = map[fileName]*keptFile{}
@@ -30,16 +31,14 @@ type fileName struct{ group, name string }
 
 // keptFiles is the files that are open.
 type keptFiles struct {
-	// mu is held across reads, so that no descriptor is closed under one. The
-	// kernel answers those from memory.
+	// mu is not held across a read: the kernel may take a while over memory.stat.
 	mu sync.Mutex
 	// files is nil unless KeepOpen is running.
 	files map[fileName]*keptFile
 }
 
 type keptFile struct {
-	path string
-	fd   int
+	*os.File
 	// used is set if it has been read since the last sweep.
 	used bool
 }
@@ -49,7 +48,8 @@ func (k *keptFiles) sweep(all bool) {
 	defer k.mu.Unlock()
 	for name, file := range k.files {
 		if all || !file.used {
-			k.close(name)
+			file.Close()
+			delete(k.files, name)
 		}
 		file.used = false
 	}
@@ -58,52 +58,70 @@ func (k *keptFiles) sweep(all bool) {
 	}
 }
 
-func (k *keptFiles) close(name fileName) {
-	unix.Close(k.files[name].fd)
-	delete(k.files, name)
+// get returns the file that is open under a name, or nil.
+func (k *keptFiles) get(name fileName) *os.File {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if file := k.files[name]; file != nil {
+		file.used = true
+		return file.File
+	}
+	return nil
+}
+
+// put takes a file over, in the place of any other of its name.
+func (k *keptFiles) put(name fileName, file *os.File) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if earlier := k.files[name]; earlier != nil {
+		earlier.Close()
+	}
+	if k.files == nil {
+		file.Close()
+	} else {
+		k.files[name] = &keptFile{file, true}
+	}
 }
 
 // read returns a control file of limits or counters, and its path.
 func (f *FS) read(group, name string) (path, text string, err error) {
-	k, key := f.kept, fileName{group, name}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if file := k.files[key]; file != nil {
-		if text, err = readFromStart(file.fd); err == nil {
-			file.used = true
-			return file.path, text, nil
+	key := fileName{group, name}
+	if file := f.kept.get(key); file != nil {
+		if text, err := readFromStart(file); err == nil {
+			return file.Name(), text, nil
 		}
-		k.close(key) // its cgroup has been removed, but another may have the name by now
+		// It has just been closed, or its cgroup has been removed and another may have the name by now.
 	}
-
-	path = f.file(group, name)
-	fd, text, err := openAndRead(path)
-	if err == nil && k.files != nil {
-		k.files[key] = &keptFile{path, fd, true}
-	} else if err == nil {
-		unix.Close(fd)
+	file, err := f.open(group, name, unix.O_RDONLY)
+	if err != nil {
+		return "", "", err
 	}
-	return path, text, err
+	text, err = readFromStart(file)
+	f.kept.put(key, file)
+	return file.Name(), text, err
 }
 
-// openAndRead leaves the file open unless it fails.
-func openAndRead(path string) (fd int, text string, err error) {
-	if fd, err = unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-		return -1, "", pathError("open", path, err)
-	}
-	if text, err = readFromStart(fd); err != nil {
-		unix.Close(fd)
-		return -1, "", pathError("read", path, err)
-	}
-	return fd, text, nil
-}
+// buffer holds any control file: the longest, memory.stat, has about 2 KiB. It is not on the
+// stack, which would then have to grow in each goroutine that reads.
+type buffer [8 << 10]byte
 
-// readFromStart has the kernel write a control file's content anew.
-func readFromStart(fd int) (string, error) {
-	var buf [8 << 10]byte // the longest, memory.stat, has about 2 KiB
-	n, err := unix.Pread(fd, buf[:], 0)
-	if n == len(buf) {
-		return "", unix.EFBIG
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// readFromStart has the kernel write a control file's content anew. It takes one system call, where
+// ReadAt takes two.
+func readFromStart(file *os.File) (text string, err error) {
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return "", err
 	}
-	return string(bytes.TrimSpace(buf[:max(n, 0)])), err
+	closedErr := conn.Control(func(fd uintptr) {
+		buf := buffers.Get().(*buffer)
+		defer buffers.Put(buf)
+		var n int
+		if n, err = unix.Pread(int(fd), buf[:], 0); n == len(buf) {
+			err = unix.EFBIG
+		}
+		text = string(bytes.TrimSpace(buf[:max(n, 0)]))
+	})
+	return text, pathError("read", file.Name(), cmp.Or(closedErr, err))
 }

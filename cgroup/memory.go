@@ -20,7 +20,7 @@ func (f *FS) Usage(group string) (Usage, error) {
 }
 
 func (f *FS) usage(group string) (Usage, keyedFile, error) {
-	stat, err := f.memoryStat(group)
+	stat, err := f.readKeyed(group, "memory.stat")
 	if err != nil {
 		return Usage{}, stat, err
 	}
@@ -83,7 +83,7 @@ func (f *FS) OOMKills(group string) (int64, error) {
 // TmpfsBytes returns the shared memory, and the files in memory-backed volumes, that are charged
 // to a cgroup and its descendants, even to those that have been removed.
 func (f *FS) TmpfsBytes(group string) (int64, error) {
-	stat, err := f.memoryStat(group)
+	stat, err := f.readKeyed(group, "memory.stat")
 	if err != nil {
 		return 0, err
 	}

@@ -14,8 +14,4 @@ func (f *FS) CPU(string) (CPU, error) { return CPU{}, errors.ErrUnsupported }
 
 func (f *FS) memoryPressure(string) *time.Duration { return nil }
 
-func (f *FS) readOnce(_, _ string) (string, error) { return "", errors.ErrUnsupported }
-
-func (f *FS) write(_, _, _ string) error { return errors.ErrUnsupported }
-
 func removeDir(string) error { return errors.ErrUnsupported }

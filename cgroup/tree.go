@@ -33,12 +33,12 @@ func (f *FS) CreateParent(ctx context.Context, t Tree, limits Limits) error {
 // sharedBytes of Shared from reclaim, which only v2 can do. If all that is so
 // already, it writes nothing.
 func (f *FS) Build(ctx context.Context, t Tree, sharedBytes int64) error {
-	if err := f.exists(t.Parent); err != nil {
-		return err
-	}
 	for _, group := range []string{t.Shared(), t.Private()} {
 		if f.exists(group) == nil {
 			continue
+		}
+		if err := f.exists(t.Parent); err != nil {
+			return err
 		}
 		if err := f.mkdir(ctx, group); err != nil {
 			return err
