@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
+	"time"
 
+	bolt "go.etcd.io/bbolt"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/bench/internal/run"
+	"github.com/polypod/polypod/cri"
 	"github.com/polypod/polypod/test/lab"
 )
 
@@ -35,7 +38,8 @@ func step(t lab.T) {
 	}
 	agent.AwaitCondition("stepped", "Ready", true)
 
-	var stepped, bare run.Times
+	write, list := durableWrite(t), listing(t, node, "stepped")
+	var stepped, bare, writes, listings, calls run.Times
 	ref, users := &pb.Ref{Name: "stepped"}, []int64{2, 2}
 	for i := range 100 {
 		ctx, id, from, to := lab.Context(t), fmt.Sprint(i), i%2, 1-i%2
@@ -54,6 +58,9 @@ func step(t lab.T) {
 				lab.Check(t, err)
 			}
 		}))
+		twice := func(work func()) time.Duration { return run.Timed(func() { work(); work() }) }
+		writes, listings = append(writes, twice(write)), append(listings, twice(list))
+		calls = append(calls, twice(func() { agent.Get("stepped") }))
 		for n := range versions {
 			if a, b := lab.SizeOf(t, members[n].Cgroup), lab.SizeOf(t, others[n].Cgroup); a != size(users[n]) || b != a {
 				t.Fatalf("the cgroups have %v and %v, want %v", a, b, size(users[n]))
@@ -63,4 +70,26 @@ func step(t lab.T) {
 	run.Heading("resizing two containers", "elapsed time", "a step, against it", "target")
 	run.Row("`BeginStep` and `CommitStep`", stepped, "", "")
 	run.Row("two bare CRI updates", bare, fmt.Sprintf("%.2f×", stepped.Over(bare)), run.Verdict("at most 1.1×", stepped.Over(bare) <= 1.1))
+	run.Row("what a step needs besides: two writes to disk", writes, "", "")
+	run.Row("two listings of its containers", listings, "", "")
+	run.Row("two calls to the agent", calls, "", "")
+}
+
+// durableWrite returns the least write to a file like the agent's.
+func durableWrite(t lab.T) func() {
+	db, err := bolt.Open(lab.TempDir(t)+"/state.db", 0o600, nil)
+	lab.Check(t, err)
+	t.Cleanup(func() { db.Close() })
+	return func() { lab.Check(t, db.Update(func(*bolt.Tx) error { return nil })) }
+}
+
+// listing returns the agent's listing of a PolyPod's containers, on its own.
+func listing(t lab.T, node *lab.Runtime, polypod string) func() {
+	client, err := cri.NewClient(node.Socket)
+	lab.Check(t, err)
+	t.Cleanup(func() { client.Close() })
+	return func() {
+		_, err := client.List(lab.Context(t), polypod)
+		lab.Check(t, err)
+	}
 }
