@@ -7,16 +7,18 @@ import (
 	"io"
 	"maps"
 	"testing"
+
+	"github.com/polypod/polypod/internal/pagemap"
 )
 
 const (
-	presentBit   entry = 1 << 63
-	swappedBit   entry = 1 << 62
-	fileBit      entry = 1 << 61
-	exclusiveBit entry = 1 << 56
+	presentBit   pagemap.Entry = 1 << 63
+	swappedBit   pagemap.Entry = 1 << 62
+	fileBit      pagemap.Entry = 1 << 61
+	exclusiveBit pagemap.Entry = 1 << 56
 )
 
-func pagemapOf(entries ...entry) (data []byte) {
+func pagemapOf(entries ...pagemap.Entry) (data []byte) {
 	for _, e := range entries {
 		data = binary.NativeEndian.AppendUint64(data, uint64(e))
 	}
@@ -30,19 +32,19 @@ func FuzzWalkPages(f *testing.F) {
 	f.Add(pagemapOf(presentBit | 7)[:7], uint8(0), uint8(1), uint8(9))               // the process has gone
 	f.Fuzz(func(t *testing.T, data []byte, first, count, perRead uint8) {
 		size, last := uint64(pageSize), uint64(first)+uint64(count)
-		got := map[uint64]entry{}
-		err := walkPages(t.Context(), bytes.NewReader(data), make([]byte, (int(perRead)+1)*entrySize), uint64(first)*size, last*size,
-			func(address uint64, e entry) { got[address] = e })
-		if count > 0 && last*entrySize > uint64(len(data)) {
+		got := map[uint64]pagemap.Entry{}
+		err := walkPages(t.Context(), bytes.NewReader(data), make([]byte, (int(perRead)+1)*pagemap.EntrySize), uint64(first)*size, last*size,
+			func(address uint64, e pagemap.Entry) { got[address] = e })
+		if count > 0 && last*pagemap.EntrySize > uint64(len(data)) {
 			if !errors.Is(err, io.EOF) && !errors.Is(err, errNoFrames) {
 				t.Fatalf("a short pagemap gave %v", err)
 			}
 			return
 		}
-		want := map[uint64]entry{}
+		want := map[uint64]pagemap.Entry{}
 		var wantErr error
 		for page := uint64(first); page < last && wantErr == nil; page++ {
-			switch e := entry(binary.NativeEndian.Uint64(data[page*entrySize:])); {
+			switch e := pagemap.Entry(binary.NativeEndian.Uint64(data[page*pagemap.EntrySize:])); {
 			case e&presentBit == 0:
 			case e<<9 == 0:
 				wantErr = errNoFrames

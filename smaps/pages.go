@@ -1,6 +1,10 @@
 package smaps
 
-import "context"
+import (
+	"context"
+
+	"github.com/polypod/polypod/internal/pagemap"
+)
 
 // found is some resident pages of a process: frames in one block, or a number
 // of anonymous pages that the kernel says are mapped only there.
@@ -36,11 +40,11 @@ func (s *survey) addPages(ctx context.Context, m *member, pid int, mappings []ma
 
 // readPages fills s.found.
 func (s *survey) readPages(ctx context.Context, m *member, pid int, mappings []mapping) error {
-	pagemap, err := openFile(s.path(pid, "pagemap"))
+	file, err := openFile(s.path(pid, "pagemap"))
 	if err != nil {
 		return err
 	}
-	defer pagemap.close()
+	defer file.close()
 	s.found = s.found[:0]
 	for len(mappings) > 0 {
 		if mappings[0].kernelOwned() {
@@ -50,7 +54,7 @@ func (s *survey) readPages(ctx context.Context, m *member, pid int, mappings []m
 		n := neighbours(mappings)
 		run, index := mappings[:n], int32(-1)
 		mappings = mappings[n:]
-		visit := func(address uint64, e entry) {
+		visit := func(address uint64, e pagemap.Entry) {
 			for address >= run[0].end {
 				run, index = run[1:], -1
 			}
@@ -62,16 +66,16 @@ func (s *survey) readPages(ctx context.Context, m *member, pid int, mappings []m
 				index = m.fileFor(mp)
 				s.noteFile(m.files[index], pid, mp)
 			}
-			if c := m.files[index].copy; c != nil && e.file() {
+			if c := m.files[index].copy; c != nil && e.File() {
 				c.pages.add((mp.offset + address - mp.start) / uint64(pageSize))
-				c.frames.add(e.frame())
+				c.frames.add(e.Frame())
 			}
 			s.addPage(mp, index, e)
 		}
 		if start, end := run[0].start, run[n-1].end; s.mayScan(pid, start, end) {
-			err = walkResident(ctx, pagemap, s.buf, start, end, visit)
+			err = walkResident(ctx, file, s.buf, start, end, visit)
 		} else {
-			err = walkPages(ctx, pagemap, s.buf, start, end, visit)
+			err = walkPages(ctx, file, s.buf, start, end, visit)
 		}
 		if err != nil {
 			return err
@@ -92,17 +96,17 @@ func neighbours(mappings []mapping) int {
 	return n
 }
 
-func (s *survey) addPage(mp *mapping, file int32, e entry) {
+func (s *survey) addPage(mp *mapping, file int32, e pagemap.Entry) {
 	next := found{file: file}
 	switch {
-	case !e.file() && s.opts.Quick: // a private copy, which the counters include
+	case !e.File() && s.opts.Quick: // a private copy, which the counters include
 		return
-	case !mp.file && !e.exclusive() && (e.file() || e.frame() == zeroFrame()): // a huge zero page passes for a file's
+	case !mp.file && !e.Exclusive() && (e.File() || e.Frame() == zeroFrame()): // a huge zero page passes for a file's
 		return
-	case !e.file() && e.exclusive():
+	case !e.File() && e.Exclusive():
 		next.alone = 1
 	default:
-		next.block, next.frames = e.frame()/blockSize, 1<<(e.frame()%blockSize)
+		next.block, next.frames = e.Frame()/blockSize, 1<<(e.Frame()%blockSize)
 	}
 	if n := len(s.found); n > 0 {
 		last := &s.found[n-1]

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polypod/polypod/internal/pagemap"
 )
 
 // Reading pagemap costs by the length of a range, resident or not. Since Linux 6.7 the ioctl
@@ -55,11 +57,11 @@ func (r *reader) mayScan(pid int, start, end uint64) bool {
 }
 
 // walkResident is walkPages, but passes over the holes in a range if the kernel can find them.
-func walkResident(ctx context.Context, pagemap procFile, buf []byte, start, end uint64, visit func(address uint64, e entry)) error {
+func walkResident(ctx context.Context, file procFile, buf []byte, start, end uint64, visit func(address uint64, e pagemap.Entry)) error {
 	// Unlike a read, the ioctl does not check that the process has memory. On some kernels it
 	// oopses if that was gone when the file was opened, and on all it finds nothing if it goes later.
 	checkAlive := func() error {
-		_, err := pagemap.ReadAt(buf[:entrySize], 0)
+		_, err := file.ReadAt(buf[:pagemap.EntrySize], 0)
 		return err
 	}
 	if err := checkAlive(); err != nil {
@@ -67,24 +69,24 @@ func walkResident(ctx context.Context, pagemap procFile, buf []byte, start, end 
 	}
 	for start < end {
 		var found [128]scanRegion
-		regions, next, err := scanResident(pagemap, start, end, found[:])
+		regions, next, err := scanResident(file, start, end, found[:])
 		if errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EINVAL) { // there is no such ioctl
-			return walkPages(ctx, pagemap, buf, start, end, visit)
+			return walkPages(ctx, file, buf, start, end, visit)
 		} else if err != nil {
-			return pagemap.wrap("scan", err)
+			return file.wrap("scan", err)
 		}
 		for len(regions) > 0 {
 			n := 1
 			for n < len(regions) && regions[n].start-regions[n-1].end <= maxGapPages*uint64(pageSize) {
 				n++
 			}
-			if err := walkPages(ctx, pagemap, buf, regions[0].start, regions[n-1].end, visit); err != nil {
+			if err := walkPages(ctx, file, buf, regions[0].start, regions[n-1].end, visit); err != nil {
 				return err
 			}
 			next, regions = max(next, regions[n-1].end), regions[n:]
 		}
 		if next <= start {
-			return fmt.Errorf("scan %s: it does not get past %#x", pagemap.path, start)
+			return fmt.Errorf("scan %s: it does not get past %#x", file.path, start)
 		}
 		start = next
 	}
@@ -92,11 +94,11 @@ func walkResident(ctx context.Context, pagemap procFile, buf []byte, start, end 
 }
 
 // scanResident returns the first resident parts of [start, end), and how far it has looked.
-func scanResident(pagemap procFile, start, end uint64, buf []scanRegion) (regions []scanRegion, next uint64, _ error) {
+func scanResident(file procFile, start, end uint64, buf []scanRegion) (regions []scanRegion, next uint64, _ error) {
 	request := scanRequest{start: start, end: end, regions: &buf[0], regionsLen: uint64(len(buf)), allOf: pageIsPresent, returned: pageIsPresent}
 	request.size = uint64(unsafe.Sizeof(request))
 	for {
-		n, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(pagemap.fd), pagemapScan, uintptr(unsafe.Pointer(&request)))
+		n, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(file.fd), pagemapScan, uintptr(unsafe.Pointer(&request)))
 		if errno == 0 {
 			return buf[:n], request.walkEnd, nil
 		} else if errno != unix.EINTR {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/polypod/polypod/internal/pagemap"
 )
 
 // sparseMapping maps a file with holes, and writes to some of its pages, which it returns in order.
@@ -46,17 +48,17 @@ func ownPagemap(t *testing.T) procFile {
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root, to read page frames")
 	}
-	pagemap, err := openFile("/proc/self/pagemap")
+	file, err := openFile("/proc/self/pagemap")
 	check(t, err)
-	t.Cleanup(pagemap.close)
-	return pagemap
+	t.Cleanup(file.close)
+	return file
 }
 
 func wantResident(t *testing.T, length int64) {
-	pagemap := ownPagemap(t)
+	file := ownPagemap(t)
 	start, want := sparseMapping(t, length, 1000)
 	var got []uint64
-	check(t, walkResident(t.Context(), pagemap, make([]byte, 64<<10), start, start+uint64(length), func(address uint64, _ entry) { got = append(got, address) }))
+	check(t, walkResident(t.Context(), file, make([]byte, 64<<10), start, start+uint64(length), func(address uint64, _ pagemap.Entry) { got = append(got, address) }))
 	if !slices.Equal(got, want) {
 		t.Errorf("it found %d pages, want %d", len(got), len(want))
 	}
@@ -80,11 +82,11 @@ func TestScanOfAProcessThatHasEnded(t *testing.T) {
 	ownPagemap(t)
 	child := exec.Command("sleep", "1h")
 	check(t, child.Start())
-	pagemap, err := openFile(fmt.Sprintf("/proc/%d/pagemap", child.Process.Pid))
+	file, err := openFile(fmt.Sprintf("/proc/%d/pagemap", child.Process.Pid))
 	_, _ = child.Process.Kill(), child.Wait() // it ends by that signal
 	check(t, err)
-	defer pagemap.close()
-	if err := walkResident(t.Context(), pagemap, make([]byte, 64<<10), 0, 1<<40, func(uint64, entry) {}); !gone(err) {
+	defer file.close()
+	if err := walkResident(t.Context(), file, make([]byte, 64<<10), 0, 1<<40, func(uint64, pagemap.Entry) {}); !gone(err) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/polypod/polypod/internal/pagemap"
 )
 
 // proc is a proc file system made of plain files.
@@ -21,7 +23,7 @@ type proc struct {
 // region is a mapping and its pages.
 type region struct {
 	path  string
-	pages []entry
+	pages []pagemap.Entry
 }
 
 func newProc(t *testing.T) proc { return proc{t, t.TempDir()} }
@@ -42,16 +44,16 @@ func (p proc) write(pid int, name, content string) {
 // add makes a process. A page that is not in its maps lies between its regions.
 func (p proc) add(pid int, regions ...region) {
 	var maps, smaps string
-	var pagemap []entry
+	var entries []pagemap.Entry
 	var resident, backed int64
 	for _, r := range regions {
-		pagemap = append(pagemap, presentBit|fileBit|1<<40)
-		span := fmt.Sprintf("%x-%x", int64(len(pagemap))*pageSize, int64(len(pagemap)+len(r.pages))*pageSize)
+		entries = append(entries, presentBit|fileBit|1<<40)
+		span := fmt.Sprintf("%x-%x", int64(len(entries))*pageSize, int64(len(entries)+len(r.pages))*pageSize)
 		header := fmt.Sprintf("%s r--p 00000000 00:00 0 %s\n", span, r.path)
-		maps, smaps, pagemap = maps+header, smaps+header, append(pagemap, r.pages...)
+		maps, smaps, entries = maps+header, smaps+header, append(entries, r.pages...)
 		for _, e := range r.pages {
-			if e.present() {
-				smaps += fmt.Sprintf("%s_Clean: %d kB\n", map[bool]string{true: "Private", false: "Shared"}[e.exclusive()], pageSize/1024)
+			if e.Present() {
+				smaps += fmt.Sprintf("%s_Clean: %d kB\n", map[bool]string{true: "Private", false: "Shared"}[e.Exclusive()], pageSize/1024)
 				resident, backed = resident+1, backed+int64(e&fileBit>>61)
 			}
 		}
@@ -60,8 +62,8 @@ func (p proc) add(pid int, regions ...region) {
 	p.write(pid, "maps", maps)
 	p.write(pid, "smaps", smaps)
 	p.write(pid, "smaps_rollup", fmt.Sprintf("0-1 ---p 0 00:00 0 [rollup]\nPrivate_Dirty: %d kB\n", resident*pageSize/1024))
-	p.write(pid, "pagemap", string(pagemapOf(pagemap...)))
-	p.write(pid, "statm", fmt.Sprintln(len(pagemap), resident, backed, 0, 0, 0, 0))
+	p.write(pid, "pagemap", string(pagemapOf(entries...)))
+	p.write(pid, "statm", fmt.Sprintln(len(entries), resident, backed, 0, 0, 0, 0))
 }
 
 func (p proc) measure(opts Options, members ...[]int) *Report {
@@ -70,7 +72,7 @@ func (p proc) measure(opts Options, members ...[]int) *Report {
 	return r
 }
 
-func frames(flags entry, numbers ...entry) (pages []entry) {
+func frames(flags pagemap.Entry, numbers ...pagemap.Entry) (pages []pagemap.Entry) {
 	for _, n := range numbers {
 		pages = append(pages, presentBit|flags|n)
 	}
@@ -98,13 +100,13 @@ func TestExactViewAgreesWithPlainSets(t *testing.T) {
 	for seed := range uint64(40) {
 		p, random := newProc(t), rand.New(rand.NewPCG(seed, 0))
 		members := make([][]int, 1+random.IntN(4))
-		mapped, owners := make([]map[entry]bool, len(members)), map[entry]int{}
+		mapped, owners := make([]map[pagemap.Entry]bool, len(members)), map[pagemap.Entry]int{}
 		for i := range members {
-			mapped[i] = map[entry]bool{}
+			mapped[i] = map[pagemap.Entry]bool{}
 			for n := range 1 + random.IntN(3) {
 				regions := []region{{path: "/a"}, {path: "/b"}, {path: "/a"}}
 				for r := range regions {
-					for frame := entry(1 + random.IntN(highest)); len(regions[r].pages) < 30; frame = (frame+entry(random.IntN(3))-1)%highest + 1 {
+					for frame := pagemap.Entry(1 + random.IntN(highest)); len(regions[r].pages) < 30; frame = (frame+pagemap.Entry(random.IntN(3))-1)%highest + 1 {
 						regions[r].pages = append(regions[r].pages, presentBit|fileBit|frame, swappedBit|frame)[:len(regions[r].pages)+1+random.IntN(2)]
 						if !mapped[i][frame] {
 							mapped[i][frame], owners[frame] = true, owners[frame]+1
@@ -116,9 +118,9 @@ func TestExactViewAgreesWithPlainSets(t *testing.T) {
 			}
 		}
 		var shared, saved, charged int
-		payers := make([]entry, highest+1)
-		for frame := range entry(highest + 1) {
-			if payers[frame] = entry(sharedCgroup + random.IntN(2)); owners[frame] > 1 {
+		payers := make([]pagemap.Entry, highest+1)
+		for frame := range pagemap.Entry(highest + 1) {
+			if payers[frame] = pagemap.Entry(sharedCgroup + random.IntN(2)); owners[frame] > 1 {
 				shared, saved, charged = shared+1, saved+owners[frame]-1, charged+int(sharedCgroup+1-payers[frame])
 			}
 		}
@@ -148,7 +150,7 @@ func TestExactViewAgreesWithPlainSets(t *testing.T) {
 
 func TestAnonymousMemory(t *testing.T) {
 	p := newProc(t)
-	for pid := range entry(2) {
+	for pid := range pagemap.Entry(2) {
 		p.add(int(pid+1),
 			region{"/lib", append(frames(fileBit, 1, 2), frames(exclusiveBit, 10+pid)...)},   // and a page that it wrote to
 			region{"[heap]", append(frames(0, 20, 21, 22), frames(exclusiveBit, 30+pid)...)}, // three are from before a fork
@@ -167,7 +169,7 @@ func TestAnonymousMemory(t *testing.T) {
 
 // Entries that cannot be parsed show that a heap is not walked.
 func TestQuickWalksNoHeap(t *testing.T) {
-	for path, flags := range map[string]entry{"[heap]": 0, "/memfd:java_heap (deleted)": fileBit, "/dev/zero (deleted)": fileBit} {
+	for path, flags := range map[string]pagemap.Entry{"[heap]": 0, "/memfd:java_heap (deleted)": fileBit, "/dev/zero (deleted)": fileBit} {
 		p := newProc(t)
 		p.add(1, region{"/lib", frames(fileBit, 1, 2)}, region{path, frames(flags, 0, 0, 0)})
 		r := p.measure(Options{Quick: true}, []int{1})
@@ -198,8 +200,8 @@ func TestProcessesThatEndAreSkipped(t *testing.T) {
 		p := newProc(t)
 		p.add(1, region{"/lib", frames(fileBit, 1)})
 		p.add(2) // a zombie
-		p.add(3, region{"/lib", frames(fileBit, 1)}, region{"/far", append(make([]entry, 9000), presentBit|fileBit|2)})
-		check(t, os.Truncate(p.root+"/3/pagemap", 8500*entrySize)) // it ends between two reads
+		p.add(3, region{"/lib", frames(fileBit, 1)}, region{"/far", append(make([]pagemap.Entry, 9000), presentBit|fileBit|2)})
+		check(t, os.Truncate(p.root+"/3/pagemap", 8500*pagemap.EntrySize)) // it ends between two reads
 		r := p.measure(Options{Quick: quick}, []int{1, 2}, []int{3, 4})
 		wantPages(t, "shared", r.SharedBytes, 0)
 		if wantMissing(t, r, "member 2 has no process"); r.Members[0].Smaps == nil || !reflect.DeepEqual(r.Members[1], Member{}) {
@@ -284,14 +286,14 @@ func FuzzMeasure(f *testing.F) {
 	f.Add("0-3000 r--p 0 0:0 1 /a\nShared_Clean: 4 kB\n1000-2000 r--p 0 0:0 1 /b\nShared_Clean: 4 kB\n", pages, false)
 	f.Add("0-0 r--p 0 0:0 1 /a\n1-5001 r--p ffffffffffffffff 0:0 1 /a\n", pages, true)
 	f.Add("0-ffffffffffffffff r--p 0 0:0 1 /a\n", pages, true)
-	f.Fuzz(func(t *testing.T, mappings string, pagemap []byte, quick bool) {
+	f.Fuzz(func(t *testing.T, mappings string, entries []byte, quick bool) {
 		p := newProc(t)
 		p.add(1, region{"/a", frames(fileBit, 1)})
 		p.write(1, "maps", mappings)
 		p.write(1, "smaps", mappings)
-		p.write(1, "pagemap", string(pagemap))
+		p.write(1, "pagemap", string(entries))
 		r := p.measure(Options{Quick: quick, Duplicates: true}, []int{1}, []int{1})
-		if r.SharedBytes != nil && (*r.SavedBytes != *r.SharedBytes || *r.SharedBytes > int64(len(pagemap)/entrySize)*pageSize) {
+		if r.SharedBytes != nil && (*r.SavedBytes != *r.SharedBytes || *r.SharedBytes > int64(len(entries)/pagemap.EntrySize)*pageSize) {
 			t.Errorf("a process shares %d bytes with itself, and saves %d", *r.SharedBytes, *r.SavedBytes)
 		}
 	})

@@ -1,14 +1,14 @@
 package charge
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polypod/polypod/internal/pagemap"
 )
 
 var pageSize = int64(os.Getpagesize())
@@ -33,12 +33,6 @@ func mappable(f io.ReaderAt, size int64) int64 {
 // inUse reports whether another process maps the first or the middle page of
 // f. It maps them too, and asks pagemap whether it is alone in that.
 func (f *cached) inUse() bool {
-	const present, exclusive = 1 << 63, 1 << 56
-	pagemap, err := os.Open("/proc/self/pagemap")
-	if err != nil {
-		return false
-	}
-	defer pagemap.Close()
 	shared := func(offset int64) bool {
 		page, err := unix.Mmap(int(f.Fd()), offset, int(pageSize), unix.PROT_READ, unix.MAP_SHARED)
 		if err != nil {
@@ -46,10 +40,8 @@ func (f *cached) inUse() bool {
 		}
 		defer unix.Munmap(page)                  //nolint:errcheck // nothing could be done about it
 		_ = unix.Madvise(page, unix.MADV_RANDOM) // it only saves a readahead
-		runtime.KeepAlive(page[0])
-		var entry [8]byte
-		_, err = pagemap.ReadAt(entry[:], int64(uintptr(unsafe.Pointer(&page[0])))/pageSize*8)
-		return err == nil && binary.NativeEndian.Uint64(entry[:])&(present|exclusive) == present
+		entry, err := pagemap.Touch(page)
+		return err == nil && entry.Present() && !entry.Exclusive()
 	}
 	return shared(0) || shared(f.size/pageSize/2*pageSize)
 }
