@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/polypod/polypod/agent/internal/charge"
 	"github.com/polypod/polypod/agent/internal/engine"
 	"github.com/polypod/polypod/agent/internal/metrics"
@@ -121,7 +123,7 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	case <-recovered:
 	case <-time.After(recoveryWait):
 	}
-	wg.Go(func() { cgroups.KeepOpen(ctx, 2*cfg.ReconcileInterval) })
+	wg.Go(func() { cgroups.KeepOpen(ctx, 2*max(cfg.ReconcileInterval, cfg.SampleInterval)) })
 	wg.Go(func() { eng.Run(ctx, cfg.ReconcileInterval) })
 	if cfg.SampleInterval > 0 {
 		wg.Go(func() { samples.Run(ctx, cfg.SampleInterval, cfg.SampleCPU) })
@@ -144,46 +146,30 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 
 // connectRuntime waits for the runtime, which may start after the agent.
 func connectRuntime(ctx context.Context, cfg Config, log *slog.Logger) (client *cri.Client, info cri.Info, err error) {
-	try := func() (err error) {
+	var warned sync.Once
+	info, err = backoff.Retry(ctx, func() (info cri.Info, err error) {
 		socket := cri.Resolve(cfg.HostRoot, cfg.RuntimeSocket)
 		if socket == "" {
 			if socket, err = cri.FindSocket(cfg.HostRoot); err != nil {
-				return fmt.Errorf("%w; name its socket with --runtime-socket", err)
+				return info, fmt.Errorf("%w; name its socket with --runtime-socket", err)
 			}
 		}
 		if client, err = cri.NewClient(socket); err != nil {
-			return err
+			return info, err
 		}
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 		if info, err = client.Info(ctx); err != nil {
 			client.Close()
 		}
-		return err
-	}
-	var wait backoff
-	for err := try(); err != nil; err = try() {
-		if wait.first() {
-			log.Warn("waiting for the container runtime", "error", err)
-		}
-		if err := wait.sleep(ctx); err != nil {
-			return nil, info, err
-		}
-	}
-	return client, info, nil
+		return info, err
+	}, backoff.WithBackOff(reconnectDelays()), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
+		warned.Do(func() { log.Warn("waiting for the container runtime", "error", err) })
+	}))
+	return client, info, err
 }
 
-// backoff is a delay that doubles from 50 ms to 2 s.
-type backoff struct{ delay time.Duration }
-
-func (b *backoff) first() bool { return b.delay == 0 }
-
-func (b *backoff) sleep(ctx context.Context) error {
-	b.delay = min(max(2*b.delay, 50*time.Millisecond), 2*time.Second)
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(b.delay):
-		return nil
-	}
+// reconnectDelays returns the waits between attempts to reach one of the runtime's sockets.
+func reconnectDelays() *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second}
 }

@@ -58,14 +58,10 @@ func serveGRPC(ctx context.Context, socket net.Listener, agent pb.AgentServer, r
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(socket) }()
-	for tick := time.Tick(time.Second); ctx.Err() == nil; {
-		checks.update()
-		select {
-		case err := <-failed:
-			return err
-		case <-tick:
-		case <-ctx.Done():
-		}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
 	}
 	checks.Shutdown()
 	defer time.AfterFunc(drainTimeout, server.Stop).Stop()
@@ -91,4 +87,24 @@ func (r *readiness) update() {
 func (r *readiness) Check(ctx context.Context, req *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
 	r.update()
 	return r.Server.Check(ctx, req)
+}
+
+func (r *readiness) List(ctx context.Context, req *healthpb.HealthListRequest) (*healthpb.HealthListResponse, error) {
+	r.update()
+	return r.Server.List(ctx, req)
+}
+
+// Watch polls for as long as somebody watches, so that an idle agent need not wake.
+func (r *readiness) Watch(req *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
+	r.update()
+	go func() {
+		for tick := time.Tick(time.Second); ; r.update() {
+			select {
+			case <-tick:
+			case <-stream.Context().Done():
+				return
+			}
+		}
+	}()
+	return r.Server.Watch(req, stream)
 }

@@ -39,22 +39,22 @@ type plugin struct {
 
 // run keeps the plugin registered until ctx ends.
 func (p *plugin) run(ctx context.Context, hostRoot, socket string) {
-	var wait backoff
-	for {
+	delays := reconnectDelays()
+	for isFirst := true; ; isFirst = false {
 		err := cri.ServeNRI(ctx, cri.Resolve(hostRoot, socket), p, p.log, func() {
 			p.connected.Store(true)
 			p.seen.Store(true)
 			p.log.Info("registered with NRI")
 		})
 		p.tried.Store(true)
-		if p.connected.Swap(false) {
-			wait = backoff{}
-		}
-		if wait.first() && ctx.Err() == nil {
+		if wasConnected := p.connected.Swap(false); (wasConnected || isFirst) && ctx.Err() == nil {
+			delays.Reset()
 			p.log.Warn("members start unplaced until NRI is connected; retrying", "error", err)
 		}
-		if wait.sleep(ctx) != nil {
+		select {
+		case <-ctx.Done():
 			return
+		case <-time.After(delays.NextBackOff()):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -185,7 +186,8 @@ type errNotYet struct{ error }
 // retry repeats a call for as long as its failure is one that passes.
 func (m *migration) retry(ctx context.Context, call func(context.Context) error) error {
 	deadline := time.Now().Add(m.timeout)
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	delays := backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 500 * time.Millisecond}
+	for {
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
@@ -200,7 +202,7 @@ func (m *migration) retry(ctx context.Context, call func(context.Context) error)
 		m.progress.waiting(strings.TrimPrefix(strings.TrimPrefix(m.explain(err), "error: "), "refused: "))
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
+		case <-time.After(delays.NextBackOff()):
 		}
 	}
 }

@@ -5,7 +5,10 @@ import (
 	"syscall"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -100,6 +103,21 @@ func TestLateRetryMovesNobodyTwice(t *testing.T) {
 	n.wantUsers(1, 3)
 }
 
+// watchHealth returns a function that checks the next news of gRPC's health service.
+func watchHealth(t *testing.T, socket string) func(want healthpb.HealthCheckResponse_ServingStatus) {
+	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	lab.Check(t, err)
+	t.Cleanup(func() { conn.Close() })
+	stream, err := healthpb.NewHealthClient(conn).Watch(lab.Context(t), &healthpb.HealthCheckRequest{})
+	lab.Check(t, err)
+	return func(want healthpb.HealthCheckResponse_ServingStatus) {
+		t.Helper()
+		if news, err := stream.Recv(); news.GetStatus() != want {
+			t.Fatalf("its health is %v (%v), want %v", news, err, want)
+		}
+	}
+}
+
 func TestAgentWaitsForTheRuntimeAndReconnects(t *testing.T) {
 	n := start(t)
 	notReady := func() error {
@@ -109,15 +127,19 @@ func TestAgentWaitsForTheRuntimeAndReconnects(t *testing.T) {
 		_, err := lab.Get("http://" + n.Address + "/healthz")
 		return err
 	}
+	wantHealth := watchHealth(t, n.Socket)
+	wantHealth(healthpb.HealthCheckResponse_SERVING)
 	n.begin("one", "blue", "green", 1)
 	n.runtime.Stop(syscall.SIGKILL)
 	n.Await("it is alive but not ready", notReady)
+	wantHealth(healthpb.HealthCheckResponse_NOT_SERVING)
 	n.CLI("step", "commit", n.name)
 	if c := n.AwaitCondition(n.name, "Ready", false); c.GetReason() != "RuntimeUnavailable" {
 		t.Errorf("condition: %v", c)
 	}
 	n.runtime.Start()
 	n.AwaitReady()
+	wantHealth(healthpb.HealthCheckResponse_SERVING)
 	n.awaitSize("blue", size(3))
 
 	n.runtime.Stop(syscall.SIGKILL)
