@@ -2,6 +2,7 @@ package specfile
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -79,30 +80,41 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 
 func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
-// needed has the fields that the agent and the planner use, by the name of their parent. The
-// others are checked for their spelling only.
-var needed = map[string][]string{
-	"":                  {"metadata", "spec", "status"},
-	"metadata":          {"name", "namespace"},
-	"spec":              {"budget", "sharedMemory", "sharedFiles", "resize", "reserveStep", "cpuLending", "versions"},
-	"status":            {"accepted", "versions"},
-	"accepted":          {"versions"},
-	"spec.versions":     {"name", "base", "perUser", "users"},
-	"accepted.versions": {"name", "base", "perUser", "users"},
-	"status.versions":   {"name", "users"},
-	"budget":            {"cpu", "memory"},
-	"base":              {"cpu", "memory"},
-	"perUser":           {"cpu", "memory"},
+// shape is one kind of mapping in a PolyPod.
+type shape struct {
+	goType reflect.Type
+	// needed are the fields that the agent and the planner use. The others are checked for their
+	// spelling only.
+	needed []string
 }
 
-// shapeOf returns the key in needed for a path.
-func shapeOf(path string) string {
+var (
+	resourcesShape = shape{reflect.TypeFor[v1alpha1.Resources](), []string{"cpu", "memory"}}
+	versionShape   = shape{reflect.TypeFor[v1alpha1.Version](), []string{"name", "base", "perUser", "users"}}
+
+	shapes = map[string]shape{
+		"":                  {reflect.TypeFor[v1alpha1.PolyPod](), []string{"metadata", "spec", "status"}},
+		"metadata":          {reflect.TypeOf(v1alpha1.PolyPod{}.ObjectMeta), []string{"name", "namespace"}},
+		"spec":              {reflect.TypeFor[v1alpha1.Spec](), []string{"budget", "sharedMemory", "sharedFiles", "resize", "reserveStep", "cpuLending", "versions"}},
+		"status":            {reflect.TypeFor[v1alpha1.Status](), []string{"accepted", "versions"}},
+		"accepted":          {reflect.TypeFor[v1alpha1.Accepted](), []string{"versions"}},
+		"status.versions":   {reflect.TypeFor[v1alpha1.VersionStatus](), []string{"name", "users"}},
+		"spec.versions":     versionShape,
+		"accepted.versions": versionShape,
+		"budget":            resourcesShape,
+		"base":              resourcesShape,
+		"perUser":           resourcesShape,
+	}
+)
+
+// shapeOf returns the shape of what is at a path, which is empty if that is no mapping.
+func shapeOf(path string) shape {
 	parts := strings.Split(path, ".")
 	name, _, _ := strings.Cut(parts[len(parts)-1], "[")
 	if name == "versions" {
-		return parts[len(parts)-2] + ".versions"
+		return shapes[parts[len(parts)-2]+".versions"]
 	}
-	return name
+	return shapes[name]
 }
 
 // plain returns a value as JSON would have it, in its usual spelling. One that has a fault is recorded, and is nil.
@@ -136,7 +148,7 @@ func (d *decoder) plainValue(n *yaml.Node, path string) (any, error) {
 		return parseMode(n, v1alpha1.CPULendingNever, v1alpha1.CPULendingIdle)
 	case name == "versions" || name == "sharedFiles":
 		return d.plainList(n, path)
-	case needed[shapeOf(path)] == nil:
+	case shapeOf(path).needed == nil:
 		return scalar(n)
 	}
 	return d.plainFields(n, path)
@@ -161,7 +173,7 @@ func (d *decoder) plainFields(n *yaml.Node, path string) (map[string]any, error)
 	values := map[string]any{}
 	for i, e := range entries {
 		name := e.key.Value
-		field, isNeeded := join(path, name), slices.Contains(needed[shapeOf(path)], name)
+		field, isNeeded := join(path, name), slices.Contains(shapeOf(path).needed, name)
 		isForAnchors := path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "."))
 		if isForAnchors || !isNeeded && mayBeNewer(path, name, entries) {
 			continue

@@ -7,25 +7,9 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-
-	"github.com/polypod/polypod/api/v1alpha1"
 )
 
 // This file says what an unknown field may have been meant for.
-
-var goTypes = map[string]reflect.Type{
-	"":                  reflect.TypeFor[v1alpha1.PolyPod](),
-	"metadata":          reflect.TypeOf(v1alpha1.PolyPod{}.ObjectMeta),
-	"spec":              reflect.TypeFor[v1alpha1.Spec](),
-	"status":            reflect.TypeFor[v1alpha1.Status](),
-	"accepted":          reflect.TypeFor[v1alpha1.Accepted](),
-	"spec.versions":     reflect.TypeFor[v1alpha1.Version](),
-	"accepted.versions": reflect.TypeFor[v1alpha1.Version](),
-	"status.versions":   reflect.TypeFor[v1alpha1.VersionStatus](),
-	"budget":            reflect.TypeFor[v1alpha1.Resources](),
-	"base":              reflect.TypeFor[v1alpha1.Resources](),
-	"perUser":           reflect.TypeFor[v1alpha1.Resources](),
-}
 
 func fieldNames(t reflect.Type) (names []string) {
 	for field := range t.Fields() {
@@ -45,8 +29,8 @@ func mayBeNewer(parent, name string, siblings []entry) bool {
 	if !strings.HasPrefix(parent, "status") {
 		return false
 	}
-	meant, isSlip := nearest(name, fieldNames(goTypes[shapeOf(parent)]))
-	return !isSlip || !slices.Contains(needed[shapeOf(parent)], meant) || slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant })
+	meant, isSlip := nearest(name, fieldNames(shapeOf(parent).goType))
+	return !isSlip || !slices.Contains(shapeOf(parent).needed, meant) || slices.ContainsFunc(siblings, func(e entry) bool { return e.key.Value == meant })
 }
 
 // unknownField records one that the decoder has found.
@@ -56,7 +40,7 @@ func (d *decoder) unknownField(path string) {
 		d.record(&Error{File: d.file, Line: d.lines[""], Field: fmt.Sprintf("%.80s", path), Problem: "unknown field; remove it"})
 		return
 	}
-	known := fieldNames(goTypes[shapeOf(at.parent)])
+	known := fieldNames(shapeOf(at.parent).goType)
 	switch name, isBare := at.key.Value, isNull(at.value); {
 	case isBare && at.before.key != nil && strings.IndexAny(name, "0123456789") == 0: // in {cpu: 1,75} the comma ends the value, and 75 becomes a key
 		field := join(at.parent, at.before.key.Value)
