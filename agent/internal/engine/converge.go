@@ -178,10 +178,15 @@ func (p *polyPod) callOffShrink(ctx context.Context, c *container) error {
 // could then outgrow a limit that is still on its way.
 func (p *polyPod) callOffShrinks(ctx context.Context) error {
 	p.mu.Lock()
-	instances := slices.DeleteFunc(p.instancesLocked(p.ledgerLocked()), func(c *container) bool { return !c.Running })
+	instances := slices.DeleteFunc(p.instancesLocked(p.ledgerLocked()), func(c *container) bool { return !c.Running || c.RollbackMemory == 0 })
 	p.mu.Unlock()
 	for _, c := range instances {
-		if err := p.callOffShrink(ctx, c); err != nil {
+		p.readLimits(c) // an update from an old reading could lower what another writer has raised
+		err := c.ReadErr
+		if err == nil {
+			err = p.callOffShrink(ctx, c)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return status.Errorf(codes.Unavailable, "a shrink of the Pod %s may yet take effect, and could not be called off; try again: %v", c.PodName, err)
 		}
 	}

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/polypod/polypod/agent/internal/store"
+	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/cri"
 	"github.com/polypod/polypod/internal/convert"
@@ -169,9 +170,9 @@ func (e *Engine) acquire(ctx context.Context, k key, create bool) (*polyPod, err
 	}
 }
 
-// release lets go of opLock, and drops an entry that has no record.
-func (e *Engine) release(p *polyPod) {
-	p.publish()
+// release lets go of opLock, and drops an entry that has no record. It returns what it published.
+func (e *Engine) release(p *polyPod) *pb.PolyPod {
+	published := p.publish()
 	if p.record == nil {
 		e.mu.Lock()
 		if e.polypods[p.key] == p {
@@ -180,6 +181,7 @@ func (e *Engine) release(p *polyPod) {
 		e.mu.Unlock()
 	}
 	p.unlockOp()
+	return published
 }
 
 func detach(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -115,19 +115,21 @@ func (e *Engine) call(ctx context.Context, ref *pb.Ref, create bool, work func(c
 	if err != nil {
 		return nil, err
 	}
-	defer e.release(p)
 	switch {
 	case !p.exists() && (!create || ref.GetUid() != "" || ref.GetExpectedRevision() != 0):
-		return nil, notFound(k)
+		err = notFound(k)
 	case ref.GetUid() != "" && ref.GetUid() != p.record.UID:
-		return nil, recreated(k)
+		err = recreated(k)
+	default:
+		ctx, cancel := detach(ctx)
+		defer cancel()
+		err = work(ctx, p)
 	}
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	if err := work(ctx, p); err != nil {
+	polypod := e.release(p)
+	if err != nil {
 		return nil, err
 	}
-	return p.publish(), nil
+	return polypod, nil
 }
 
 func (p *polyPod) checkRevision(ref *pb.Ref) error {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
 	"slices"
@@ -52,6 +53,8 @@ type Snapshot struct {
 	// blocked is set if no step would be admitted, whatever its size.
 	blocked bool
 	loans   *atomic.Pointer[map[string]int64]
+	// encoded is for telling whether PolyPod has changed, which takes proto.Equal several times as long.
+	encoded []byte
 }
 
 // Loan returns how many millicores a version may now use beyond its size.
@@ -100,8 +103,10 @@ func (p *polyPod) publish() *pb.PolyPod {
 			c.TransitionTime = old.PolyPod.GetStatus().GetConditions()[i].GetTransitionTime()
 		}
 	}
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s.PolyPod)
+	s.encoded = encoded
 	p.snapshot.Store(s)
-	if old == nil || !proto.Equal(old.PolyPod, s.PolyPod) {
+	if old == nil || err != nil || !bytes.Equal(old.encoded, encoded) {
 		p.engine.watchers.notify(p.key, &pb.WatchResponse{Polypod: s.PolyPod})
 		p.reviewLoans()
 	}

@@ -101,6 +101,7 @@ func (s *sim) tick() {
 func (s *sim) stop() {
 	s.logf("the agent stops")
 	upsets := s.upsets
+	s.agent.lending = true
 	s.agent.engine.EndLoans()
 	if s.upsets == upsets {
 		s.checkNoLoans("the agent has stopped")

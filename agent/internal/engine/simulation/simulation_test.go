@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +30,11 @@ var (
 	sweeps    = flag.Int("sweeps", 1, "how many seeds to run with each fault at each point")
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // the heap is small, and nearly all garbage
+	m.Run()
+}
 
 // schedule decides all that happens in one run.
 type schedule struct {
@@ -183,10 +189,12 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		173866, // a PolyPod that was created again knew nothing of a late update
 		175205, // a version outside a step gave no room for it
 		189128, // the same, with page cache
+		269197, // a delete called off a shrink from an old reading
 
 		// In these it was the simulation that erred.
 		73570, 92636, 157643, 176253, 181071, // it gave lending no time to end a loan again
 		116348, 176124, // another writer put back the very quota of a loan
+		208434, 214636, 291818, // it expected an agent that is stopping to notice drift
 	} {
 		play(t, schedule{seed: seed})
 	}

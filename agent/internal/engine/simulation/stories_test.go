@@ -186,6 +186,19 @@ func TestDeleteCallsOffALateShrink(t *testing.T) {
 	})
 }
 
+func TestDeleteCallsOffAShrinkFromAFreshReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, blue, shrink := shrinkable(t)
+		s.planted = map[string]fault{"resize": lostReply}
+		shrink()
+		blue.limits.MemoryBytes, s.disturbed = 300*mib, true
+		s.planted["list"] = failure
+		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); err != nil || blue.limits.MemoryBytes != 300*mib || s.broken != "" {
+			t.Errorf("blue is left with %s: %v %s", show(blue.limits), err, s.broken)
+		}
+	})
+}
+
 func TestAShrinkThatWasNeverSentIsNotCalledOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, blue, shrink := shrinkable(t)
