@@ -12,10 +12,11 @@ simulate: ## Check the promises in 10,000 schedules, and that broken engines and
 simulate-controller: ## Check the controller in 10,000 schedules of a PolyPod, and as many of a set (long)
 	@test/run ./controller/internal/simulation -count 1 -schedules 10000 -set-schedules 10000 -forecasts 10000 -mutants
 
-soak: ## Run 1,000,000 schedules of the engine and 100,000 of the controller; it goes on where it stopped (hours)
+# A schedule of a set takes about nine times as long as one of a lone PolyPod, so each kind gets half the time.
+soak: ## Run 1,000,000 schedules of the engine and 100,000 of the controller; it goes on where it stopped (long)
 	@test/soak $(SIMULATION) TestRandomFaults -schedules 1000000 10000
-	@test/soak ./controller/internal/simulation TestRandomSchedules -schedules 50000 1000
-	@test/soak ./controller/internal/simulation TestRandomSetSchedules -set-schedules 50000 1000
+	@test/soak ./controller/internal/simulation TestRandomSchedules -schedules 90000 3000
+	@test/soak ./controller/internal/simulation TestRandomSetSchedules -set-schedules 10000 500
 
 chaos: lab ## Take 1,000 steps while killing the agent 100 times (root)
 	@test/run ./test/chaos -count 1 -steps 1000 -kills 100 -pod-every 1
