@@ -119,7 +119,7 @@ func AdmitChange(before, after PolyPod) (Verdict, error) {
 func admitChange(before, after PolyPod) Verdict {
 	held := before.Retired
 	for _, v := range before.Versions {
-		held = held.Plus(v.charge())
+		held = held.Plus(v.occupied())
 	}
 	peak := held
 	for _, v := range after.Versions {
@@ -149,5 +149,5 @@ func growth(before PolyPod, v Version, mode Resize) Resources {
 	if v.Users > old.Users {
 		size.MemoryBytes += old.Garbage
 	}
-	return size.Minus(old.charge()).Max(Resources{})
+	return size.Minus(old.occupied()).Max(Resources{})
 }

@@ -128,8 +128,8 @@ func (v Version) need(users int64) Resources {
 	return v.Size(users).Plus(Resources{MemoryBytes: v.Garbage})
 }
 
-// charge is what the version costs as it stands.
-func (v Version) charge() Resources { return v.need(v.Users).Max(v.Held) }
+// occupied is what the version takes of the budget as it stands.
+func (v Version) occupied() Resources { return v.need(v.Users).Max(v.Held) }
 
 // PolyPod is a budget and the versions that share it.
 type PolyPod struct {

@@ -43,7 +43,7 @@ func (p PolyPod) pairAt(from, to int) pair {
 	m := pair{a: p.Versions[from], b: p.Versions[to], restart: p.Resize == Restart, room: p.Available().Minus(p.Retired)}
 	for i, v := range p.Versions {
 		if i != from && i != to {
-			m.room = m.room.Minus(v.charge())
+			m.room = m.room.Minus(v.occupied())
 		}
 	}
 	for _, r := range resources {
@@ -56,10 +56,10 @@ func (p PolyPod) pairAt(from, to int) pair {
 func (m *pair) cost(n int64) (up, down Resources) {
 	grown, shrunk := m.b.Size(m.b.Users+n), m.a.Size(m.a.Users-n)
 	if m.restart {
-		return m.a.charge().Plus(m.b.charge()).Plus(grown), m.a.charge().Plus(shrunk).Plus(grown)
+		return m.a.occupied().Plus(m.b.occupied()).Plus(grown), m.a.occupied().Plus(shrunk).Plus(grown)
 	}
 	grown = m.b.need(m.b.Users + n).Max(m.b.Held)
-	return m.a.charge().Plus(grown), shrunk.Plus(grown)
+	return m.a.occupied().Plus(grown), shrunk.Plus(grown)
 }
 
 // judge applies formulas 3 and 4 to moving n users.
@@ -113,7 +113,7 @@ func (s *span) keep(fixed, slope, room int64) {
 // it need not start at 1: moving more users can make scaling down cheaper.
 func (m *pair) admitted(most int64) span {
 	s := span{1, most}
-	source, destination := m.a.charge(), m.b.charge()
+	source, destination := m.a.occupied(), m.b.occupied()
 	sizeA, sizeB, needB := m.a.Size(m.a.Users), m.b.Size(m.b.Users), m.b.need(m.b.Users)
 	for _, r := range resources {
 		if !m.limited[r] {

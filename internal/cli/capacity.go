@@ -163,14 +163,14 @@ func (r *capacityReport) describe(t *table, d direction, mode costmodel.Resize) 
 	}
 	t.blank()
 	t.row("", "CPU", "MEMORY")
-	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.About(r.Classic.MemoryBytes))
-	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.About(r.Peak.MemoryBytes))
+	t.row("Classic blue-green", units.CPU(r.Classic.MilliCPU), units.HumanBytes(r.Classic.MemoryBytes))
+	t.row("This plan's peak", units.CPU(r.Peak.MilliCPU), units.HumanBytes(r.Peak.MemoryBytes))
 	t.row("Saving", fmt.Sprintf("%.0f%%", 100*r.Saving.CPU), fmt.Sprintf("%.0f%%", 100*r.Saving.Memory))
 	if kept := r.MemoryKept; kept != nil {
 		t.blank()
 		t.line("That counts on %s giving memory back as its users leave. If its runtime keeps the memory,", d.from)
 		t.line("the peak is %s, which saves %.0f%%, and this budget can move %s.",
-			units.About(kept.Peak.MemoryBytes), 100*kept.Saving.Memory, units.Count(kept.Users, "user"))
+			units.HumanBytes(kept.Peak.MemoryBytes), 100*kept.Saving.Memory, units.Count(kept.Users, "user"))
 	}
 	if mode == costmodel.Restart {
 		t.blank()

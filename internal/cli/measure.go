@@ -180,6 +180,6 @@ func describeDuplicates(t *table, m *pb.Measurement) {
 		for _, i := range d.GetMembers() {
 			names = append(names, memberName(m.GetMembers()[i]))
 		}
-		t.row(strings.Join(d.GetPaths(), ", "), strings.Join(names, ", "), units.About(d.GetSavableBytes()))
+		t.row(strings.Join(d.GetPaths(), ", "), strings.Join(names, ", "), units.HumanBytes(d.GetSavableBytes()))
 	}
 }

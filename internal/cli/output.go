@@ -169,7 +169,7 @@ func measured(bytes *int64) string {
 	if bytes == nil {
 		return "-"
 	}
-	return units.About(*bytes)
+	return units.HumanBytes(*bytes)
 }
 
 func isTerminal(w io.Writer) bool {

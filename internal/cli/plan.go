@@ -183,7 +183,7 @@ func describePlan(t *table, d direction, plan costmodel.Plan) {
 
 // about prints a size with its memory rounded.
 func about(r costmodel.Resources) string {
-	return units.CPU(r.MilliCPU) + "/" + units.About(r.MemoryBytes)
+	return units.CPU(r.MilliCPU) + "/" + units.HumanBytes(r.MemoryBytes)
 }
 
 type planRow struct {

@@ -81,7 +81,7 @@ func (u budgetUse) draw(t *table) {
 	t.row("HOLDER", "USERS", "CPU", "", "MEMORY", "", "IN USE")
 	row := func(name string, users any, h holding) {
 		cpu, memory := h.Allocated.MilliCPU, h.Allocated.MemoryBytes
-		t.row(name, users, units.CPU(cpu), bar(cpu, u.Budget.MilliCPU, 16), units.About(memory), bar(memory, u.Budget.MemoryBytes, 16), measured(h.UsedBytes))
+		t.row(name, users, units.CPU(cpu), bar(cpu, u.Budget.MilliCPU, 16), units.HumanBytes(memory), bar(memory, u.Budget.MemoryBytes, 16), measured(h.UsedBytes))
 	}
 	for _, v := range u.Versions {
 		if v.Deferred {

@@ -11,6 +11,14 @@ import (
 // Counts is the number of users on each version.
 type Counts map[string]int64
 
+// Total returns the users of some versions, or of some tenants.
+func Total(counts map[string]int64) (n int64) {
+	for _, users := range counts {
+		n += users
+	}
+	return n
+}
+
 // DesiredCounts returns the counts that a spec asks for.
 func DesiredCounts(spec *pb.Spec) Counts {
 	counts := Counts{}

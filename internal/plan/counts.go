@@ -7,6 +7,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/explain"
 	"github.com/polypod/polypod/internal/units"
 )
@@ -14,7 +15,7 @@ import (
 // This file has users and tenants come and go. That moves nobody.
 
 // surplus returns how many more unnamed users a version's family has than it wants.
-func (w *way) surplus(p population, version string) (n int64) {
+func (w *walk) surplus(p population, version string) (n int64) {
 	for _, v := range w.accepted.Versions {
 		if w.family(v.Name) == w.family(version) {
 			n += p.unnamed[v.Name]
@@ -31,9 +32,9 @@ func (w *way) surplus(p population, version string) (n int64) {
 // remove takes away the tenants and the users that no version wants, the latter from the
 // oldest first. Newcomers take their place in the same order, so that to rename a tenant,
 // or to give users names, interrupts nothing.
-func (w *way) remove() error {
+func (w *walk) remove() error {
 	next := w.present.clone()
-	excess := total(next.unnamed) - total(w.desired.unnamed)
+	excess := convert.Total(next.unnamed) - convert.Total(w.desired.unnamed)
 	for _, v := range w.accepted.Versions {
 		if n := min(excess, next.unnamed[v.Name]-w.desired.unnamed[v.Name], w.surplus(next, v.Name)); n > 0 {
 			excess, next.unnamed[v.Name] = excess-n, next.unnamed[v.Name]-n
@@ -55,7 +56,7 @@ func (w *way) remove() error {
 
 // seatNewcomers adds to next the tenants and the users that the spec has more of, as far
 // as they may come before the moves, lightest first. A release that waits for windows can last for weeks.
-func (w *way) seatNewcomers(next population) {
+func (w *walk) seatNewcomers(next population) {
 	homes := map[string]string{}
 	for _, v := range w.spec.Versions {
 		homes[v.Name] = w.home(v.Name)
@@ -92,7 +93,7 @@ func (w *way) seatNewcomers(next population) {
 		}
 	}
 	for _, v := range w.spec.Versions {
-		if n := min(total(w.desired.unnamed)-total(next.unnamed), -w.surplus(next, v.Name)); n > 0 && mayAdd(homes[v.Name], n) {
+		if n := min(convert.Total(w.desired.unnamed)-convert.Total(next.unnamed), -w.surplus(next, v.Name)); n > 0 && mayAdd(homes[v.Name], n) {
 			next.unnamed[homes[v.Name]] += n
 		}
 	}
@@ -100,7 +101,7 @@ func (w *way) seatNewcomers(next population) {
 
 // home returns the revision on which those start who are bound for a given one, or none
 // if that has yet to run. A new revision gets no newcomers until it has passed a step.
-func (w *way) home(wanted string) string {
+func (w *walk) home(wanted string) string {
 	if w.present.users(wanted) > 0 {
 		return wanted
 	}
@@ -116,10 +117,10 @@ func (w *way) home(wanted string) string {
 }
 
 // add gives each version the users and the tenants that it still lacks.
-func (w *way) add() error { return w.become(w.desired) }
+func (w *walk) add() error { return w.become(w.desired) }
 
 // become changes each version's users to those of next, first where that frees room.
-func (w *way) become(next population) error {
+func (w *walk) become(next population) error {
 	changes := w.present.changes(next)
 	for _, grows := range []bool{false, true} {
 		for _, v := range w.accepted.Versions {
@@ -137,7 +138,7 @@ func (w *way) become(next population) error {
 }
 
 // setUsers gives a version some unnamed users, and some of its tenants other weights.
-func (w *way) setUsers(version string, unnamed int64, changes map[string]int64) error {
+func (w *walk) setUsers(version string, unnamed int64, changes map[string]int64) error {
 	before, had := w.model(), w.present.users(version)
 	w.present.unnamed[version] = unnamed
 	for tenant, weight := range changes {

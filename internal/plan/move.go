@@ -14,7 +14,7 @@ import (
 )
 
 // move has everyone go where they are wanted.
-func (w *way) move() error {
+func (w *walk) move() error {
 	all := w.migrations()
 	if err := cmp.Or(w.finish(w.model(), all), w.checkWayBack(all)); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (w *way) move() error {
 
 // checkWayBack fails if newcomers have left no room to roll back a revision that is still
 // being checked. Any step can be reversed, so it is enough that there is room now.
-func (w *way) checkWayBack(all []migration) error {
+func (w *walk) checkWayBack(all []migration) error {
 	for _, m := range all {
 		if w.tookEarly == 0 || !IsRollback(w.set.Numbers, m.to, m.from) {
 			continue
@@ -54,7 +54,7 @@ func (w *way) checkWayBack(all []migration) error {
 
 // migrations pairs versions that have too many users with those that have too few, within
 // each family and then between them. It takes the oldest versions first, on both sides.
-func (w *way) migrations() (all []migration) {
+func (w *walk) migrations() (all []migration) {
 	tenants := map[[2]string][]tenant{}
 	for name, seat := range w.present.tenants {
 		if to := w.desired.tenants[name].Revision; to != seat.Revision {
@@ -78,7 +78,7 @@ func (w *way) migrations() (all []migration) {
 
 // finish fails unless some migrations fit, one after another. Windows are left out of
 // account, as each opens in the end.
-func (w *way) finish(model costmodel.PolyPod, all []migration) (err error) {
+func (w *walk) finish(model costmodel.PolyPod, all []migration) (err error) {
 	for _, m := range all {
 		if len(m.tenants) > 0 {
 			err = checkTenants(model, m)
@@ -94,7 +94,7 @@ func (w *way) finish(model costmodel.PolyPod, all []migration) (err error) {
 }
 
 // planUnnamed returns a feasible plan for a migration that has no tenants.
-func (w *way) planUnnamed(model costmodel.PolyPod, m migration) (plan costmodel.Plan, err error) {
+func (w *walk) planUnnamed(model costmodel.PolyPod, m migration) (plan costmodel.Plan, err error) {
 	what := fmt.Sprintf("moving %s from %s to %s", units.Count(m.unnamed, "user"), m.from, m.to)
 	request := costmodel.Migration{From: m.from, To: m.to, Users: m.unnamed}
 	if len(w.spec.Steps) > 0 {
@@ -140,7 +140,7 @@ func ListedSteps(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert
 	if len(spec.Steps) == 0 {
 		return nil, nil
 	}
-	w := &way{goal: goal{spec: spec}, accepted: cmp.Or(accepted, &v1alpha1.Accepted{}), present: newPopulation(counts, nil)}
+	w := &walk{goal: goal{spec: spec}, accepted: cmp.Or(accepted, &v1alpha1.Accepted{}), present: newPopulation(counts, nil)}
 	w.accepted = w.withoutRetired()
 	versions := w.withOutgoing()
 	position := func(name string) int {

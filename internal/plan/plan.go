@@ -58,9 +58,9 @@ func start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 // are removed, the new spec is accepted, users move, and users are added.
 func Next(spec v1alpha1.Spec, accepted *v1alpha1.Accepted, counts convert.Counts) (Action, error) {
 	next := func(spec v1alpha1.Spec) (Action, error) {
-		w := newWay(goal{spec: spec}, SetState{Accepted: accepted, Counts: counts})
+		w := newWalk(goal{spec: spec}, SetState{Accepted: accepted, Counts: counts})
 		w.isLone = true
-		if err := w.walk(); err != nil {
+		if err := w.run(); err != nil {
 			return Action{}, err
 		}
 		action := Action{Accept: w.first.Accept, Unaccepted: w.hasAccepted}
@@ -85,10 +85,10 @@ type goal struct {
 	isDetour bool
 }
 
-// way is the state that the actions so far would lead to.
-type way struct {
+// walk is a dry run toward a goal: the state that the actions so far would lead to.
+type walk struct {
 	goal
-	// set is where the way began. A lone PolyPod has only Accepted and Counts.
+	// set is where the walk began. A lone PolyPod has only Accepted and Counts.
 	set              SetState
 	accepted         *v1alpha1.Accepted
 	present, desired population
@@ -102,8 +102,8 @@ type way struct {
 	hasAccepted bool
 }
 
-func newWay(to goal, from SetState) *way {
-	return &way{
+func newWalk(to goal, from SetState) *walk {
+	return &walk{
 		goal: to, set: from, accepted: from.Accepted,
 		present: newPopulation(from.Counts, from.Tenants), desired: newPopulation(desiredCounts(to.spec), to.tenants),
 	}
@@ -111,14 +111,14 @@ func newWay(to goal, from SetState) *way {
 
 // family is the same for the versions that are revisions of one another. Users leave a
 // family only if it has too many.
-func (w *way) family(version string) string {
+func (w *walk) family(version string) string {
 	if w.isLone {
 		return version
 	}
 	return VersionOf(version)
 }
 
-func (w *way) walk() error {
+func (w *walk) run() error {
 	if _, err := start(w.spec); err != nil {
 		return err
 	}
@@ -134,9 +134,9 @@ func desiredCounts(spec v1alpha1.Spec) convert.Counts {
 	return convert.DesiredCounts(document.AgentSpec(spec))
 }
 
-func (w *way) do(a SetAction) { w.first = cmp.Or(w.first, a) }
+func (w *walk) do(a SetAction) { w.first = cmp.Or(w.first, a) }
 
-func (w *way) model() costmodel.PolyPod {
+func (w *walk) model() costmodel.PolyPod {
 	return convert.ToCostModel(document.AcceptedSpec(w.spec.Budget, w.accepted), w.present.counts())
 }
 
@@ -150,12 +150,12 @@ func Version(versions []v1alpha1.Version, name string) *v1alpha1.Version {
 
 // outgoing reports whether an accepted version must be emptied before the spec
 // can be in force: it has users, and has left the spec or has another template.
-func (w *way) outgoing(old v1alpha1.Version) bool {
+func (w *walk) outgoing(old v1alpha1.Version) bool {
 	v := Version(w.spec.Versions, old.Name)
 	return w.present.users(old.Name) > 0 && (v == nil || !semantic.Equal(v.Template, old.Template))
 }
 
-func (w *way) checkTemplates() error {
+func (w *walk) checkTemplates() error {
 	for _, v := range w.accepted.Versions {
 		if w.outgoing(v) && w.desired.users(v.Name) > 0 {
 			return fmt.Errorf("the template of %q is immutable while it has users; restore it, and add a new version", v.Name)
@@ -165,15 +165,15 @@ func (w *way) checkTemplates() error {
 }
 
 // retire drops the versions that have left the spec and have no users.
-func (w *way) retire() error {
+func (w *walk) retire() error {
 	next := w.withoutRetired()
 	if len(next.Versions) == 0 { // the last one goes when its successor is accepted
 		return nil
 	}
-	return w.adopt(next)
+	return w.setAccepted(next)
 }
 
-func (w *way) withoutRetired() *v1alpha1.Accepted {
+func (w *walk) withoutRetired() *v1alpha1.Accepted {
 	next := w.accepted.DeepCopy()
 	next.Versions = slices.DeleteFunc(next.Versions, func(v v1alpha1.Version) bool {
 		return Version(w.spec.Versions, v.Name) == nil && w.present.users(v.Name) == 0
@@ -182,15 +182,15 @@ func (w *way) withoutRetired() *v1alpha1.Accepted {
 }
 
 // accept takes up the spec, but leaves outgoing versions as they are.
-func (w *way) accept() error {
+func (w *walk) accept() error {
 	before := w.accepted
-	err := w.adopt(document.Accept(w.spec, w.withOutgoing()))
+	err := w.setAccepted(document.Accept(w.spec, w.withOutgoing()))
 	w.hasAccepted = w.hasAccepted || w.accepted != before
 	return err
 }
 
 // withOutgoing returns the spec's versions and the outgoing ones, oldest first.
-func (w *way) withOutgoing() []v1alpha1.Version {
+func (w *walk) withOutgoing() []v1alpha1.Version {
 	versions := slices.Clone(w.spec.Versions)
 	for i, v := range w.accepted.Versions {
 		if !w.outgoing(v) {
@@ -216,7 +216,7 @@ func Same(a, b *v1alpha1.Accepted) bool {
 	return semantic.Equal(*a, other)
 }
 
-func (w *way) adopt(next *v1alpha1.Accepted) error {
+func (w *walk) setAccepted(next *v1alpha1.Accepted) error {
 	if Same(w.accepted, next) {
 		return nil
 	}

@@ -91,10 +91,3 @@ func (p population) changes(next population) map[string]map[string]int64 {
 	}
 	return all
 }
-
-func total(counts convert.Counts) (n int64) {
-	for _, users := range counts {
-		n += users
-	}
-	return n
-}

@@ -207,12 +207,12 @@ func (at SetState) rehosted(budget v1alpha1.Resources, steps []int64, hostOf fun
 // straight lets in as many newcomers before the moves as leaves those room.
 func (at SetState) straight(to goal) (SetAction, error) {
 	if at.OneStep {
-		to.spec.Steps = []int64{min(total(at.Counts), total(desiredCounts(to.spec)))}
+		to.spec.Steps = []int64{min(convert.Total(at.Counts), convert.Total(desiredCounts(to.spec)))}
 	}
-	walk := func(earlyRoom int64) (*way, error) {
-		w := newWay(to, at)
+	walk := func(earlyRoom int64) (*walk, error) {
+		w := newWalk(to, at)
 		w.earlyRoom = earlyRoom
-		return w, w.walk()
+		return w, w.run()
 	}
 	w, err := walk(costmodel.MaxUsers)
 	if tooMuch := w.tookEarly; err != nil && tooMuch > 0 {

@@ -11,7 +11,7 @@ import (
 // This file chooses the next step of some migrations, all of which can finish.
 
 // nextStep takes it from the first migration in which anyone may move now.
-func (w *way) nextStep(all []migration) SetAction {
+func (w *walk) nextStep(all []migration) SetAction {
 	for i, m := range all {
 		if w.set.isTrial || w.set.hasFailed(m.to) && !w.isRollback(m) || i > 0 && len(w.spec.Steps) > 0 {
 			continue
@@ -31,16 +31,16 @@ func (w *way) nextStep(all []migration) SetAction {
 
 // isRollback reports whether a migration goes back from a revision that has failed, or to
 // one that the spec itself names again.
-func (w *way) isRollback(m migration) bool {
+func (w *walk) isRollback(m migration) bool {
 	isStandIn := slices.ContainsFunc(w.set.Failed, func(f v1alpha1.FailedRevision) bool { return f.RollbackTo == m.to })
 	return !w.isDetour && IsRollback(w.set.Numbers, m.from, m.to) && (w.set.hasFailed(m.from) || !isStandIn)
 }
 
 // isChecked leaves out the moves to a revision that is not on trial.
-func (w *way) isChecked(m migration) bool { return !w.isDetour && !w.isRollback(m) }
+func (w *walk) isChecked(m migration) bool { return !w.isDetour && !w.isRollback(m) }
 
 // largestStep returns how many users a migration should move at once, if it can be helped.
-func (w *way) largestStep(m migration) int64 {
+func (w *walk) largestStep(m migration) int64 {
 	most := cmp.Or(w.set.LargestStep, costmodel.MaxUsers)
 	if w.set.Ramp && w.isChecked(m) {
 		most = min(most, max(1, 2*w.set.LastSteps[m.to]))
@@ -50,7 +50,7 @@ func (w *way) largestStep(m migration) int64 {
 
 // chooseStep returns a part of one of the migrations that passes now, and after which
 // all the rest can finish. It is empty if there is none. leave is the Order's.
-func (w *way) chooseStep(all []migration, i int) (step migration, leave int64) {
+func (w *walk) chooseStep(all []migration, i int) (step migration, leave int64) {
 	m, model, most := all[i], w.model(), w.largestStep(all[i])
 	course, _ := costmodel.NewCourse(model, m.from, m.to) // the way has got this far with that model
 	works := func(step migration) bool {
@@ -93,7 +93,7 @@ func (w *way) chooseStep(all []migration, i int) (step migration, leave int64) {
 
 // movable returns those of a migration who may move now. Tenants whose windows will
 // close again come first, and then the heavier.
-func (w *way) movable(m migration) migration {
+func (w *walk) movable(m migration) migration {
 	var inWindow, atAnyTime []tenant
 	isRollback := w.isRollback(m)
 	for _, t := range m.tenants {

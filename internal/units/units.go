@@ -44,8 +44,8 @@ func Figure(r costmodel.Resource, n int64) string {
 // Figures prints both resources so.
 func Figures(a costmodel.Resources) string { return CPU(a.MilliCPU) + "/" + Mi(a.MemoryBytes) }
 
-// About prints a measured number of bytes, to one decimal place.
-func About(n int64) string {
+// HumanBytes prints a measured number of bytes, to one decimal place.
+func HumanBytes(n int64) string {
 	f, i := float64(n), 0
 	for ; max(f, -f) >= 1024 && i < len(suffixes)-1; i++ {
 		f /= 1024

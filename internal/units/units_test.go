@@ -9,9 +9,9 @@ func TestPrinting(t *testing.T) {
 		{Bytes(1<<20 + 1), "1048577"},
 		{Bytes(-1 << 30), "-1Gi"},
 		{Bytes(1 << 60), "1024Pi"},
-		{About(1536 << 20), "1.5Gi"},
-		{About(1<<20 + 1), "1Mi"},
-		{About(-1536), "-1.5Ki"},
+		{HumanBytes(1536 << 20), "1.5Gi"},
+		{HumanBytes(1<<20 + 1), "1Mi"},
+		{HumanBytes(-1536), "-1.5Ki"},
 		{Text(`café "→" C:\x`), `café "→" C:\x`},
 		{Text("\"a\"\x1b[2J\n\u009b\u202e\xff"), `"a"\x1b[2J\n\u009b\u202e\xff`},
 	} {

@@ -105,7 +105,7 @@ func printTree(t lab.T, parent string, shop *lab.Store) {
 	fmt.Printf("%-48s %-15s %s\n", "CGROUP", "LIMITS", "IN USE")
 	var walk func(group, label, indent string)
 	walk = func(group, label, indent string) {
-		fmt.Printf("%-48s %-15v %s\n", label, lab.SizeOf(t, group), units.About(lab.Usage(t, group)))
+		fmt.Printf("%-48s %-15v %s\n", label, lab.SizeOf(t, group), units.HumanBytes(lab.Usage(t, group)))
 		children := lab.Children(group)
 		for i, child := range children {
 			name, branch, trunk := path.Base(child), "├── ", "│   "

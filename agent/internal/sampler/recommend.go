@@ -37,7 +37,7 @@ func (s *Sampler) Recommend(p *pb.PolyPod) *pb.RecommendResponse {
 		// pages that are in use.
 		resp.SharedMemoryBytes = new(roundUp(headroom*float64(h.extentPeak), 1<<20))
 		resp.Evidence = fmt.Sprintf("in %d samples the members shared up to %s, of files that take %s; 20%% is added",
-			h.sharedSamples, units.About(h.sharedPeak), units.About(h.extentPeak))
+			h.sharedSamples, units.HumanBytes(h.sharedPeak), units.HumanBytes(h.extentPeak))
 	}
 	for _, v := range p.GetSpec().GetVersions() {
 		resp.Versions = append(resp.Versions, recommendVersion(v.GetName(), h.versions[v.GetName()]))
@@ -79,7 +79,7 @@ type scale struct {
 }
 
 var (
-	memoryScale = scale{validation.MinMemoryBytes, 1 << 20, 4 << 10, units.About}
+	memoryScale = scale{validation.MinMemoryBytes, 1 << 20, 4 << 10, units.HumanBytes}
 	cpuScale    = scale{validation.MinMilliCPU, 10, 1, units.CPU}
 )
 

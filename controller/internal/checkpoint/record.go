@@ -6,6 +6,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 )
 
 // Record is what a set must not lose besides its counts and its step. It is part of the
@@ -78,22 +79,14 @@ func (r Record) check(counts map[string]int64) error {
 	if err := r.checkTenants(); err != nil {
 		return err
 	}
-	unnamed := func(revision string) int64 { return counts[revision] - Sum(r.Revisions[revision].Tenants) }
+	unnamed := func(revision string) int64 { return counts[revision] - convert.Total(r.Revisions[revision].Tenants) }
 	for name := range r.Revisions {
 		if unnamed(name) < 0 {
 			return fmt.Errorf("the tenants of %.80q have more users than it has", name)
 		}
 	}
-	if o := r.Order; o != nil && (o.Users < Sum(o.Tenants) || o.Users-Sum(o.Tenants) > unnamed(o.From)) {
+	if o := r.Order; o != nil && (o.Users < convert.Total(o.Tenants) || o.Users-convert.Total(o.Tenants) > unnamed(o.From)) {
 		return fmt.Errorf("its step of %d users does not suit its tenants", o.Users)
 	}
 	return nil
-}
-
-// Sum returns the users of some tenants, or of some versions.
-func Sum(counts map[string]int64) (n int64) {
-	for _, users := range counts {
-		n += users
-	}
-	return n
 }

@@ -65,7 +65,7 @@ func (v *view) withWatch(afresh bool) v1alpha1.SetStatus {
 	}
 	status, order := v.status, *v.status.Order
 	check := v1alpha1.StepCheck{UndoRefused: order.Check.UndoRefused && !afresh}
-	for _, r := range v.staying() {
+	for _, r := range v.activeReplicas() {
 		faults := r.revision(order.To).Faults
 		if !afresh && order.Phase != v1alpha1.PhaseGrowing && r.is(v1alpha1.ReplicaServing) {
 			faults = min(faults, order.Check.Faults[r.Name])

@@ -31,7 +31,7 @@ func (v *view) withConditions(next nextAction, wanted decision.Changes) (v1alpha
 		waiting = problem
 	}
 	status.WaitingSince = v.waitingSince(waiting.IsSet() && !fault.IsSet() && status.Refusal == nil, wanted)
-	stalled := cmp.Or(fault, decision.Refused(status.Refusal), v.overdue(waiting, status.WaitingSince))
+	stalled := cmp.Or(fault, decision.Refused(status.Refusal), v.overdueReason(waiting, status.WaitingSince))
 	stalled = cmp.Or(v.failureReason(cmp.Or(stalled, progressing)), stalled)
 
 	reason := v1alpha1.ReasonRunning
@@ -87,7 +87,7 @@ func (v *view) withFigures() v1alpha1.SetStatus {
 	status := v.status
 	status.ObservedGeneration, status.RestartedAt = v.Set.Generation, v.Set.Annotations[v1alpha1.AnnotationRestartedAt]
 	status.Selector = v1alpha1.LabelSet + "=" + v.Set.Name + "," + v1alpha1.LabelServing + "=true"
-	status.Replicas = int32(min(len(v.staying()), v.desiredReplicas()))
+	status.Replicas = int32(min(len(v.activeReplicas()), v.desiredReplicas()))
 	routed := v.withUsers(v.routedCounts())
 	status.AvailableReplicas = int32(count(v.serving(), func(r replica) bool {
 		return !slices.ContainsFunc(routed, func(revision v1alpha1.RevisionStatus) bool { return !r.revision(revision.Name).Serving })
@@ -124,14 +124,14 @@ func (v *view) progressingReason(next nextAction) decision.Cause {
 	switch order := v.status.Order; {
 	case order == nil && next.isNone():
 		return decision.Cause{}
-	case v.desiredReplicas() == 0 && v.needsSteps() && len(v.staying()) == 0 &&
+	case v.desiredReplicas() == 0 && v.needsSteps() && len(v.activeReplicas()) == 0 &&
 		(v.isIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver, v1alpha1.PhaseChecking) || order == nil && next.Order != nil):
 		return decision.Because(v1alpha1.ReasonScaledToZero, "users can be handed over only to a revision that runs; the release goes on when spec.replicas is above 0")
 	case order != nil:
 		return decision.Because(string(order.Phase), fmt.Sprintf("%s: %v", summary(order), cmp.Or(v.orderWaitsFor(), errors.New("this phase is about to end"))))
 	case next.start != nil && v.checkLeft() != nil:
 		return decision.IfError(v1alpha1.ReasonPending, v.checkLeft())
-	case slices.ContainsFunc(v.staying(), v.hasOldBudget), next.Accept != nil && slices.ContainsFunc(v.staying(), v.isOnForbiddenNode):
+	case slices.ContainsFunc(v.activeReplicas(), v.hasOldBudget), next.Accept != nil && slices.ContainsFunc(v.activeReplicas(), v.isOnForbiddenNode):
 		return decision.Cause{} // replicaProblem tells of it
 	case next.Waits:
 		return v.windowReason() // or else failureReason tells of it
@@ -243,8 +243,8 @@ func (v *view) overdueAt() time.Time {
 	return v.drainedAt().Add(v.deadline())
 }
 
-// overdue says why a wait has gone past the deadline.
-func (v *view) overdue(waiting decision.Cause, since *metav1.Time) decision.Cause {
+// overdueReason says why a wait has gone past the deadline.
+func (v *view) overdueReason(waiting decision.Cause, since *metav1.Time) decision.Cause {
 	switch order := v.status.Order; {
 	case !waiting.IsSet():
 	case order != nil && v.reached(v.overdueAt()):

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -106,7 +106,7 @@ func (v *view) isWanted(failure v1alpha1.FailedRevision, others []v1alpha1.Faile
 
 // wantedUnnamed returns how many users a revision is to have besides its tenants'.
 func wantedUnnamed(revisions []v1alpha1.Version, tenants plan.Roster, revision string) int64 {
-	return cmp.Or(plan.Version(revisions, revision), &v1alpha1.Version{}).Users - checkpoint.Sum(tenantsOn(tenants, revision))
+	return cmp.Or(plan.Version(revisions, revision), &v1alpha1.Version{}).Users - convert.Total(tenantsOn(tenants, revision))
 }
 
 // predecessor returns the latest earlier revision of the same version that has users and has

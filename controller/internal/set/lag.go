@@ -36,7 +36,7 @@ func (v *view) lag(r replica) string {
 // the clocks run on. One that waits for a node is not timed, as another would too, nor is
 // one that waits for its turn to restart.
 func (v *view) lagging() (all []v1alpha1.LaggingReplica) {
-	for _, r := range v.staying() {
+	for _, r := range v.activeReplicas() {
 		switch was := v.laggingEntry(r); {
 		case r.is(v1alpha1.ReplicaJoining) && r.Status.Node == "", v.awaitsRestart(r):
 		case was != nil && (v.awaitsAnswers() || r.answer == nil || v.lag(r) != ""):

@@ -143,15 +143,15 @@ func (v *view) withProgress(next nextAction, wanted decision.Changes) (v1alpha1.
 	switch {
 	case next.err != nil && status.Order == nil, changesReplicas(wanted):
 	case next.start != nil:
-		if (!v.hasStarted() || len(v.staying()) == 0) && v.checkLeft() == nil {
+		if (!v.hasStarted() || len(v.activeReplicas()) == 0) && v.checkLeft() == nil {
 			return v.withStart(next.start)
 		}
 	case status.Order != nil:
 		return v.withNextPhase(next, wanted)
 	case next.NewBudget:
 		status.Budget = v.spec.Budget
-	case slices.ContainsFunc(v.staying(), v.hasOldBudget): // what comes next may need the new one
-	case next.Accept != nil && slices.ContainsFunc(v.staying(), v.isOnForbiddenNode):
+	case slices.ContainsFunc(v.activeReplicas(), v.hasOldBudget): // what comes next may need the new one
+	case next.Accept != nil && slices.ContainsFunc(v.activeReplicas(), v.isOnForbiddenNode):
 	case next.Accept != nil:
 		return v.accepting(next.Accept, v.counts(), v.roster())
 	case next.Order != nil && v.checkMayOrder(next.Order) == nil:

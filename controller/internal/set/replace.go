@@ -30,7 +30,7 @@ var urgency = []string{
 // findReplacements gives each reason a message that can follow "as".
 func (v *view) findReplacements() map[string]decision.Cause {
 	all := map[string]decision.Cause{}
-	for _, r := range v.staying() {
+	for _, r := range v.activeReplicas() {
 		switch unplaced := v.firstRevision(r, func(said v1alpha1.ReplicaVersion) bool { return said.Unplaced }); {
 		case v.isLost(r):
 			all[r.Name] = decision.Because(v1alpha1.ReasonNodeLost, "its node is not Ready")
@@ -47,7 +47,7 @@ func (v *view) findReplacements() map[string]decision.Cause {
 		case unplaced != "":
 			all[r.Name] = decision.Because(v1alpha1.ReasonUnplaced, unplaced+" started without the agent, outside the replica's cgroup")
 		case v.isReplacedForMemory(r):
-			all[r.Name] = decision.Because(v1alpha1.ReasonMemoryKept, v.kept(r).Revision+" keeps memory that the release needs")
+			all[r.Name] = decision.Because(v1alpha1.ReasonMemoryKept, v.keptMemory(r).Revision+" keeps memory that the release needs")
 		}
 	}
 	if crowded, found := v.crowdedOut(); found && len(all) == 0 {
@@ -82,7 +82,7 @@ func isNodeReady(node *corev1.Node) bool {
 }
 
 // present returns the replicas that are staying, and whose nodes are not lost.
-func (v *view) present() []replica { return slices.DeleteFunc(v.staying(), v.isLost) }
+func (v *view) present() []replica { return slices.DeleteFunc(v.activeReplicas(), v.isLost) }
 
 func (r replica) noRoom() string {
 	if r.Status.Replica == nil || !r.is(v1alpha1.ReplicaJoining) {

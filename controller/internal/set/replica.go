@@ -70,8 +70,8 @@ func only(replicas []replica, states ...v1alpha1.ReplicaState) []replica {
 
 func (v *view) serving() []replica { return only(v.replicas, v1alpha1.ReplicaServing) }
 
-// staying returns the replicas that are not leaving.
-func (v *view) staying() []replica {
+// activeReplicas returns the replicas that are not leaving.
+func (v *view) activeReplicas() []replica {
 	return only(v.replicas, v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing)
 }
 
@@ -169,7 +169,7 @@ func (v *view) checkDestination(revision string) error {
 }
 
 func (v *view) checkAnyServing() error {
-	switch staying := v.staying(); {
+	switch staying := v.activeReplicas(); {
 	case len(v.serving()) > 0:
 		return nil
 	case len(staying) > 0:

@@ -8,13 +8,14 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/internal/explain"
 )
 
 // This file is the set's part in "whenMemoryIsKept: Restart". A replica waits for memory only
 // when not even the smallest step fits, so each restart is one that nothing else would spare.
 
-// kept returns the memory that a replica waits for, if the set is to free it.
-func (v *view) kept(r replica) *v1alpha1.KeptMemory {
+// keptMemory returns the memory that a replica waits for, if the set is to free it.
+func (v *view) keptMemory(r replica) *v1alpha1.KeptMemory {
 	if v.spec.WhenMemoryIsKept == v1alpha1.WhenMemoryIsKeptWait || r.Status.Replica == nil || r.is(v1alpha1.ReplicaLeaving) {
 		return nil
 	}
@@ -26,23 +27,25 @@ func (v *view) patience() time.Duration { return v.deadline() / 10 }
 
 // reclaimAt returns when that has run out, or zero.
 func (v *view) reclaimAt(r replica) time.Time {
-	if kept := v.kept(r); kept != nil {
+	if kept := v.keptMemory(r); kept != nil {
 		return kept.Since.Add(v.patience())
 	}
 	return time.Time{}
 }
 
-func (v *view) isDueToReclaim(r replica) bool { return v.kept(r) != nil && v.reached(v.reclaimAt(r)) }
+func (v *view) isDueToReclaim(r replica) bool {
+	return v.keptMemory(r) != nil && v.reached(v.reclaimAt(r))
+}
 
 // awaitsRestart reports whether what holds a replica up is for the set to end.
 func (v *view) awaitsRestart(r replica) bool {
-	return v.kept(r) != nil && r.Spec.Replica.Restart == nil
+	return v.keptMemory(r) != nil && r.Spec.Replica.Restart == nil
 }
 
 // withRestartNote adds to the agent's advice to restart something that the set sees to it, or can.
 func (v *view) withRestartNote(waiting decision.Cause) decision.Cause {
 	switch {
-	case !strings.HasSuffix(waiting.Message, "restart it"):
+	case !strings.HasSuffix(waiting.Message, explain.RestartAdvice):
 		return waiting
 	case v.spec.WhenMemoryIsKept == v1alpha1.WhenMemoryIsKeptWait:
 		return decision.Because(waiting.Reason, waiting.Message+", or set spec.whenMemoryIsKept to Restart")
@@ -70,7 +73,7 @@ func (v *view) cover(r replica, revision string) int {
 
 // isReplacedForMemory reports whether a replica is the only one, and so cannot restart what is in its way.
 func (v *view) isReplacedForMemory(r replica) bool {
-	return v.desiredReplicas() == 1 && v.isDueToReclaim(r) && v.needsCover(r, v.kept(r).Revision)
+	return v.desiredReplicas() == 1 && v.isDueToReclaim(r) && v.needsCover(r, v.keptMemory(r).Revision)
 }
 
 // mayRestart allows one replica to be out, of those that the cluster has room for.
@@ -78,7 +81,7 @@ func (v *view) mayRestart(r replica) bool {
 	if r.answer == nil || !v.isDueToReclaim(r) || v.isReplacedForMemory(r) {
 		return false
 	}
-	revision, present := v.kept(r).Revision, v.present()
+	revision, present := v.keptMemory(r).Revision, v.present()
 	able := min(v.desiredReplicas(), count(present, func(other replica) bool { return other.noRoom() == "" }))
 	return !v.needsCover(r, revision) || !v.awaitsAnswers() && v.cover(r, revision) >= max(1, able-1)
 }
@@ -95,7 +98,7 @@ func (v *view) beginsRestart(r replica) bool {
 }
 
 func (v *view) restartOf(r replica) (*v1alpha1.ReplicaRestart, decision.Event) {
-	kept := v.kept(r)
+	kept := v.keptMemory(r)
 	return &v1alpha1.ReplicaRestart{Revision: kept.Revision, PodUID: kept.PodUID, DrainSeconds: v.drainSeconds()},
 		decision.Normal(v1alpha1.EventRestarting, "%v", r.problem(kept.Revision+" is restarted, as it keeps memory that the release needs"))
 }

@@ -52,7 +52,7 @@ func (s *start) takeRecord(record checkpoint.Record, step *v1alpha1.Order) {
 		seat(s.tenants, order.To, order.Tenants)
 	}
 	for i, version := range s.accepted.Versions { // a replica that is behind may have a tenant who has left the others
-		s.accepted.Versions[i].Users = max(version.Users, checkpoint.Sum(tenantsOn(s.tenants, version.Name)))
+		s.accepted.Versions[i].Users = max(version.Users, convert.Total(tenantsOn(s.tenants, version.Name)))
 	}
 	if step == nil {
 		return
@@ -77,7 +77,7 @@ func (v *view) restoreFromReplicas() *start {
 	slices.Reverse(running) // the newest has the newest budget
 	r := running[max(0, slices.IndexFunc(running, func(r replica) bool { return r.Spec.Replica.Step == nil }))]
 	versions := slices.Clone(r.Spec.Versions)
-	if fewest := fewestUsers(running); checkpoint.Sum(fewest) < checkpoint.Sum(specCounts(r)) {
+	if fewest := fewestUsers(running); convert.Total(fewest) < convert.Total(specCounts(r)) {
 		for i, version := range versions {
 			versions[i].Users = fewest[version.Name]
 		}
@@ -115,7 +115,7 @@ func fewestUsers(replicas []replica) convert.Counts {
 	for _, r := range replicas {
 		all = append(all, specCounts(r), document.Counts(r.PolyPod))
 	}
-	return slices.MinFunc(all, func(a, b convert.Counts) int { return cmp.Compare(checkpoint.Sum(a), checkpoint.Sum(b)) })
+	return slices.MinFunc(all, func(a, b convert.Counts) int { return cmp.Compare(convert.Total(a), convert.Total(b)) })
 }
 
 func specCounts(r replica) convert.Counts { return convert.DesiredCounts(document.AgentSpec(r.Spec)) }
@@ -145,7 +145,7 @@ func (v *view) routeHasMoved(s *start) bool {
 		backend := objects.RevisionServiceName(v.Set.Name, step.To)
 		return exists && slices.ContainsFunc(route.Backends(), func(b objects.Backend) bool { return b.Service == backend && int64(b.Weight) == weight })
 	}
-	unnamed, moving := s.counts()[step.To]-checkpoint.Sum(tenantsOn(s.tenants, step.To)), step.Users-checkpoint.Sum(step.Tenants)
+	unnamed, moving := s.counts()[step.To]-convert.Total(tenantsOn(s.tenants, step.To)), step.Users-convert.Total(step.Tenants)
 	return moving > 0 && weighs("", unnamed+moving) || slices.ContainsFunc(slices.Collect(maps.Keys(step.Tenants)), func(tenant string) bool { return weighs(tenant, 1) })
 }
 

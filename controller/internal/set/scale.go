@@ -147,7 +147,7 @@ func count(replicas []replica, test func(replica) bool) int {
 
 // firstToLeave returns the replicas that are staying, those that are of least use first.
 func (v *view) firstToLeave() []replica {
-	replicas, onNode := v.staying(), perNode(v.present())
+	replicas, onNode := v.activeReplicas(), perNode(v.present())
 	ranks := map[string]int{}
 	for _, r := range replicas {
 		if ranks[r.Name] = slices.Index(urgency, v.replacements()[r.Name].Reason); ranks[r.Name] < 0 {

@@ -75,7 +75,7 @@ func (v *view) hasSpread(r replica) bool {
 
 // counted returns the replicas that the conditions are about. A try at spreading is no news until it has a node.
 func (v *view) counted() []replica {
-	return slices.DeleteFunc(v.staying(), func(r replica) bool {
+	return slices.DeleteFunc(v.activeReplicas(), func(r replica) bool {
 		return r.isSpreading() && r.is(v1alpha1.ReplicaJoining) && r.Status.Node == ""
 	})
 }

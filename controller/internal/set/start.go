@@ -47,7 +47,7 @@ var errOldWeights = errors.New("the gateway's proxies may still have the route's
 
 // isStopped reports whether the set is scaled to 0, and so can take any spec at once.
 func (v *view) isStopped() bool {
-	return !v.needsSteps() && !v.spec.Paused && v.desiredReplicas() == 0 && len(v.staying()) == 0
+	return !v.needsSteps() && !v.spec.Paused && v.desiredReplicas() == 0 && len(v.activeReplicas()) == 0
 }
 
 // needsSteps reports whether a release must wait for replicas, even if nobody is served meanwhile.

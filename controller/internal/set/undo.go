@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -29,13 +29,13 @@ func (v *view) isCalledOff() bool {
 			return true
 		}
 	}
-	movesUnnamed := order.Users > checkpoint.Sum(order.Tenants) && plan.VersionOf(order.From) != plan.VersionOf(order.To)
+	movesUnnamed := order.Users > convert.Total(order.Tenants) && plan.VersionOf(order.From) != plan.VersionOf(order.To)
 	return movesUnnamed && wantedUnnamed(revisions, wanted, order.To) <= v.unnamed(order.To)
 }
 
 // unnamed returns how many of a revision's users are no tenant's, leaving out the open order.
 func (v *view) unnamed(revision string) int64 {
-	return v.revision(revision).Users - checkpoint.Sum(v.revision(revision).Tenants)
+	return v.revision(revision).Users - convert.Total(v.revision(revision).Tenants)
 }
 
 // mustUndo reports whether the open step's users should move back now. That waits for the
@@ -72,7 +72,7 @@ func (v *view) checkWayBack() error {
 
 // checkUndoBegun fails until a set that lost its status would know of the undo.
 func (v *view) checkUndoBegun() error {
-	for _, r := range v.staying() {
+	for _, r := range v.activeReplicas() {
 		if r.Spec.Replica.Record != r.wanted.Replica.Record {
 			return r.problem("it has yet to be told")
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/semantic"
 )
@@ -277,7 +278,7 @@ func (w *world) checkReady() {
 	}
 	switch route := w.route(""); {
 	case len(replicas) == 0 && len(s.Spec.Handover.Services) > 0: // it need not have taken them over
-	case s.Spec.Handover.Route != nil && total(weights) > 0 && (route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, weightsOf(route))):
+	case s.Spec.Handover.Route != nil && convert.Total(weights) > 0 && (route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, weightsOf(route))):
 		w.fail("truth", "it is Ready, and the gateway does not have %s", listed(weights))
 	case isOneService(s.Spec.Handover) && desired[sliceOf(last(w.endpoints), oneService(s.Spec.Handover)).version] == 0:
 		w.fail("truth", "it is Ready, and its Service leads elsewhere")

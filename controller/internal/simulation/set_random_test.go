@@ -17,6 +17,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -150,14 +151,7 @@ func (w *world) hasSetCheckpoint() bool {
 			tenants[tenant] = true
 		}
 	}
-	return total(restored.Counts()) == total(w.router.users) && maps.EqualFunc(tenants, w.router.tenants, func(bool, string) bool { return true })
-}
-
-func total(counts map[string]int64) (n int64) {
-	for users := range maps.Values(counts) {
-		n += users
-	}
-	return n
+	return convert.Total(restored.Counts()) == convert.Total(w.router.users) && maps.EqualFunc(tenants, w.router.tenants, func(bool, string) bool { return true })
 }
 
 // hasRunningReplica reports whether a set with no status could start from one.

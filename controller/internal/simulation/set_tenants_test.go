@@ -12,6 +12,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/kube"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/plan"
 )
 
@@ -175,7 +176,7 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 	}
 	var seated int
 	for _, revision := range status.Revisions {
-		if seated += len(revision.Tenants); total(revision.Tenants) > revision.Users || seated > len(places) {
+		if seated += len(revision.Tenants); convert.Total(revision.Tenants) > revision.Users || seated > len(places) {
 			w.fail("tenants", "one is split, or %s has no room for its own: %+v", revision.Name, status.Revisions)
 		}
 	}

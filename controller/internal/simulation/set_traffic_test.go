@@ -15,6 +15,7 @@ import (
 	"github.com/polypod/polypod/cgroup"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/convert"
 )
 
 // This file follows a set's requests through the proxies to the containers. Wherever
@@ -217,7 +218,7 @@ func (w *world) checkWrite(object client.Object) {
 	if sameCounts(weights, nil) {
 		w.fail("route", "all its weights are 0")
 	}
-	if tenant := tenantOf(object); tenant != "" && total(weights) != 1 {
+	if tenant := tenantOf(object); tenant != "" && convert.Total(weights) != 1 {
 		w.fail("tenants", "%s is split: %s", tenant, listed(weights))
 	}
 	if service := w.missingBackend(weights); service != "" && !w.ledger.harmed {
