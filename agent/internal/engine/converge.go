@@ -43,7 +43,7 @@ func (p *polyPod) converge(ctx context.Context) {
 		unbuilt = p.tree
 	}
 	p.mu.Unlock()
-	p.engine.unthrottle(ctx, unbuilt, others)
+	_ = p.engine.unthrottle(ctx, unbuilt, others) // the next reconcile tries again
 
 	// Shrink before growing, so that growth finds the room it was admitted to.
 	errs := make([]error, len(instances))
@@ -75,17 +75,24 @@ func (p *polyPod) noteResult(c *container, err error) {
 }
 
 // unthrottle ends any throttle that a crash has left on a tree, or on
-// containers that are not going to be resized. The next reconcile tries again.
-func (e *Engine) unthrottle(ctx context.Context, tree cgroup.Tree, containers []*container) {
+// containers that are not going to be resized.
+func (e *Engine) unthrottle(ctx context.Context, tree cgroup.Tree, containers []*container) (failures error) {
+	var groups []string
 	for _, c := range containers {
-		_ = memlimit.Unthrottle(ctx, e.cfg.Cgroups, c.Cgroup)
+		groups = append(groups, c.Cgroup)
 	}
 	if tree.Parent != "" {
-		_ = memlimit.Unthrottle(ctx, e.cfg.Cgroups, tree.Private())
+		groups = append(groups, tree.Private())
 		if e.standalone() { // an anchor's cgroup is the kubelet's
-			_ = memlimit.Unthrottle(ctx, e.cfg.Cgroups, tree.Parent)
+			groups = append(groups, tree.Parent)
 		}
 	}
+	for _, group := range groups {
+		if err := memlimit.Unthrottle(ctx, e.cfg.Cgroups, group); !errors.Is(err, fs.ErrNotExist) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
 }
 
 // sizes returns the limits that c has and those that it should have. If unsure,
@@ -266,7 +273,14 @@ func (p *polyPod) send(ctx context.Context, c *container, limits, earlier costmo
 func (p *polyPod) checkGrown(version string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, c := range p.containersLocked(p.ledgerLocked().Account(version).Instances) {
+	l := p.ledgerLocked()
+	instances := l.Account(version).Instances
+	// An instance that has ended unseen keeps its place for a while, and what then runs is not resized.
+	runs := func(c *ledger.Container) bool { return c.Running && c.Version == version }
+	if !slices.ContainsFunc(instances, runs) && slices.ContainsFunc(l.Strays, runs) {
+		return fmt.Errorf("version %q could not be grown: %w", version, l.Surplus)
+	}
+	for _, c := range p.containersLocked(instances) {
 		if c.Running && (!c.IsRead || ledger.LimitsFor(p.entitlement(c)).Exceeds(c.Limits) || c.err != nil && !memlimit.IsDeferral(c.err)) {
 			return fmt.Errorf("version %q could not be grown: %w", version, cmp.Or(c.err, errJustStarted))
 		}

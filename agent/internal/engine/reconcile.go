@@ -131,13 +131,12 @@ func (p *polyPod) garbageCollect(ctx context.Context) {
 	p.mu.Lock()
 	members := p.membersLocked()
 	p.mu.Unlock()
-	p.engine.unthrottle(ctx, tree, members)
+	err := p.engine.unthrottle(ctx, tree, members)
 	// A PolyPod that is created again must know of an update that may yet take effect.
 	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) || p.tree.Holds(c.Cgroup) || c.HasPending() }) {
 		return
 	}
 
-	var err error
 	for _, t := range trees {
 		err = errors.Join(err, p.engine.cfg.Cgroups.Remove(ctx, t, p.engine.standalone() && t == p.tree))
 	}

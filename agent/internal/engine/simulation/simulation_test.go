@@ -9,7 +9,7 @@
 //	garbage_test.go   what must hold of memory that a version has not given back
 //	loans_test.go     the use of CPU, and what must hold of loans
 //	settle_test.go    what must hold once the faults are over
-//	stories_test.go   fixed schedules, which random ones reach too rarely
+//	*stories_test.go  fixed schedules, which random ones reach too rarely
 //	mutants_test.go   broken engines, which must fail
 package simulation
 
@@ -190,6 +190,9 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		175205, // a version outside a step gave no room for it
 		189128, // the same, with page cache
 		269197, // a delete called off a shrink from an old reading
+		397095, // a deleted PolyPod was forgotten although a throttle could not be lifted
+		478355, // a step was acknowledged again while only a stray ran its destination
+		709900, // the same, on cgroup v2
 
 		// In these it was the simulation that erred.
 		73570, 92636, 157643, 176253, 181071, // it gave lending no time to end a loan again

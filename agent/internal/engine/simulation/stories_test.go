@@ -1,9 +1,7 @@
 package simulation
 
 import (
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
-	"github.com/polypod/polypod/cgroup"
 )
 
 // This file has fixed schedules, which random ones reach too rarely.
@@ -169,36 +166,6 @@ func shrinkable(t *testing.T) (s *sim, blue *container, shrink func()) {
 	}
 }
 
-// A delete lifts the throttles, which are all that keeps a member below a limit that is on its way.
-func TestDeleteCallsOffALateShrink(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, blue, shrink := shrinkable(t)
-		s.planted = map[string]fault{"resize": late}
-		shrink()
-		s.planted["resize"] = failure
-		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); status.Code(err) != codes.Unavailable || blue.high == cgroup.Unlimited {
-			t.Errorf("while the runtime fails, memory.high is %d and a delete gets %v", blue.high, err)
-		}
-		_, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref})
-		if err != nil || blue.late != nil || blue.limits.MemoryBytes != 224*mib || blue.high != cgroup.Unlimited || s.broken != "" {
-			t.Errorf("blue is left with %s, memory.high at %d and %v on its way: %v %s", show(blue.limits), blue.high, blue.late, err, s.broken)
-		}
-	})
-}
-
-func TestDeleteCallsOffAShrinkFromAFreshReading(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, blue, shrink := shrinkable(t)
-		s.planted = map[string]fault{"resize": lostReply}
-		shrink()
-		blue.limits.MemoryBytes, s.disturbed = 300*mib, true
-		s.planted["list"] = failure
-		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); err != nil || blue.limits.MemoryBytes != 300*mib || s.broken != "" {
-			t.Errorf("blue is left with %s: %v %s", show(blue.limits), err, s.broken)
-		}
-	})
-}
-
 func TestAShrinkThatWasNeverSentIsNotCalledOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, blue, shrink := shrinkable(t)
@@ -215,24 +182,6 @@ func TestAShrinkThatWasNeverSentIsNotCalledOff(t *testing.T) {
 		blue.limits.MemoryBytes, s.disturbed = 100*mib, true
 		if s.agent.engine.Reconcile(ctx); blue.limits.MemoryBytes != 96*mib || s.broken != "" {
 			t.Errorf("blue has %s %s", show(blue.limits), s.broken)
-		}
-	})
-}
-
-func TestDeleteLeavesNoLoan(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, blue, _ := shrinkable(t)
-		blue.demand = 2000
-		for range 4 {
-			time.Sleep(500 * time.Millisecond)
-			s.agent.lend()
-		}
-		s.planted = map[string]fault{"set quota": failure}
-		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); status.Code(err) != codes.Unavailable || !borrows(blue) {
-			t.Errorf("while its quota cannot be written, blue borrows %dm and a delete gets %v", blue.loan, err)
-		}
-		if _, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref}); err != nil || borrows(blue) || s.broken != "" {
-			t.Errorf("blue is left with a loan of %dm: %v %s", blue.loan, err, s.broken)
 		}
 	})
 }
@@ -262,50 +211,28 @@ func TestAVersionOutsideAStepGivesRoomForIt(t *testing.T) {
 	})
 }
 
-func TestDeleteKeepsALateUpdateInMind(t *testing.T) {
+func TestStepWaitsWhileOnlyAStrayRunsItsDestination(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _, _ := shrinkable(t)
-		for _, placed := range s.where(isMember) {
-			s.kill(placed)
+		begin := func() error {
+			_, err := s.agent.engine.BeginStep(ctx, &pb.BeginStepRequest{Ref: ref, Id: "step", From: "blue", To: "green", Users: 1})
+			return err
 		}
+		check(t, begin())
+		s.kill(s.where(func(c *container) bool { return c.Version == "green" })[0])
+		unseen := s.create(s.newPod("green"))
 		s.hooks, s.disturbed = false, true
-		blue := s.create(s.newPod("blue"))
-		blue.limits = size{MilliCPU: 40, MemoryBytes: 64 * mib}
-		s.start(blue)
-		s.planted = map[string]fault{"resize": late} // its growth to 224Mi
-		s.agent.engine.Reconcile(ctx)
-		_, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref})
-		check(t, err)
+		s.kill(unseen)
+		green := s.create(s.newPod("green"))
+		green.limits = size{MilliCPU: 10, MemoryBytes: 32 * mib}
+		s.start(green)
 
-		s.spec.Versions[0].Users = 1
-		_, err = s.agent.engine.Apply(ctx, &pb.ApplyRequest{Ref: ref, Spec: s.spec})
-		if err != nil || blue.limits.MemoryBytes != 96*mib || s.broken != "" {
-			t.Errorf("blue has %s: %v %s", show(blue.limits), err, s.broken)
+		if err := begin(); status.Code(err) != codes.Unavailable {
+			t.Errorf("while green has %s, the step gets %v", show(green.limits), err)
 		}
-	})
-}
-
-// A delete that fails can still be on disk, and takes effect if the agent then dies.
-func TestDeleteRemovesTheCgroupsUnderALaterAnchor(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newStory()
-		s.standalone, s.agent = false, nil
-		s.startAgent()
-		s.startAnchor()
-		for !s.known.exists && s.broken == "" {
-			s.apply()
-		}
-		deleted := clone(s.record)
-		deleted.Deleted, deleted.Parent = true, s.get().GetStatus().GetCgroup()
-		for s.get().GetStatus().GetCgroup() == deleted.Parent || s.get().GetStatus().GetCgroup() == "" {
-			s.anchorEvent()
-			s.reconcile()
-		}
-
-		s.crash()
-		s.record = deleted
-		if s.startAgent(); !s.settled(s.get()) || s.broken != "" {
-			t.Errorf("these cgroups are left: %v %s", slices.Collect(maps.Keys(s.groups)), s.broken)
+		s.wait()
+		if err := begin(); err != nil || green.limits.MemoryBytes != 96*mib || s.broken != "" {
+			t.Errorf("later green has %s, and the step gets %v %s", show(green.limits), err, s.broken)
 		}
 	})
 }
