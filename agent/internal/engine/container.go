@@ -29,6 +29,8 @@ type container struct {
 	workingSet workingset.Tracker
 	trend      workingset.Trend
 	oom        oomCount
+	// sentAt is when its last update went to the runtime.
+	sentAt time.Time
 
 	// This is guarded by its PolyPod's loans.mu.
 	loan loan

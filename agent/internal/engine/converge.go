@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -248,6 +249,7 @@ func (p *polyPod) send(ctx context.Context, c *container, limits, earlier costmo
 	}
 	defer p.reviewLoans()
 
+	c.sentAt = time.Now()
 	err := p.engine.cfg.Runtime.Resize(ctx, c.ID, cri.Size(zeroIfUnlimited(limits)))
 	got, readErr := p.engine.cfg.Cgroups.Limits(c.Cgroup)
 	if readErr != nil {

@@ -13,6 +13,9 @@ import (
 // retryInterval is how soon a PolyPod that is not as it should be is tried again.
 const retryInterval = time.Second
 
+// lateUpdateTimeout is how long a deleted PolyPod is kept for an update that has failed.
+const lateUpdateTimeout = time.Hour
+
 // Run reconciles every PolyPod at each interval, and any other time that one
 // needs it, and lends CPU, until ctx ends. A PolyPod that is busy or stuck holds
 // up no other.
@@ -133,7 +136,8 @@ func (p *polyPod) garbageCollect(ctx context.Context) {
 	p.mu.Unlock()
 	err := p.engine.unthrottle(ctx, tree, members)
 	// A PolyPod that is created again must know of an update that may yet take effect.
-	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) || p.tree.Holds(c.Cgroup) || c.HasPending() }) {
+	isAwaited := func(c *container) bool { return c.HasPending() && time.Since(c.sentAt) < lateUpdateTimeout }
+	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) || p.tree.Holds(c.Cgroup) || isAwaited(c) }) {
 		return
 	}
 

@@ -129,3 +129,17 @@ func TestDeleteLeavesNoThrottle(t *testing.T) {
 		}
 	})
 }
+
+func TestDeleteDoesNotWaitForEverForAnUpdateThatFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := unplaced(t)
+		s.planted = map[string]fault{"resize": failure}
+		s.agent.engine.Reconcile(ctx)
+		_, err := s.agent.engine.Delete(ctx, &pb.DeleteRequest{Ref: ref})
+		check(t, err)
+		time.Sleep(time.Hour)
+		if s.agent.engine.Reconcile(ctx); !s.settled(nil) {
+			t.Errorf("the record is still %v", s.record)
+		}
+	})
+}

@@ -191,6 +191,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		189128, // the same, with page cache
 		269197, // a delete called off a shrink from an old reading
 		397095, // a deleted PolyPod was forgotten although a throttle could not be lifted
+		767523, // the same, after a shrink was called off
 		478355, // a step was acknowledged again while only a stray ran its destination
 		709900, // the same, on cgroup v2
 
