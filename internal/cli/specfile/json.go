@@ -10,10 +10,10 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseJSON reads one or more JSON values into YAML's tree, and reports
-// whether data is JSON. No YAML library reads all of it, such as one value after
-// another, and Kubernetes' decoder, which does, keeps no lines.
-func parseJSON(data []byte) (roots []*yaml.Node, ok bool) {
+// parseJSON reads one or more JSON values into YAML's tree, or says where data stops being JSON.
+// No YAML library reads all of it, such as one value after another, and Kubernetes' decoder,
+// which does, keeps no lines.
+func parseJSON(data []byte) (roots []*yaml.Node, fault *Error) {
 	tokens := json.NewDecoder(bytes.NewReader(data))
 	tokens.UseNumber()
 	top := &yaml.Node{}
@@ -21,11 +21,15 @@ func parseJSON(data []byte) (roots []*yaml.Node, ok bool) {
 	line, counted := 1, int64(0)
 	for {
 		token, err := tokens.Token()
-		if err != nil {
-			return top.Content, errors.Is(err, io.EOF) && len(open) == 1
-		}
 		line += bytes.Count(data[counted:tokens.InputOffset()], []byte("\n"))
 		counted = tokens.InputOffset()
+		if errors.Is(err, io.EOF) && len(open) == 1 {
+			return top.Content, nil
+		} else if errors.Is(err, io.EOF) {
+			return nil, &Error{Line: line, Problem: "it ends too soon"}
+		} else if err != nil {
+			return nil, &Error{Line: line, Problem: err.Error()}
+		}
 
 		n := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
 		switch token {

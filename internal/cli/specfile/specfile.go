@@ -88,16 +88,16 @@ func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 	}
 	// YAML lets each document have a byte-order mark, as joined files do.
 	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
-	if roots, ok := parseJSON(data); ok {
+	roots, notJSON := parseJSON(data)
+	if notJSON == nil {
 		return roots, nil
 	}
-	var roots []*yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
 		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, d.syntaxError(data, err)
+			return nil, d.syntaxError(data, err, notJSON)
 		}
 		roots = append(roots, root.Content...)
 	}

@@ -227,6 +227,8 @@ var faults = []struct{ text, place, fix string }{
 	{"// exported\n" + shopJSON, "f:1: ", "such comments"},
 	{shop("  resize", "<<<<<<< HEAD\n  resize"), "f:9: ", "merge conflict"},
 	{shop("{name: shop}", "{name: shop"), "f:", "brackets"},
+	{shop("users: 18", "users: *many"), "f:14: ", "no anchor &many"},
+	{"{\n\"a\": \"\\ud83d\\ude00\",\n\"b\": 1,\n\"c\": 2,,\n\"d\": 3}", "f:4: ", "invalid character ','"},
 	{"# caf\xe9\n" + shopYAML, "f: ", "save the file as UTF-8"},
 
 	{shop("18", "1000001"), "f:14: spec.versions[0].users", "from 0 to 1000000"},

@@ -22,8 +22,13 @@ var syntaxHints = []struct {
 	{regexp.MustCompile(`^ *\t\s*[-\w]`), "YAML is indented with spaces, not tabs; replace them"},
 }
 
-// syntaxError words an error of the YAML parser.
-func (d *decoder) syntaxError(data []byte, err error) error {
+var (
+	unknownAnchor  = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	startsLikeJSON = regexp.MustCompile(`^\s*[{\[]`)
+)
+
+// syntaxError words an error of the YAML parser, or the JSON parser's if that got further.
+func (d *decoder) syntaxError(data []byte, err error, notJSON *Error) error {
 	e := &Error{File: d.file, Problem: strings.TrimPrefix(err.Error(), "yaml: ")}
 	if _, scanErr := fmt.Sscanf(e.Problem, "line %d:", &e.Line); scanErr == nil {
 		_, e.Problem, _ = strings.Cut(e.Problem, ": ")
@@ -31,6 +36,14 @@ func (d *decoder) syntaxError(data []byte, err error) error {
 	if strings.Contains(e.Problem, "UTF-") || strings.Contains(e.Problem, "control characters") {
 		e.Problem += "; save the file as UTF-8 text"
 		return e
+	}
+	if match := unknownAnchor.FindStringSubmatch(e.Problem); match != nil { // it names no line for this
+		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
+		e.Line, e.Problem = 1+bytes.Count(before, []byte("\n")), fmt.Sprintf("there is no anchor &%s above; add one, or put the value in quotes", match[1])
+		return e
+	}
+	if notJSON.Line > max(e.Line, 1) && startsLikeJSON.Match(data) {
+		e.Line, e.Problem = notJSON.Line, notJSON.Problem
 	}
 	// The parser may name a line near the one at fault, and never the first.
 	e.Line = max(e.Line, 1)
