@@ -7,6 +7,7 @@ package applications
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,9 @@ func testRelease(t *testing.T, s *shop, times float64) {
 	check()
 }
 
+// keptMemory is the message of a stall, whether the member's usage is level or still rising.
+var keptMemory = regexp.MustCompile(`more memory.* holds .*(still uses|may be about to use more).*restart it`)
+
 // testKeptMemory has a release stall on garbage, and then asks for it to be rolled back.
 func testKeptMemory(t *testing.T, s *shop) {
 	s.resize(s.measure(), 1.1)
@@ -82,10 +86,8 @@ func testKeptMemory(t *testing.T, s *shop) {
 			return ready.Reason == "Running"
 		}
 		t.Logf("at %s: %s", status.Users, ready.Message)
-		for _, phrase := range []string{"more memory", "holds", "still uses", "restart it"} {
-			if !strings.Contains(ready.Message, phrase) {
-				t.Errorf("it does not say %q", phrase)
-			}
+		if !keptMemory.MatchString(ready.Message) {
+			t.Errorf("it does not match %s", keptMemory)
 		}
 		return true
 	}

@@ -171,11 +171,12 @@ func (s *sim) drift() {
 	if c := pick(s, s.where(isRunning)...); c != nil && c.late == nil {
 		s.disturbed, c.cache = true, 0
 		limits := pick(s, unlimited, size{MilliCPU: s.between(1, 60) * 10, MemoryBytes: (c.anon/mib + s.between(1, 100)) * mib})
-		if limits.MilliCPU == c.loan { // the quota does not change, so the loan stands
+		switch limits.MilliCPU {
+		case c.loan: // the quota does not change, so the loan stands
 			limits.MilliCPU = c.limits.MilliCPU
-		} else if limits.MilliCPU == c.lastLoan { // nobody could tell it from that loan, which has ended
+		case c.lastLoan: // nobody could tell it from that loan, which has ended
 			return
-		} else {
+		default:
 			c.loan = 0
 		}
 		c.limits = limits
