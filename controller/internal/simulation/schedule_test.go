@@ -14,7 +14,7 @@ import (
 var firstSeed = flag.Uint64("seed", 1, "the first seed")
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(400) // the heap is small, and nearly all garbage
+	debug.SetGCPercent(1000) // the heap is small, and nearly all garbage
 	m.Run()
 }
 
@@ -31,7 +31,8 @@ func (s schedule) play(t *testing.T, seed uint64, m mutant, trace *strings.Build
 	return w
 }
 
-// runSchedules plays many seeds. Each of some things must happen once in 50 of them.
+// runSchedules plays many seeds. Each of some things must happen once in 50 of them, if they are
+// the first: among the many shards of a soak, some fall short by chance.
 func runSchedules(t *testing.T, s schedule, seeds int, mustHappen ...string) {
 	var (
 		mu    sync.Mutex
@@ -59,7 +60,7 @@ func runSchedules(t *testing.T, s schedule, seeds int, mustHappen ...string) {
 	wg.Wait()
 	t.Logf("%d schedules: %v", seeds, total)
 	for _, what := range mustHappen {
-		if !t.Failed() && total[what] < seeds/50 {
+		if *firstSeed == 1 && !t.Failed() && total[what] < seeds/50 {
 			t.Errorf("the schedules are too tame: %q happened %d times", what, total[what])
 		}
 	}
