@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -55,7 +56,7 @@ func (c *Cluster) AwaitGone(t lab.T, obj client.Object) {
 		if apierrors.IsNotFound(err) || err == nil && obj.GetUID() != uid {
 			return nil
 		}
-		return fmt.Errorf("it is still there (%w)", err)
+		return cmp.Or(err, errors.New("it is still there"))
 	})
 }
 
