@@ -86,9 +86,14 @@ func TestWhatIsUnreadableIsMissingAndAdmitsNoShrink(t *testing.T) {
 		}
 	}
 	stat := lab.CgroupFile(n.pods["blue"].Cgroup, "memory.stat", "memory.stat")
-	lab.Check(t, syscall.Mount(lab.File(t, ""), stat, "", syscall.MS_BIND, ""))
-	uncover := func() { _ = syscall.Unmount(stat, 0) } // the second time it is gone
-	t.Cleanup(uncover)
+	figures, err := os.ReadFile(stat)
+	lab.Check(t, err)
+	// The agent keeps the file open once it has read it, so it is covered before that, and for good.
+	cover := lab.File(t, "")
+	n.Stop(syscall.SIGTERM)
+	lab.Check(t, syscall.Mount(cover, stat, "", syscall.MS_BIND, ""))
+	t.Cleanup(func() { lab.Check(t, syscall.Unmount(stat, syscall.MNT_DETACH)) })
+	n.Start()
 
 	resp, err := n.API.Measure(t.Context(), &pb.MeasureRequest{Ref: n.ref()})
 	lab.Check(t, err)
@@ -101,6 +106,6 @@ func TestWhatIsUnreadableIsMissingAndAdmitsNoShrink(t *testing.T) {
 	n.move("one", "blue", "green", 2)
 	wantText(t, n.AwaitCondition(n.name, "Deferred", true).GetMessage(), "its usage cannot be read", "memory.stat")
 	n.wantSize("blue", lab.Size{MilliCPU: size(2).MilliCPU, MemoryBytes: size(4).MemoryBytes})
-	uncover()
+	lab.Check(t, os.WriteFile(cover, figures, 0o600))
 	n.awaitSize("blue", size(2))
 }
