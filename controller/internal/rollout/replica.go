@@ -161,7 +161,10 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 	if v.status.Accepted != nil {
 		version.Problem, version.Stranded = errorText(v.checkAvailable(name)), v.isStranded(name)
 	}
-	version.Unschedulable = v.unschedulablePod(name) != nil
+	// A replica that moves of its own accord must not be replaced as well: its successor would
+	// try the same node, and so on without end.
+	staysPut := v.placement.isAnchored() && v.misfit() == nil
+	version.Unschedulable = v.unschedulablePod(name) != nil && (staysPut || v.spec.Replica.NeedsAll)
 	for _, pod := range v.placement.Members[name] {
 		version.Unplaced = version.Unplaced || v.placement.instance(pod).Placeable && !objects.IsTerminating(pod) && !v.mayPlaceAgain(pod)
 		if v.isToRestart(pod) {

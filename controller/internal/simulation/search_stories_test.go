@@ -36,6 +36,18 @@ func TestNodesAreTriedAgain(t *testing.T) {
 	})
 }
 
+// The set may see the replica's status before the anchor has moved.
+func TestReplicaThatMovesItselfIsNotReplaced(t *testing.T) {
+	spec := newSetSpec()
+	withOneReplica(&spec)
+	tellFrom(t, 4, func(s story) {
+		s.nodes[0].sidecars = new(0)
+		s.createSet(spec, nil)
+	}, func(s story) {
+		s.wantTally(v1alpha1.EventReplicaCreated, 1)
+	})
+}
+
 func TestSetMovesToMakeRoomForARelease(t *testing.T) {
 	tellOfSet(t, withOneReplica, func(s story) {
 		full, other := s.firstNode(), s.otherNode()
