@@ -57,6 +57,9 @@ type SetStatus struct {
 	// Lagging are the replicas that have not done what another has.
 	// +optional
 	Lagging []LaggingReplica `json:"lagging,omitempty"`
+	// TakenOver are the Services of handover.services that lead to the set alone.
+	// +optional
+	TakenOver []TakenOverService `json:"takenOver,omitempty"`
 	// FailedSpread is the last try at moving a replica off a node that it shares, if that failed.
 	// +optional
 	FailedSpread *FailedSpread `json:"failedSpread,omitempty"`
@@ -69,6 +72,13 @@ type SetStatus struct {
 	// Handover is the one in force. It is the spec's, once that can take over.
 	// +optional
 	Handover SetHandover `json:"handover,omitzero"`
+}
+
+// TakenOverService is a Service of the user's whose selector the set has narrowed.
+type TakenOverService struct {
+	Name string `json:"name"`
+	// Since is when its endpoints were first seen to have followed.
+	Since metav1.Time `json:"since"`
 }
 
 // RevisionStatus is what one revision is now.

@@ -145,7 +145,7 @@ func Decide(o Observed) Decision {
 	next := current.plan()
 	status, progressEvents := current.withProgress(next, wanted)
 	progressed := saved.with(status)
-	progressed.status.Waiting = progressed.waitingTenants()
+	progressed.status.Waiting, progressed.status.TakenOver = progressed.waitingTenants(), progressed.takenOver()
 	status, conditionEvents := progressed.withConditions(next, wanted)
 
 	progressed.status = status
@@ -198,6 +198,9 @@ func (v *view) nextWakeUp() time.Time {
 	}
 	for _, r := range v.replicas {
 		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r), v.reclaimAt(r))
+	}
+	for _, service := range v.status.TakenOver {
+		moments = append(moments, decision.OutOfProxiesAt(service.Since.Time))
 	}
 	if v.checkGatewayAPI() != nil {
 		moments = append(moments, v.Now.Add(GatewayAPIInterval))

@@ -78,6 +78,32 @@ func (v *view) syncSteered() (changes decision.Changes) {
 	return changes
 }
 
+// takenOver returns the listed Services that lead to the set alone, and since when.
+func (v *view) takenOver() (all []v1alpha1.TakenOverService) {
+	for _, name := range v.status.Handover.Services {
+		was := slices.IndexFunc(v.status.TakenOver, func(s v1alpha1.TakenOverService) bool { return s.Name == name })
+		switch service, err := v.listedService(name); {
+		case err != nil || !v.steers(service):
+		case was >= 0:
+			all = append(all, v.status.TakenOver[was])
+		case v.checkSwitched(name) == nil:
+			all = append(all, v1alpha1.TakenOverService{Name: name, Since: decision.Timestamp(v.Now)})
+		}
+	}
+	return all
+}
+
+// checkProxiesFollowed fails while a proxy may still send requests to the Pods that a Service led
+// to before it was taken over. Whoever waits for the set to be Ready goes on to delete those.
+func (v *view) checkProxiesFollowed() error {
+	for _, service := range v.status.TakenOver {
+		if !v.reached(decision.OutOfProxiesAt(service.Since.Time)) {
+			return fmt.Errorf("the Service %s has only just been taken over, and the proxies have yet to follow", service.Name)
+		}
+	}
+	return nil
+}
+
 // Abandoned returns what lets go of the Services that a set steered before it was deleted.
 func Abandoned(services []*corev1.Service) (changes decision.Changes) {
 	for _, service := range services {

@@ -8,11 +8,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/decision"
 )
 
 // These stories are of a set with a Service of its user's, which a Deployment may be behind.
 
 const usersService = "front"
+
+var usersServiceSetups = map[string]func(*v1alpha1.SetSpec){
+	"BesideARoute": func(*v1alpha1.SetSpec) {},
+	"Alone":        func(spec *v1alpha1.SetSpec) { spec.Handover.Route, spec.Budget = nil, size(1000, 300) },
+}
 
 func (s story) createWithUsersService(edit func(*v1alpha1.SetSpec)) {
 	s.store(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: usersService}})
@@ -51,6 +57,20 @@ func TestSetTakesOverOnlyAtFullStrength(t *testing.T) {
 	})
 }
 
+// The Deployment that the Service has led to is deleted as soon as the set is Ready.
+func TestSetIsNotReadyUntilTheProxiesHaveFollowedATakeover(t *testing.T) {
+	for name, edit := range usersServiceSetups {
+		t.Run(name, func(t *testing.T) {
+			tellFrom(t, 2, func(s story) {
+				s.createWithUsersService(edit)
+				s.within(deadline, "it takes the Service over", func() bool { return s.steeredTo() != "" })
+				s.keeps(decision.ProxyDelay, "it is not Ready", func() bool { return !s.is(v1alpha1.ConditionReady) })
+				s.within(decision.ProxyDelay, "it is Ready", func() bool { return s.is(v1alpha1.ConditionReady) })
+			}, func(story) {})
+		})
+	}
+}
+
 // With a person as the handover, even a revision that has never run is left in steps.
 func TestSetTakesNothingOverForARevisionThatIsDown(t *testing.T) {
 	tellFrom(t, 2, func(s story) {
@@ -72,10 +92,7 @@ func TestSetTakesNothingOverForARevisionThatIsDown(t *testing.T) {
 }
 
 func TestUsersServiceFollowsTheUsers(t *testing.T) {
-	for name, edit := range map[string]func(*v1alpha1.SetSpec){
-		"BesideARoute": func(*v1alpha1.SetSpec) {},
-		"Alone":        func(spec *v1alpha1.SetSpec) { spec.Handover.Route, spec.Budget = nil, size(1000, 300) },
-	} {
+	for name, edit := range usersServiceSetups {
 		t.Run(name, func(t *testing.T) {
 			tellFrom(t, 2, func(s story) { s.createWithUsersService(edit) }, func(s story) {
 				s.release("second")

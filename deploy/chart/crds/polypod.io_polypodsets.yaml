@@ -2271,6 +2271,25 @@ spec:
                 description: Selector selects the Pods that serve, of all revisions,
                   and no anchor.
                 type: string
+              takenOver:
+                description: TakenOver are the Services of handover.services that
+                  lead to the set alone.
+                items:
+                  description: TakenOverService is a Service of the user's whose selector
+                    the set has narrowed.
+                  properties:
+                    name:
+                      type: string
+                    since:
+                      description: Since is when its endpoints were first seen to
+                        have followed.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - since
+                  type: object
+                type: array
               users:
                 description: Users sums up the current counts, for display.
                 type: string
