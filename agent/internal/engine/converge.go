@@ -39,12 +39,12 @@ func (p *polyPod) converge(ctx context.Context) {
 			others = append(others, c)
 		}
 	}
-	var unbuilt cgroup.Tree
-	if p.node.parentErr != nil {
-		unbuilt = p.tree
+	var unbuilt []cgroup.Tree
+	if p.node.parentErr != nil && p.tree.Parent != "" {
+		unbuilt = append(unbuilt, p.tree)
 	}
 	p.mu.Unlock()
-	_ = p.engine.unthrottle(ctx, unbuilt, others) // the next reconcile tries again
+	_ = p.engine.unthrottle(ctx, others, unbuilt...) // the next reconcile tries again
 
 	// Shrink before growing, so that growth finds the room it was admitted to.
 	errs := make([]error, len(instances))
@@ -75,14 +75,14 @@ func (p *polyPod) noteResult(c *container, err error) {
 	c.err = err
 }
 
-// unthrottle ends any throttle that a crash has left on a tree, or on
+// unthrottle ends any throttle that a crash has left on trees, or on
 // containers that are not going to be resized.
-func (e *Engine) unthrottle(ctx context.Context, tree cgroup.Tree, containers []*container) (failures error) {
+func (e *Engine) unthrottle(ctx context.Context, containers []*container, trees ...cgroup.Tree) (failures error) {
 	var groups []string
 	for _, c := range containers {
 		groups = append(groups, c.Cgroup)
 	}
-	if tree.Parent != "" {
+	for _, tree := range trees {
 		groups = append(groups, tree.Private())
 		if e.standalone() { // an anchor's cgroup is the kubelet's
 			groups = append(groups, tree.Parent)
@@ -189,7 +189,9 @@ func (p *polyPod) callOffShrinks(ctx context.Context) error {
 	instances := slices.DeleteFunc(p.instancesLocked(p.ledgerLocked()), func(c *container) bool { return !c.Running || c.RollbackMemory == 0 })
 	p.mu.Unlock()
 	for _, c := range instances {
-		p.readLimits(c) // an update from an old reading could lower what another writer has raised
+		if p.op.listErr != nil { // an update from an old reading could lower what another writer has raised
+			p.readLimits(c)
+		}
 		err := c.ReadErr
 		if err == nil {
 			err = p.callOffShrink(ctx, c)

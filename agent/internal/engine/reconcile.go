@@ -128,16 +128,18 @@ func (p *polyPod) reconcile(ctx context.Context, l *listing) {
 // garbageCollect removes a deleted PolyPod's cgroups once they are empty, and then its record.
 func (p *polyPod) garbageCollect(ctx context.Context) {
 	p.releaseAnchors()
-	tree := cgroup.Tree{Parent: p.record.Parent}
 	// A delete that had failed may have reached the disk before a new anchor came.
-	trees := slices.DeleteFunc(slices.Compact([]cgroup.Tree{tree, p.tree}), func(t cgroup.Tree) bool { return t.Parent == "" })
+	trees := slices.DeleteFunc(slices.Compact([]cgroup.Tree{{Parent: p.record.Parent}, p.tree}), func(t cgroup.Tree) bool { return t.Parent == "" })
 	p.mu.Lock()
 	members := p.membersLocked()
 	p.mu.Unlock()
-	err := p.engine.unthrottle(ctx, tree, members)
+	err := p.engine.unthrottle(ctx, members, trees...)
+	isInside := func(c *container) bool {
+		return slices.ContainsFunc(trees, func(t cgroup.Tree) bool { return t.Holds(c.Cgroup) })
+	}
 	// A PolyPod that is created again must know of an update that may yet take effect.
 	isAwaited := func(c *container) bool { return c.HasPending() && time.Since(c.sentAt) < lateUpdateTimeout }
-	if slices.ContainsFunc(members, func(c *container) bool { return tree.Holds(c.Cgroup) || p.tree.Holds(c.Cgroup) || isAwaited(c) }) {
+	if slices.ContainsFunc(members, isInside) || slices.ContainsFunc(members, isAwaited) {
 		return
 	}
 
