@@ -209,15 +209,15 @@ func (at SetState) straight(to goal) (SetAction, error) {
 	if at.OneStep {
 		to.spec.Steps = []int64{min(convert.Total(at.Counts), convert.Total(desiredCounts(to.spec)))}
 	}
-	walk := func(earlyRoom int64) (*walk, error) {
+	try := func(earlyRoom int64) (*walk, error) {
 		w := newWalk(to, at)
 		w.earlyRoom = earlyRoom
 		return w, w.run()
 	}
-	w, err := walk(costmodel.MaxUsers)
+	w, err := try(costmodel.MaxUsers)
 	if tooMuch := w.tookEarly; err != nil && tooMuch > 0 {
-		if _, err = walk(0); err == nil {
-			w, err = walk(bisect(0, tooMuch, func(room int64) bool { _, err := walk(room); return err == nil }))
+		if _, err = try(0); err == nil {
+			w, err = try(bisect(0, tooMuch, func(room int64) bool { _, err := try(room); return err == nil }))
 		}
 	}
 	if err != nil {

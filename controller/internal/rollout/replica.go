@@ -163,8 +163,7 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 	}
 	// A replica that moves of its own accord must not be replaced as well: its successor would
 	// try the same node, and so on without end.
-	staysPut := v.placement.isAnchored() && v.misfit() == nil
-	version.Unschedulable = v.unschedulablePod(name) != nil && (staysPut || v.spec.Replica.NeedsAll)
+	version.Unschedulable = v.unschedulablePod(name) != nil && (v.spec.Replica.NeedsAll || v.placement.isAnchored() && v.misfit() == nil)
 	for _, pod := range v.placement.Members[name] {
 		version.Unplaced = version.Unplaced || v.placement.instance(pod).Placeable && !objects.IsTerminating(pod) && !v.mayPlaceAgain(pod)
 		if v.isToRestart(pod) {

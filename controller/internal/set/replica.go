@@ -169,11 +169,11 @@ func (v *view) checkDestination(revision string) error {
 }
 
 func (v *view) checkAnyServing() error {
-	switch staying := v.activeReplicas(); {
+	switch active := v.activeReplicas(); {
 	case len(v.serving()) > 0:
 		return nil
-	case len(staying) > 0:
-		return v.whyJoining(staying[0])
+	case len(active) > 0:
+		return v.whyJoining(active[0])
 	}
 	return errors.New("it has no replica")
 }

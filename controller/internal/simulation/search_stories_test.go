@@ -36,7 +36,7 @@ func TestNodesAreTriedAgain(t *testing.T) {
 	})
 }
 
-// The set may see the replica's status before the anchor has moved.
+// The set may see the replica's status while the anchor is moving.
 func TestReplicaThatMovesItselfIsNotReplaced(t *testing.T) {
 	spec := newSetSpec()
 	withOneReplica(&spec)
