@@ -83,6 +83,16 @@ func (k *keptFiles) put(name fileName, file *os.File) {
 	}
 }
 
+// drop closes a file that get returned, unless that has been done.
+func (k *keptFiles) drop(name fileName, file *os.File) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if kept := k.files[name]; kept != nil && kept.File == file {
+		file.Close()
+		delete(k.files, name)
+	}
+}
+
 // read returns a control file of limits or counters, and its path.
 func (f *FS) read(group, name string) (path, text string, err error) {
 	key := fileName{group, name}
@@ -91,13 +101,17 @@ func (f *FS) read(group, name string) (path, text string, err error) {
 			return file.Name(), text, nil
 		}
 		// It has just been closed, or its cgroup has been removed and another may have the name by now.
+		f.kept.drop(key, file)
 	}
 	file, err := f.open(group, name, unix.O_RDONLY)
 	if err != nil {
 		return "", "", err
 	}
-	text, err = readFromStart(file)
-	f.kept.put(key, file)
+	if text, err = readFromStart(file); err != nil {
+		file.Close()
+	} else {
+		f.kept.put(key, file)
+	}
 	return file.Name(), text, err
 }
 

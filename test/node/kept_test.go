@@ -51,10 +51,10 @@ func TestFilesKeptOpenAreNeverStale(t *testing.T) {
 	lab.Check(t, cgroups.Remove(ctx, tree, true))
 	set(cgroup.Limits{MilliCPU: 300, MemoryBytes: 32 * mib})
 	lab.Check(t, cgroups.Remove(ctx, tree, true))
-	if got, err := cgroups.Limits(tree.Parent); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("a cgroup that has gone has %v, %v", got, err)
-	}
-	lab.Eventually(t, "the files that are no longer read are closed", func() error {
+	lab.Eventually(t, "its files are closed, though they are still asked for", func() error {
+		if got, err := cgroups.Limits(tree.Parent); !errors.Is(err, fs.ErrNotExist) {
+			t.Fatalf("a cgroup that has gone has %v, %v", got, err)
+		}
 		if n := openFiles(t, "/kept/"); n > 0 {
 			return fmt.Errorf("%d are open", n)
 		}
