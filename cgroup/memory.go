@@ -19,6 +19,11 @@ func (f *FS) Usage(group string) (Usage, error) {
 	return usage, err
 }
 
+// UsedBytes reads only Usage.Bytes, which is cheaper.
+func (f *FS) UsedBytes(group string) (int64, error) {
+	return f.number(group, f.pick("memory.usage_in_bytes", "memory.current"))
+}
+
 func (f *FS) usage(group string) (Usage, keyedFile, error) {
 	stat, err := f.readKeyed(group, "memory.stat")
 	if err != nil {
@@ -32,7 +37,7 @@ func (f *FS) usage(group string) (Usage, keyedFile, error) {
 	if err != nil {
 		return Usage{}, stat, err
 	}
-	total, err := f.number(group, f.pick("memory.usage_in_bytes", "memory.current"))
+	total, err := f.UsedBytes(group)
 	if err != nil {
 		return Usage{}, stat, err
 	}

@@ -69,7 +69,7 @@ func (c *Client) List(ctx context.Context, polypod string) ([]Container, error) 
 	}
 	var found []Container
 	var failed []InspectFailure
-	live := map[string]bool{}
+	live, lists := map[string]bool{}, pluginLists{}
 	for _, item := range listed {
 		pod := pods[item.GetPodSandboxId()]
 		container := Container{
@@ -78,7 +78,7 @@ func (c *Client) List(ctx context.Context, polypod string) ([]Container, error) 
 			Created: time.Unix(0, item.GetCreatedAt()),
 			Running: item.GetState() != runtimeapi.ContainerState_CONTAINER_CREATED,
 		}
-		if item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED || !container.identify(pod.GetLabels(), pod.GetAnnotations()) {
+		if item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED || !container.identify(pod.GetLabels(), pod.GetAnnotations(), lists) {
 			continue
 		}
 		d, err := c.inspect(ctx, container.ID)

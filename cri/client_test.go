@@ -71,6 +71,7 @@ func TestWhoWaitsForTheAgent(t *testing.T) {
 	if labels.RequiredPlugins != key {
 		t.Errorf("the controller writes %s, and NRI reads %s", labels.RequiredPlugins, key)
 	}
+	lists := pluginLists{}
 	for _, c := range []struct {
 		annotations map[string]string
 		want        bool
@@ -84,7 +85,7 @@ func TestWhoWaitsForTheAgent(t *testing.T) {
 		{map[string]string{key: "[]", key + "/pod": "[polypod]", key + "/container.sidecar": "[]"}, true},
 	} {
 		container := Container{Name: "app"}
-		if container.identify(map[string]string{labels.Name: "shop", labels.Version: "blue"}, c.annotations); container.Waits != c.want {
+		if container.identify(map[string]string{labels.Name: "shop", labels.Version: "blue"}, c.annotations, lists); container.Waits != c.want {
 			t.Errorf("%q: got %v", c.annotations, container.Waits)
 		}
 	}

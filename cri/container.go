@@ -70,16 +70,26 @@ type Container struct {
 
 // identify fills in what c's Pod says of it, and reports whether c is an
 // anchor's or a managed container.
-func (c *Container) identify(podLabels, podAnnotations map[string]string) bool {
+func (c *Container) identify(podLabels, podAnnotations map[string]string, lists pluginLists) bool {
 	c.PolyPod, c.Version = podLabels[labels.Name], podLabels[labels.Version]
 	c.Anchor = podLabels[labels.Role] == labels.RoleAnchor
 	if c.PolyPod == "" || c.Anchor {
 		return c.PolyPod != ""
 	}
-	// This reads the annotation as NRI's validator does, which refuses the container if it is no list.
-	var required []string
 	list, isGiven := nriplugin.GetEffectiveAnnotation(&api.PodSandbox{Annotations: podAnnotations}, nriplugin.RequiredPluginsAnnotation, c.Name)
-	c.Waits = isGiven && yaml.Unmarshal([]byte(list), &required) == nil && slices.Contains(required, labels.Plugin)
+	c.Waits = isGiven && lists.namesPlugin(list)
 	managed := podAnnotations[labels.Container]
 	return c.Version != "" && (managed == "" || managed == c.Name)
+}
+
+// pluginLists remembers the lists of required plugins that have been parsed. Most members have the same.
+type pluginLists map[string]bool
+
+// namesPlugin reads a list as NRI's validator does, which refuses the container if it is none.
+func (l pluginLists) namesPlugin(list string) bool {
+	if _, isKnown := l[list]; !isKnown {
+		var required []string
+		l[list] = yaml.Unmarshal([]byte(list), &required) == nil && slices.Contains(required, labels.Plugin)
+	}
+	return l[list]
 }

@@ -55,7 +55,7 @@ func fromNRI(pod *api.PodSandbox, ctr *api.Container) (Container, bool) {
 		PID: int(ctr.GetPid()), CgroupsPath: ctr.GetLinux().GetCgroupsPath(),
 		Size: sizeOf(resources.GetCpu().GetQuota().GetValue(), resources.GetCpu().GetPeriod().GetValue(), resources.GetMemory().GetLimit().GetValue()),
 	}
-	return c, c.identify(pod.GetLabels(), pod.GetAnnotations())
+	return c, c.identify(pod.GetLabels(), pod.GetAnnotations(), pluginLists{})
 }
 
 func (p *plugin) Synchronize(_ context.Context, pods []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {

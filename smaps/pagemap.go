@@ -67,16 +67,13 @@ func (r *Report) ChargedTo(inode uint64) (int64, error) {
 	defer f.close()
 	var total int64
 	var buf [blockSize * pagemap.EntrySize]byte
-	for _, b := range r.blocks {
-		if b.twice == 0 {
-			continue
-		}
-		first, end := bits.TrailingZeros64(b.twice), bits.Len64(b.twice)
-		if _, err := f.ReadAt(buf[first*pagemap.EntrySize:end*pagemap.EntrySize], (int64(b.number)*blockSize+int64(first))*pagemap.EntrySize); err != nil {
+	for _, b := range r.shared {
+		first, end := bits.TrailingZeros64(b.frames), bits.Len64(b.frames)
+		if _, err := f.ReadAt(buf[first*pagemap.EntrySize:end*pagemap.EntrySize], (int64(b.block)*blockSize+int64(first))*pagemap.EntrySize); err != nil {
 			return 0, err
 		}
 		for i := first; i < end; i++ {
-			if b.twice&(1<<i) != 0 && binary.NativeEndian.Uint64(buf[i*pagemap.EntrySize:]) == inode {
+			if b.frames&(1<<i) != 0 && binary.NativeEndian.Uint64(buf[i*pagemap.EntrySize:]) == inode {
 				total += pageSize
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
-	"sync"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -72,11 +71,6 @@ func (f procFile) wrap(op string, err error) error {
 func gone(err error) bool {
 	return errors.Is(err, errGone) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) || errors.Is(err, io.EOF)
 }
-
-// buffer takes one read. A sampler measures many PolyPods in a row.
-type buffer [64 << 10]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // reader reads processes one after another, reusing its buffers.
 type reader struct {

@@ -26,7 +26,9 @@ func (s *survey) report() *Report {
 	// Each member's shared pages are one copy too many, but for the first.
 	var shared, copies int64
 	for _, b := range s.tally.blocks {
-		shared += bytesIn(b.twice)
+		if b.twice != 0 {
+			shared, r.shared = shared+bytesIn(b.twice), append(r.shared, sharedFrames{b.number, b.twice})
+		}
 	}
 	for _, m := range r.Members {
 		if m.Exact != nil {
@@ -34,7 +36,7 @@ func (s *survey) report() *Report {
 		}
 	}
 	r.SharedBytes, r.SavedBytes = &shared, new(copies-shared)
-	r.root, r.blocks = s.root, s.tally.blocks
+	r.root = s.root
 	return r
 }
 

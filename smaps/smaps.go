@@ -53,8 +53,11 @@ type Report struct {
 	Missing []string
 
 	root   string
-	blocks []block
+	shared []sharedFrames
 }
+
+// sharedFrames are those of a block that two or more members map.
+type sharedFrames struct{ block, frames uint64 }
 
 // Member is the memory of one member's processes.
 type Member struct {
@@ -85,9 +88,8 @@ type File struct {
 // system at root. It skips processes that exit meanwhile, and fails only if
 // ctx ends.
 func Measure(ctx context.Context, root string, members [][]int, opts Options) (*Report, error) {
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-	s := &survey{reader: reader{root: root, buf: buf[:]}, opts: opts, tally: tally{index: map[uint64]int32{}}}
+	s := newSurvey(root, opts)
+	defer surveys.Put(s)
 	var rootErr error
 	if s.procfs, rootErr = procfs.NewFS(root); rootErr != nil {
 		s.exactErr, members = rootErr, make([][]int, len(members)) // none can be read

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // survey is one Measure under way.
@@ -17,6 +18,21 @@ type survey struct {
 	// others' sharing is unknown too.
 	exactErr error
 	found    []found // scratch space for one process
+}
+
+// surveys keeps the scratch space of those that have ended. A sampler measures many PolyPods in a row.
+var surveys = sync.Pool{New: func() any {
+	return &survey{reader: reader{buf: make([]byte, 64<<10)}, tally: tally{index: map[uint64]int32{}}}
+}}
+
+func newSurvey(root string, opts Options) *survey {
+	s := surveys.Get().(*survey)
+	clear(s.tally.index)
+	*s = survey{
+		reader: reader{root: root, buf: s.buf, mappings: s.mappings}, opts: opts, found: s.found,
+		tally: tally{index: s.tally.index, blocks: s.tally.blocks[:0]},
+	}
+	return s
 }
 
 type member struct {

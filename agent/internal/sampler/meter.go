@@ -38,13 +38,15 @@ func running(p *pb.PolyPod) []*pb.Instance {
 }
 
 // Charged returns a measurement that has only the charged view, and the members' activity.
-func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement { return m.charged(p, true) }
+func (m Meter) Charged(p *pb.PolyPod) *pb.Measurement { return m.charged(p, false) }
 
-func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
+// charged leaves out of a quick measurement what no sample is asked for: the OOM kills, and how
+// much of the tree's memory is unreclaimable.
+func (m Meter) charged(p *pb.PolyPod, quick bool) *pb.Measurement {
 	out := &pb.Measurement{Time: timestamppb.Now()}
 	view := func(group string, usage cgroup.Usage) *pb.Charged {
 		charged := &pb.Charged{UsageBytes: &usage.Bytes, UnreclaimableBytes: &usage.UnreclaimableBytes}
-		if !oomKills {
+		if quick {
 			return charged
 		}
 		if kills, err := m.Cgroups.OOMKills(group); err == nil {
@@ -60,8 +62,16 @@ func (m Meter) charged(p *pb.PolyPod, oomKills bool) *pb.Measurement {
 		}
 		return view(group, usage)
 	}
+	readTree := func(group string) *pb.Charged {
+		if quick {
+			if bytes, err := m.Cgroups.UsedBytes(group); err == nil {
+				return &pb.Charged{UsageBytes: &bytes}
+			}
+		}
+		return read(group)
+	}
 	if tree := (cgroup.Tree{Parent: p.GetStatus().GetCgroup()}); tree.Parent != "" {
-		out.Parent, out.Shared, out.Private = read(tree.Parent), read(tree.Shared()), read(tree.Private())
+		out.Parent, out.Shared, out.Private = readTree(tree.Parent), readTree(tree.Shared()), readTree(tree.Private())
 	}
 	for _, instance := range running(p) {
 		group := instance.GetCgroup()
@@ -109,10 +119,10 @@ func (m Meter) Measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options) (
 }
 
 // measure also returns each member's files. A quick measurement has them only
-// there, and has no OOM kills. recent, if set, is a measurement of the same
-// members, whose slow and steady figures need not be read again.
+// there. recent, if set, is a measurement of the same members, whose slow and
+// steady figures need not be read again.
 func (m Meter) measure(ctx context.Context, p *pb.PolyPod, opts smaps.Options, recent *pb.Measurement) (*pb.Measurement, [][]smaps.File, error) {
-	out := m.charged(p, !opts.Quick)
+	out := m.charged(p, opts.Quick)
 	files := make([][]smaps.File, len(out.GetMembers()))
 	var pids [][]int
 	for _, instance := range running(p) {
