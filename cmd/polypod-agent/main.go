@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,6 +22,7 @@ import (
 
 func main() {
 	agent.Init()
+	tuneRuntime()
 
 	cfg, logs := agent.DefaultConfig(), logging.Options{}
 	exit := 2 // until the flags have been accepted
@@ -65,5 +68,17 @@ func main() {
 	if err := cmd.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "polypod-agent:", err)
 		os.Exit(exit)
+	}
+}
+
+// tuneRuntime keeps the agent small, unless the environment says otherwise. It mostly waits, and
+// Go's runtime takes memory for each core that it may use, of which a node can have hundreds.
+func tuneRuntime() {
+	runtime.MemProfileRate = 0
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
 	}
 }
