@@ -77,7 +77,7 @@ type SetStatus struct {
 // TakenOverService is a Service of the user's whose selector the set has narrowed.
 type TakenOverService struct {
 	Name string `json:"name"`
-	// Since is when its endpoints were first seen to have followed.
+	// Since is when its endpoints, and any route, were first seen to have followed.
 	Since metav1.Time `json:"since"`
 }
 

@@ -1,6 +1,7 @@
 package set
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -86,16 +87,19 @@ func (v *view) takenOver() (all []v1alpha1.TakenOverService) {
 		case err != nil || !v.steers(service):
 		case was >= 0:
 			all = append(all, v.status.TakenOver[was])
-		case v.checkSwitched(name) == nil:
+		case v.checkTraffic() == nil:
 			all = append(all, v1alpha1.TakenOverService{Name: name, Since: decision.Timestamp(v.Now)})
 		}
 	}
 	return all
 }
 
-// checkProxiesFollowed fails while a proxy may still send requests to the Pods that a Service led
-// to before it was taken over. Whoever waits for the set to be Ready goes on to delete those.
-func (v *view) checkProxiesFollowed() error {
+// checkTakeover fails while a proxy may still use the Pods and the route that a listed Service had
+// before. Whoever waits for the set to be Ready goes on to delete those.
+func (v *view) checkTakeover() error {
+	if !v.mayTakeOver() && v.desiredReplicas() > 0 {
+		return errors.New("the Services of spec.handover.services have yet to be taken over")
+	}
 	for _, service := range v.status.TakenOver {
 		if !v.reached(decision.OutOfProxiesAt(service.Since.Time)) {
 			return fmt.Errorf("the Service %s has only just been taken over, and the proxies have yet to follow", service.Name)

@@ -71,6 +71,33 @@ func TestSetIsNotReadyUntilTheProxiesHaveFollowedATakeover(t *testing.T) {
 	}
 }
 
+func TestTakeoverIsTimedFromWhenTheRouteIsAccepted(t *testing.T) {
+	tellFrom(t, 2, func(s story) {
+		s.gateway.down = true
+		s.createWithUsersService(func(*v1alpha1.SetSpec) {})
+		s.await(v1alpha1.ReasonRouteNotAccepted)
+		s.runFor(2 * decision.ProxyDelay)
+		s.gateway.down = false
+		s.keeps(decision.ProxyDelay, "it is not Ready", func() bool { return !s.is(v1alpha1.ConditionReady) })
+	}, func(story) {})
+}
+
+// A controller that has just started takes nothing over until it has seen the endpoints stand.
+func TestSetThatWasReadyIsNotUntilItHasTakenOver(t *testing.T) {
+	tellFrom(t, 2, func(s story) {
+		s.createWithUsersService(func(spec *v1alpha1.SetSpec) { spec.Handover.Route, spec.Handover.Services = nil, nil })
+	}, func(s story) {
+		s.restart(s.clusterRole)
+		s.editSet("list the Service", func(spec *v1alpha1.SetSpec) { spec.Handover.Services = []string{usersService} })
+		s.within(deadline, "it is Ready again", func() bool {
+			return s.is(v1alpha1.ConditionReady) && s.set().Status.ObservedGeneration == s.set().Generation
+		})
+		if s.steeredTo() != s.newest() {
+			s.t.Errorf("the Service leads to %q", s.steeredTo())
+		}
+	})
+}
+
 // With a person as the handover, even a revision that has never run is left in steps.
 func TestSetTakesNothingOverForARevisionThatIsDown(t *testing.T) {
 	tellFrom(t, 2, func(s story) {

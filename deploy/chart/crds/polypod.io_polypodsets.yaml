@@ -2281,8 +2281,8 @@ spec:
                     name:
                       type: string
                     since:
-                      description: Since is when its endpoints were first seen to
-                        have followed.
+                      description: Since is when its endpoints, and any route, were
+                        first seen to have followed.
                       format: date-time
                       type: string
                   required:
