@@ -89,7 +89,7 @@ type File struct {
 // ctx ends.
 func Measure(ctx context.Context, root string, members [][]int, opts Options) (*Report, error) {
 	s := newSurvey(root, opts)
-	defer surveys.Put(s)
+	defer s.end()
 	var rootErr error
 	if s.procfs, rootErr = procfs.NewFS(root); rootErr != nil {
 		s.exactErr, members = rootErr, make([][]int, len(members)) // none can be read

@@ -35,6 +35,14 @@ func newSurvey(root string, opts Options) *survey {
 	return s
 }
 
+// end keeps the scratch space, unless a large measurement has made it more than a small one should hold on to.
+func (s *survey) end() {
+	const mostKept = 1 << 13
+	if s.members = nil; max(cap(s.found), cap(s.tally.blocks), cap(s.mappings)) <= mostKept {
+		surveys.Put(s)
+	}
+}
+
 type member struct {
 	index     int32
 	processes int
