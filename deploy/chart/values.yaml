@@ -21,6 +21,8 @@ agent:
   socketDir: /run/polypod
   metricsPort: 9470
   extraArgs: []
+  # Such as [{name: GOMAXPROCS, value: "2"}].
+  extraEnv: []
   # There is no CPU limit: the runtime waits for the agent's hooks under a
   # node-wide lock, and drops a plugin that is throttled for two seconds.
   resources:

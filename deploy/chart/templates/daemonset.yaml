@@ -62,6 +62,9 @@ spec:
         {{- with .Values.agent.nriSocket }}
         - {name: POLYPOD_NRI_SOCKET, value: /host{{ . }}}
         {{- end }}
+        {{- with .Values.agent.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         ports:
         - {name: metrics, containerPort: {{ .Values.agent.metricsPort }}}
         startupProbe:
