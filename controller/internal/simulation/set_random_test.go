@@ -401,3 +401,12 @@ func TestRandomSetSchedules(t *testing.T) {
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)
 }
+
+// In this schedule a set is restored in mid-handover. Its one replica is then about to join, and serves nothing yet.
+func TestNoUsersMoveBeforeAReplicaHasJoined(t *testing.T) {
+	if w := schedule((*world).playSet).play(t, 8090, mutant{}, &strings.Builder{}); w.broken != "" {
+		t.Errorf("%s\n%s", w.trace, w.broken)
+	} else if w.tally["restores"] == 0 || w.tally["steps by a webhook and a route"] == 0 {
+		t.Errorf("the seed has another schedule now: %v", w.tally)
+	}
+}
