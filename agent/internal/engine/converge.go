@@ -40,7 +40,7 @@ func (p *polyPod) converge(ctx context.Context) {
 		}
 	}
 	var unbuilt []cgroup.Tree
-	if p.node.parentErr != nil && p.tree.Parent != "" {
+	if p.node.parentErr != nil {
 		unbuilt = append(unbuilt, p.tree)
 	}
 	p.mu.Unlock()
@@ -83,6 +83,9 @@ func (e *Engine) unthrottle(ctx context.Context, containers []*container, trees 
 		groups = append(groups, c.Cgroup)
 	}
 	for _, tree := range trees {
+		if tree.Parent == "" {
+			continue
+		}
 		groups = append(groups, tree.Private())
 		if e.standalone() { // an anchor's cgroup is the kubelet's
 			groups = append(groups, tree.Parent)
@@ -189,9 +192,7 @@ func (p *polyPod) callOffShrinks(ctx context.Context) error {
 	instances := slices.DeleteFunc(p.instancesLocked(p.ledgerLocked()), func(c *container) bool { return !c.Running || c.RollbackMemory == 0 })
 	p.mu.Unlock()
 	for _, c := range instances {
-		if p.op.listErr != nil { // an update from an old reading could lower what another writer has raised
-			p.readLimits(c)
-		}
+		p.readLimits(c) // an update from an old reading could lower what another writer has raised
 		err := c.ReadErr
 		if err == nil {
 			err = p.callOffShrink(ctx, c)
