@@ -54,21 +54,26 @@ func (m Meter) charged(p *pb.PolyPod, quick bool) *pb.Measurement {
 		}
 		return charged
 	}
+	missing := func(err error) *pb.Charged {
+		out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err))
+		return nil
+	}
 	read := func(group string) *pb.Charged {
 		usage, err := m.Cgroups.Usage(group)
 		if err != nil {
-			out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err))
-			return nil
+			return missing(err)
 		}
 		return view(group, usage)
 	}
 	readTree := func(group string) *pb.Charged {
-		if quick {
-			if bytes, err := m.Cgroups.UsedBytes(group); err == nil {
-				return &pb.Charged{UsageBytes: &bytes}
-			}
+		if !quick {
+			return read(group)
 		}
-		return read(group)
+		bytes, err := m.Cgroups.UsedBytes(group)
+		if err != nil {
+			return missing(err)
+		}
+		return &pb.Charged{UsageBytes: &bytes}
 	}
 	if tree := (cgroup.Tree{Parent: p.GetStatus().GetCgroup()}); tree.Parent != "" {
 		out.Parent, out.Shared, out.Private = readTree(tree.Parent), readTree(tree.Shared()), readTree(tree.Private())
