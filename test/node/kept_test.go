@@ -46,6 +46,15 @@ func TestFilesKeptOpenAreNeverStale(t *testing.T) {
 		})
 	}
 
+	allClosed := func() error {
+		if n := openFiles(t, "/kept/"); n > 0 {
+			return fmt.Errorf("%d are open", n)
+		}
+		return nil
+	}
+
+	set(cgroup.Limits{MilliCPU: 700, MemoryBytes: 64 * mib})
+	lab.Eventually(t, "the files that are no longer read are closed", allClosed)
 	set(cgroup.Limits{MilliCPU: 1500, MemoryBytes: 1024 * mib})
 	set(cgroup.Limits{MilliCPU: 20, MemoryBytes: mib})
 	lab.Check(t, cgroups.Remove(ctx, tree, true))
@@ -55,9 +64,6 @@ func TestFilesKeptOpenAreNeverStale(t *testing.T) {
 		if got, err := cgroups.Limits(tree.Parent); !errors.Is(err, fs.ErrNotExist) {
 			t.Fatalf("a cgroup that has gone has %v, %v", got, err)
 		}
-		if n := openFiles(t, "/kept/"); n > 0 {
-			return fmt.Errorf("%d are open", n)
-		}
-		return nil
+		return allClosed()
 	})
 }
