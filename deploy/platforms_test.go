@@ -3,7 +3,6 @@ package deploy
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -59,15 +58,12 @@ func TestCriticalPodsAreAdmittedOnGKE(t *testing.T) {
 }
 
 func TestOpenShiftAssignsTheUIDs(t *testing.T) {
-	if _, err := exec.LookPath("helm"); err != nil {
-		lab.Skip(t, "it needs helm, which make test fetches with micromamba")
-	}
 	for _, onOpenShift := range []bool{false, true} {
-		args := []string{"template", "polypod", "chart", "--kube-version", "1.34.0"}
+		var args []string
 		if onOpenShift {
 			args = append(args, "--api-versions", "security.openshift.io/v1")
 		}
-		manifests := lab.Output(t, exec.Command("helm", args...))
+		manifests := render(t, args...)
 		for phrase, want := range map[string]bool{"runAsUser: 65534": !onOpenShift, "--anchor-assigned-user": onOpenShift, "system:openshift:scc:privileged": onOpenShift} {
 			if strings.Contains(manifests, phrase) != want {
 				t.Errorf("on OpenShift: %v; the chart has %q: %v", onOpenShift, phrase, !want)
