@@ -153,7 +153,7 @@ func (v *view) replicaProblem() decision.Cause {
 		return replacing
 	}
 	if joining := only(staying, v1alpha1.ReplicaJoining); len(joining) > 0 {
-		return decision.IfError(v1alpha1.ReasonScaling, cmp.Or(v.whyJoining(joining[0]), joining[0].problem("it is about to join")))
+		return decision.IfError(v1alpha1.ReasonScaling, v.whyNotServing(joining[0]))
 	}
 	// The clock that Reachable goes by starts again with the controller.
 	wasReady := meta.IsStatusConditionTrue(v.status.Conditions, v1alpha1.ConditionReady)

@@ -110,7 +110,7 @@ func (v *view) replacing() decision.Cause {
 	case len(joining) == 0:
 		return decision.Because(why.Reason, message)
 	case joining[0].noRoom() == "":
-		return decision.Because(why.Reason, fmt.Sprintf("%s; %v", message, cmp.Or(v.whyJoining(joining[0]), joining[0].problem("it is about to join"))))
+		return decision.Because(why.Reason, fmt.Sprintf("%s; %v", message, v.whyNotServing(joining[0])))
 	}
 	return decision.Because(v1alpha1.ReasonNoRoomForSuccessor,
 		fmt.Sprintf("%s, but there is no room for its successor. %s. The cluster says: %s", message, v.remedy(old, joining[0].noRoom()), joining[0].noRoom()))

@@ -173,7 +173,7 @@ func (v *view) checkAnyServing() error {
 	case len(v.serving()) > 0:
 		return nil
 	case len(active) > 0:
-		return cmp.Or(v.whyJoining(active[0]), active[0].problem("it is about to join"))
+		return v.whyNotServing(active[0])
 	}
 	return errors.New("it has no replica")
 }

@@ -101,6 +101,11 @@ func (v *view) whyJoining(r replica) error {
 	return r.problem(v.lag(r))
 }
 
+// whyNotServing says why a replica that has yet to join serves nobody. It is never nil.
+func (v *view) whyNotServing(r replica) error {
+	return cmp.Or(v.whyJoining(r), r.problem("it is about to join"))
+}
+
 // dismissals returns the replicas that are to leave now, each with the Event that says why.
 func (v *view) dismissals(startsAfresh bool) map[string]decision.Event {
 	dismissed, present := map[string]decision.Event{}, v.present()
