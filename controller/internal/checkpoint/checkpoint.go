@@ -16,6 +16,8 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/podtemplate"
@@ -202,8 +204,27 @@ func (r *Restored) Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	spec.Versions = slices.Clone(r.Versions)
 	accepted, err := plan.Start(spec)
 	if errors.Is(err, plan.ErrInfeasible) { // the planner's remedies are edits of users, which would not help
-		err = fmt.Errorf("%w: the annotation %s has %s, at the sizes that they had; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
-			plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, r.Summary())
+		err = tooLarge(r.Summary() + ", at the sizes that they had")
 	}
 	return accepted, err
+}
+
+// CheckStep fails if there is a step, and what has started from a spec could not begin it.
+func (r *Restored) CheckStep(spec v1alpha1.Spec) error {
+	s := r.Step
+	if s == nil {
+		return nil
+	}
+	spec.Versions = r.Versions
+	model := convert.ToCostModel(document.AgentSpec(spec), r.Counts())
+	verdict, err := costmodel.Admit(model, costmodel.Step{From: s.From, To: s.To, Users: s.Users, Leave: s.Leave})
+	if err != nil || verdict.Admitted {
+		return err
+	}
+	return tooLarge(fmt.Sprintf("an open step, for %d of the %d users of %s, that does not fit", s.Users, r.Counts()[s.From], s.From))
+}
+
+func tooLarge(what string) error {
+	return fmt.Errorf("%w: the annotation %s has %s; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
+		plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, what)
 }

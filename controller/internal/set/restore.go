@@ -31,8 +31,14 @@ func (v *view) restore() (*start, error) {
 	if restored == nil {
 		return nil, err
 	}
-	accepted, err := restored.Start(plan.AsPolyPod(v.Set))
+	spec := plan.AsPolyPod(v.Set)
+	accepted, err := restored.Start(spec)
 	if err != nil {
+		return nil, err
+	}
+	// The spec may have an edit that was waiting for the step to end. Once the set has started, the
+	// edit that would mend that must wait too.
+	if err := restored.CheckStep(spec); err != nil {
 		return nil, err
 	}
 	s := &start{budget: v.spec.Budget, accepted: accepted, restoredFrom: "its checkpoint", mayHaveMoved: true}

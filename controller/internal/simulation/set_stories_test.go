@@ -151,6 +151,19 @@ func TestSetWithoutItsStatus(t *testing.T) {
 			}
 		})
 	})
+	t.Run("FromABackupWhoseStepDoesNotFitItsSpec", func(t *testing.T) {
+		tellOfSet(t, withWebhook, func(s story) {
+			s.release("second")
+			s.await(string(v1alpha1.PhaseDraining))
+			budget := s.set().Spec.Budget
+			s.setBudget(size(1000, 166))
+			s.restoreSetFromBackup()
+			s.await(v1alpha1.ReasonInfeasible, "an open step, for 2 of the 4 users", "its earlier budget")
+			s.setBudget(budget)
+			s.reach()
+			s.wantTally(v1alpha1.EventStepCommitted, 2)
+		})
+	})
 	t.Run("FromItsReplicas", func(t *testing.T) {
 		tellOfSet(t, withWebhook, func(s story) {
 			s.release("second")
