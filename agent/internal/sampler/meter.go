@@ -54,14 +54,12 @@ func (m Meter) charged(p *pb.PolyPod, quick bool) *pb.Measurement {
 		}
 		return charged
 	}
-	missing := func(err error) *pb.Charged {
-		out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err))
-		return nil
-	}
+	missing := func(err error) { out.Missing = append(out.Missing, fmt.Sprintf("charged view: %v", err)) }
 	read := func(group string) *pb.Charged {
 		usage, err := m.Cgroups.Usage(group)
 		if err != nil {
-			return missing(err)
+			missing(err)
+			return nil
 		}
 		return view(group, usage)
 	}
@@ -71,7 +69,8 @@ func (m Meter) charged(p *pb.PolyPod, quick bool) *pb.Measurement {
 		}
 		bytes, err := m.Cgroups.UsedBytes(group)
 		if err != nil {
-			return missing(err)
+			missing(err)
+			return nil
 		}
 		return &pb.Charged{UsageBytes: &bytes}
 	}
