@@ -16,8 +16,6 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/controller/internal/decision"
-	"github.com/polypod/polypod/costmodel"
-	"github.com/polypod/polypod/internal/convert"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/podtemplate"
@@ -59,6 +57,8 @@ type step struct {
 	To    string `json:"to"`
 	Users int64  `json:"users"`
 	Leave int64  `json:"leave"`
+	// Terms are a set's.
+	Terms *terms `json:"terms,omitempty"`
 }
 
 func sizeOf(r v1alpha1.Resources) size { return size{r.CPU.MilliValue(), r.Memory.Value()} }
@@ -73,14 +73,19 @@ func New(name string, accepted []v1alpha1.Version, counts map[string]int64, open
 	return Checkpoint{Name: name}.with(accepted, counts, open, known, maxBytes)
 }
 
-// OfSet is New for a set. Its record comes before its templates.
-func OfSet(name string, accepted []v1alpha1.Version, counts map[string]int64, open *v1alpha1.Order, record Record) Checkpoint {
-	return Checkpoint{Name: name, Record: record}.with(accepted, counts, open, nil, maxBytes-len(record.String()))
+// OfSet is New for a set, of which inForce is the spec as far as it has taken effect. Its record
+// comes before its templates.
+func OfSet(name string, inForce v1alpha1.Spec, counts map[string]int64, open *v1alpha1.Order, record Record) Checkpoint {
+	c := Checkpoint{Name: name, Record: record}.with(inForce.Versions, counts, open, nil, maxBytes-len(record.String()))
+	if c.Step != nil {
+		c.Step.Terms = termsOf(inForce)
+	}
+	return c
 }
 
 func (c Checkpoint) with(accepted []v1alpha1.Version, counts map[string]int64, open *v1alpha1.Order, known []v1alpha1.Version, room int) Checkpoint {
 	if open != nil {
-		c.Step = &step{open.ID, open.From, open.To, open.Users, open.Leave}
+		c.Step = &step{ID: open.ID, From: open.From, To: open.To, Users: open.Users, Leave: open.Leave}
 	}
 	for _, v := range accepted {
 		saved := version{Name: v.Name, Users: counts[v.Name], Base: sizeOf(v.Base), PerUser: sizeOf(v.PerUser)}
@@ -132,6 +137,7 @@ type Restored struct {
 	// Step is nil if none was open. It has no phase yet.
 	Step   *v1alpha1.Order
 	Record Record
+	terms  *terms
 }
 
 // Counts returns the users of each version.
@@ -189,6 +195,7 @@ func restore(text string, known []v1alpha1.Version) (*Restored, error) {
 			return nil, fmt.Errorf("its step does not suit the counts %s", r.Summary())
 		}
 		r.Step = &v1alpha1.Order{ID: s.ID, From: s.From, To: s.To, Users: s.Users, Leave: s.Leave}
+		r.terms = s.Terms
 	}
 	if len(r.Versions) == 0 {
 		return nil, nil
@@ -204,27 +211,8 @@ func (r *Restored) Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	spec.Versions = slices.Clone(r.Versions)
 	accepted, err := plan.Start(spec)
 	if errors.Is(err, plan.ErrInfeasible) { // the planner's remedies are edits of users, which would not help
-		err = tooLarge(r.Summary() + ", at the sizes that they had")
+		err = fmt.Errorf("%w: the annotation %s has %s, at the sizes that they had; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
+			plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, r.Summary())
 	}
 	return accepted, err
-}
-
-// CheckStep fails if there is a step, and what has started from a spec could not begin it.
-func (r *Restored) CheckStep(spec v1alpha1.Spec) error {
-	s := r.Step
-	if s == nil {
-		return nil
-	}
-	spec.Versions = r.Versions
-	model := convert.ToCostModel(document.AgentSpec(spec), r.Counts())
-	verdict, err := costmodel.Admit(model, costmodel.Step{From: s.From, To: s.To, Users: s.Users, Leave: s.Leave})
-	if err != nil || verdict.Admitted {
-		return err
-	}
-	return tooLarge(fmt.Sprintf("an open step, for %d of the %d users of %s, that does not fit", s.Users, r.Counts()[s.From], s.From))
-}
-
-func tooLarge(what string) error {
-	return fmt.Errorf("%w: the annotation %s has %s; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
-		plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, what)
 }

@@ -31,17 +31,12 @@ func (v *view) restore() (*start, error) {
 	if restored == nil {
 		return nil, err
 	}
-	spec := plan.AsPolyPod(v.Set)
+	spec := restored.SpecFor(plan.AsPolyPod(v.Set))
 	accepted, err := restored.Start(spec)
 	if err != nil {
 		return nil, err
 	}
-	// The spec may have an edit that was waiting for the step to end. Once the set has started, the
-	// edit that would mend that must wait too.
-	if err := restored.CheckStep(spec); err != nil {
-		return nil, err
-	}
-	s := &start{budget: v.spec.Budget, accepted: accepted, restoredFrom: "its checkpoint", mayHaveMoved: true}
+	s := &start{budget: spec.Budget, accepted: accepted, restoredFrom: "its checkpoint", mayHaveMoved: true}
 	s.takeRecord(restored.Record, restored.Step)
 	return s, nil
 }
@@ -181,11 +176,11 @@ func (v *view) renderReplicaRecord() string {
 // before its users may move. It has every template, as an edit of the spec must not
 // leave a moment in which the old one is nowhere but in the status.
 func (v *view) checkpointText() string {
-	order := v.status.Order
+	order, inForce := v.status.Order, document.Unaccept(v.status.Budget, v.status.Accepted, v.counts())
 	if order == nil || order.From == "" || v.isIn(v1alpha1.PhaseGrowing) && cmp.Or(v.checkDestination(order.To), v.checkTraffic()) != nil {
-		return checkpoint.OfSet(v.Set.Name, v.status.Accepted.Versions, v.counts(), nil, v.record(v.roster(), nil)).String()
+		return checkpoint.OfSet(v.Set.Name, inForce, v.counts(), nil, v.record(v.roster(), nil)).String()
 	}
-	return checkpoint.OfSet(v.Set.Name, v.status.Accepted.Versions, v.counts(), &order.Order, v.record(v.roster(), order)).String()
+	return checkpoint.OfSet(v.Set.Name, inForce, v.counts(), &order.Order, v.record(v.roster(), order)).String()
 }
 
 // checkCheckpoint fails unless the annotation is up to date.

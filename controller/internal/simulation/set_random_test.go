@@ -356,8 +356,6 @@ func (w *world) followAdvice() {
 		w.checkInfeasible()
 		budget := budgetAdvice.FindStringSubmatch(ready.Message)
 		w.setBudget(v1alpha1.Resources{CPU: resource.MustParse(budget[1]), Memory: resource.MustParse(budget[2])})
-	case says("its earlier budget"):
-		w.setBudget(w.ledger.status.Budget)
 	case says("spec.steps"):
 		w.editSet("no steps", func(spec *v1alpha1.SetSpec) { spec.Steps = nil })
 	case says("give spec.handover"):

@@ -151,19 +151,6 @@ func TestSetWithoutItsStatus(t *testing.T) {
 			}
 		})
 	})
-	t.Run("FromABackupWhoseStepDoesNotFitItsSpec", func(t *testing.T) {
-		tellOfSet(t, withWebhook, func(s story) {
-			s.release("second")
-			s.await(string(v1alpha1.PhaseDraining))
-			budget := s.set().Spec.Budget
-			s.setBudget(size(1000, 166))
-			s.restoreSetFromBackup()
-			s.await(v1alpha1.ReasonInfeasible, "an open step, for 2 of the 4 users", "its earlier budget")
-			s.setBudget(budget)
-			s.reach()
-			s.wantTally(v1alpha1.EventStepCommitted, 2)
-		})
-	})
 	t.Run("FromItsReplicas", func(t *testing.T) {
 		tellOfSet(t, withWebhook, func(s story) {
 			s.release("second")
@@ -188,6 +175,24 @@ func TestSetWithoutItsStatus(t *testing.T) {
 			s.reach()
 		})
 	})
+}
+
+func TestRestoredSetFinishesAStepThatItsSpecHasNoRoomFor(t *testing.T) {
+	for name, edit := range map[string]func(*v1alpha1.SetSpec){
+		"ALowerBudget":     func(spec *v1alpha1.SetSpec) { spec.Budget = size(1000, 166) },
+		"MoreSharedMemory": func(spec *v1alpha1.SetSpec) { spec.SharedMemory = size(0, 24).Memory },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOfSet(t, withWebhook, func(s story) {
+				s.release("second")
+				s.await(string(v1alpha1.PhaseDraining))
+				s.editSet(name, edit)
+				s.restoreSetFromBackup()
+				s.reach()
+				s.wantTally(v1alpha1.EventStepAborted, 0)
+			})
+		})
+	}
 }
 
 func TestSetKeepsAReplicaUntilItsEndpointsHaveGone(t *testing.T) {
