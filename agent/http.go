@@ -34,7 +34,7 @@ func serveHTTP(address string, failed func(error)) (*web, error) {
 	if address == "" {
 		return w, nil
 	}
-	// promhttp's own gzip has no level to set, and takes a quarter of a scrape.
+	// promhttp's own gzip has no level to set, and its default is a large part of a scrape.
 	compress, err := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
 	if err != nil {
 		return nil, err
