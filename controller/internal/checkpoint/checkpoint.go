@@ -211,7 +211,7 @@ func (r *Restored) Start(spec v1alpha1.Spec) (*v1alpha1.Accepted, error) {
 	spec.Versions = slices.Clone(r.Versions)
 	accepted, err := plan.Start(spec)
 	if errors.Is(err, plan.ErrInfeasible) { // the planner's remedies are edits of users, which would not help
-		err = fmt.Errorf("%w: the annotation %s has %s, at the sizes that they had; give the copy its earlier budget, or set the annotation to {} to start at the spec's counts",
+		err = fmt.Errorf("%w: the annotation %s has %s, at the sizes that they had; give the copy its earlier budget and sharedMemory, or set the annotation to {} to start at the spec's counts",
 			plan.ErrInfeasible, v1alpha1.AnnotationCheckpoint, r.Summary())
 	}
 	return accepted, err

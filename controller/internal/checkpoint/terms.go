@@ -31,11 +31,15 @@ func (t *terms) in(spec v1alpha1.Spec) v1alpha1.Spec {
 
 // SpecFor returns what to start from: the spec, but with the step's own terms if it needs those. A
 // step whose users may have moved has to be finished, and no edit takes effect before that.
-func (r *Restored) SpecFor(spec v1alpha1.Spec) v1alpha1.Spec {
-	if r.terms != nil && !r.admitsStep(spec) && r.admitsStep(r.terms.in(spec)) {
-		return r.terms.in(spec)
+func (r *Restored) SpecFor(spec v1alpha1.Spec) (_ v1alpha1.Spec, hasOwnTerms bool) {
+	if r.terms == nil || r.admitsStep(spec) {
+		return spec, false
 	}
-	return spec
+	earlier := r.terms.in(spec)
+	if _, err := r.Start(earlier); err != nil || !r.admitsStep(earlier) {
+		return spec, false
+	}
+	return earlier, true
 }
 
 func (r *Restored) admitsStep(spec v1alpha1.Spec) bool {

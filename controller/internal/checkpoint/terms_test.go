@@ -27,14 +27,16 @@ func TestAStepsTermsServeOnlyWhereTheSpecsDoNot(t *testing.T) {
 		"restarts":                {enough, terms{Budget: enough.Budget, Restart: true}, enough},
 		"terms that are no use":   {terms{Budget: size{1000, 100 * mib}}, less, less},
 		"terms that are nonsense": {terms{Budget: enough.Budget, SharedMemoryBytes: -mib}, less, less},
+		"terms that cannot run":   {terms{Budget: enough.Budget, SharedMemoryBytes: 100}, less, less},
 	} {
 		step := &v1alpha1.Order{ID: "a", From: "old", To: "new", Users: 2}
 		restored, err := Restore(OfSet("shop", spec(c.saved), map[string]int64{"old": 4}, step, Record{}).String(), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := *termsOf(restored.SpecFor(spec(c.edited))); got != c.want {
-			t.Errorf("with %s it starts under %+v, want %+v", name, got, c.want)
+		chosen, hasOwnTerms := restored.SpecFor(spec(c.edited))
+		if got := *termsOf(chosen); got != c.want || hasOwnTerms != (c.want != c.edited) {
+			t.Errorf("with %s it starts under %+v (its own: %v), want %+v", name, got, hasOwnTerms, c.want)
 		}
 	}
 }

@@ -31,12 +31,15 @@ func (v *view) restore() (*start, error) {
 	if restored == nil {
 		return nil, err
 	}
-	spec := restored.SpecFor(plan.AsPolyPod(v.Set))
+	spec, hasOwnTerms := restored.SpecFor(plan.AsPolyPod(v.Set))
 	accepted, err := restored.Start(spec)
 	if err != nil {
 		return nil, err
 	}
 	s := &start{budget: spec.Budget, accepted: accepted, restoredFrom: "its checkpoint", mayHaveMoved: true}
+	if hasOwnTerms {
+		s.restoredFrom += " (whose budget, sharedMemory and resize hold until its open step ends)"
+	}
 	s.takeRecord(restored.Record, restored.Step)
 	return s, nil
 }

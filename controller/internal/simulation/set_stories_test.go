@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -190,6 +191,9 @@ func TestRestoredSetFinishesAStepThatItsSpecHasNoRoomFor(t *testing.T) {
 				s.restoreSetFromBackup()
 				s.reach()
 				s.wantTally(v1alpha1.EventStepAborted, 0)
+				if !strings.Contains(s.trace.String(), "hold until its open step ends") {
+					s.t.Error("no event says that the edit has to wait")
+				}
 			})
 		})
 	}
