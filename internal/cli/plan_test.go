@@ -183,7 +183,7 @@ func BenchmarkPlannerCommands(b *testing.B) {
 			for _, users := range []int{10_000, 100_000, 1_000_000} {
 				b.Run(fmt.Sprintf("%s/%s/users=%d", command, resize, users), func(b *testing.B) {
 					for b.Loop() {
-						if Main(strings.Fields(command+" -f - --from blue --to green"), strings.NewReader(crowd(resize, users)), io.Discard, os.Stderr) != 0 {
+						if Main(strings.Fields("polypod "+command+" -f - --from blue --to green"), strings.NewReader(crowd(resize, users)), io.Discard, os.Stderr) != 0 {
 							b.FailNow()
 						}
 					}
