@@ -1,6 +1,7 @@
 package specfile
 
 import (
+	"encoding/hex"
 	"fmt"
 	"reflect"
 	"slices"
@@ -173,12 +174,15 @@ func (d *decoder) plainFields(n *yaml.Node, path string) (map[string]any, error)
 	values := map[string]any{}
 	for i, e := range entries {
 		name := e.key.Value
-		field, isNeeded := join(path, name), slices.Contains(shapeOf(path).needed, name)
+		isNeeded := slices.Contains(shapeOf(path).needed, name)
 		isForAnchors := path == "" && (strings.HasPrefix(name, "x-") || strings.HasPrefix(name, "."))
 		if isForAnchors || !isNeeded && mayBeNewer(path, name, entries) {
 			continue
 		}
-		at := place{parent: path, entry: e}
+		if strings.ContainsAny(name, ".[") { // no field has such a name, and it could pass for another's path
+			name = hex.EncodeToString([]byte(name))
+		}
+		field, at := join(path, name), place{parent: path, entry: e}
 		if i > 0 {
 			at.before = entries[i-1]
 		}

@@ -42,7 +42,8 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 		case twice && path == "" && (key.Value == "apiVersion" || key.Value == "kind"):
 			return nil, d.fail(key, key.Value, "is given twice, first on line %d; put a line of --- between two documents", line)
 		case twice:
-			return nil, d.fail(key, join(path, fmt.Sprintf("%.40s", key.Value)), "is given twice, first on line %d; remove one", line)
+			d.record(d.fail(key, join(path, fmt.Sprintf("%.40s", key.Value)), "is given twice, first on line %d; remove one", line))
+			continue
 		case key.ShortTag() != "!!merge":
 			all = append(all, entry{key, pair[1]})
 		case value.Kind == yaml.SequenceNode:

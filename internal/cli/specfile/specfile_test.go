@@ -199,6 +199,9 @@ var faults = []struct{ text, place, fix string }{
 	{shop("sharedMemory", "sharedMem"), "f:8: spec.sharedMem", `did you mean "sharedMemory"?`},
 	{shop("resize: InPlace", "pasued: true"), "f:9: spec.pasued", `did you mean "paused"?`},
 	{shop("users: 18", "tenants: 18"), "f:14: spec.versions[0].tenants", "use one of: base, name, perUser"},
+	{shop("spec:", "spec.budget: 1\nspec:"), "f:4: ", "does not nest"},
+	{shopYAML + "  budget.cpu: 1\n", "f:19: spec: ", "does not nest"},
+	{shop("resize: InPlace", "versions[1]: {}"), "f:9: spec.versions[1]", "unknown field"},
 	{shop("resize: InPlace", "null: 1"), "f:9: spec.null", "unknown field"},
 	{shop("resize: InPlace", "!!binary /w==: 1"), "f:9: spec./w==", "unknown field"},
 	{"x-a: &a {cpu: 1,75}\n" + shop("cpu: 10m", "<<: *a"), "f:1: spec.versions[0].base.cpu", "1.75"},
@@ -261,6 +264,8 @@ func TestEveryFaultIsReportedWithItsLine(t *testing.T) {
 		shop("18", "1.5") + "---\n" + shop("shop", "other", "64Mi", "2Gi"):    "14 spec.versions[0].users, 27 spec.sharedMemory",
 		strings.Replace(spellings["anchors"], "90m", "90x", 1):                "3 spec.versions[0].perUser.cpu",
 		shop("spec:", "spek:"): "4 spek",
+		shop("users: 18", "users: -1\n    name: red") + "metadata: {}\n": "14 spec.versions[0].users, 15 spec.versions[0].name, 20 metadata",
+		shop("1750m", "0") + "  budget.cpu: 1\n":                         "6 spec.budget.cpu, 19 spec",
 	} {
 		_, err := read(text)
 		var got []string

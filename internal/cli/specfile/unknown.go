@@ -49,6 +49,8 @@ func (d *decoder) unknownField(path string) {
 		return
 	case isBare && strings.Contains(name, ":"): // {cpu:90m} is one key
 		d.record(d.fail(at.key, at.parent, "%.40q needs a space after its colon", name))
+	case strings.Contains(name, "."):
+		d.record(d.fail(at.key, at.parent, "%.40q is no field, as a dot does not nest fields; indent each under the one before", name))
 	default:
 		d.record(d.fail(at.key, join(at.parent, fmt.Sprintf("%.40s", name)), "unknown field; %s", suggest(name, known)))
 	}
