@@ -73,12 +73,12 @@ $(RELEASED)/dist/images.tar:
 # Emulation is slow, so the VM runs those tests of test/node that reach the
 # kernel or systemd, and some of them only in e2e-vm-long. VM_TESTS=. runs them all.
 VM_TESTS ?= \
-	StepGrows RestartedContainer DeleteLeaves ShrinkBelowUsage CleanCache ComesOutOfPrivate LimitsOutlive ChargingLibraries \
-	FollowsUsage HotMapped LentAndTakenBack OddSize SwapAndCpuset LeavesNoThrottle FastAllocator KeptOpen OOMKillIs \
+	StepGrows ShrinkBelowUsage CleanCache LentAndTakenBack LeavesNoThrottle FastAllocator KeptOpen OOMKillIs \
 	MemoryQoS OOMGroup VolumeLeftovers
 LONG_VM_TESTS := \
 	RefusedStep AgentRestarts NonMembers WithoutTheAgent PapersOrder RollbackWhileDeferred MeasureIncludes ChargingOutlasts \
-	ReturningUsers HotCache OnLoans LoansEnd OOMKillOf LargestSize
+	ReturningUsers HotCache OnLoans LoansEnd OOMKillOf LargestSize RestartedContainer DeleteLeaves ComesOutOfPrivate \
+	LimitsOutlive ChargingLibraries FollowsUsage HotMapped OddSize SwapAndCpuset
 node_tests = node.test -test.v -test.run "$(subst $() ,|,$(strip $(1)))"
 VM_COMMAND ?= $(call node_tests,$(VM_TESTS)) && static.test -test.v
 
