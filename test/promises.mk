@@ -1,7 +1,7 @@
 SIMULATION := ./agent/internal/engine/simulation
 COMPAT     := test/compat
-# The packages that others may import.
-PUBLIC      = $(shell go list ./... | grep -E '^[^/]+/[^/]+/[^/]+/(agent|api|cgroup|controller|costmodel|cri|smaps)(/|$$)' | grep -Ev '/internal|/agenttest')
+# The packages that stay compatible.
+PUBLIC      = $(shell go list ./api/...)
 
 .PHONY: simulate simulate-controller soak chaos compat compat-baseline
 
