@@ -16,6 +16,10 @@ spec:
       - name: anchor
         image: localhost/polypod:0.1.0
         command: [polypod-anchor]
+        # Once it is deleted, it waits here until its members have exited.
+        lifecycle:
+          preStop:
+            exec: {command: [polypod-anchor, wait]}
         # The budget, and 10m and 32Mi for the anchor itself. With no requests
         # they equal the limits, which makes the Pod Guaranteed.
         resources:

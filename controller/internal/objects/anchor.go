@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/hold"
 	"github.com/polypod/polypod/internal/plan"
 	"github.com/polypod/polypod/internal/podtemplate"
 )
@@ -68,6 +69,10 @@ func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1
 			Containers: []corev1.Container{{
 				Name: "anchor", Image: in.Image, ImagePullPolicy: in.PullPolicy, Command: []string{"polypod-anchor"},
 				Resources: corev1.ResourceRequirements{Requests: size, Limits: size},
+				// The anchor outlasts its members in this hook, where that holds up nobody else.
+				Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{
+					Exec: &corev1.ExecAction{Command: []string{"polypod-anchor", hold.HookArgument}},
+				}},
 				// This passes the "restricted" Pod Security Standard.
 				SecurityContext: &corev1.SecurityContext{
 					RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),

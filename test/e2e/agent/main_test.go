@@ -81,7 +81,7 @@ var quickly = []string{"seconds: 15", "seconds: 3", "terminationGracePeriodSecon
 func (s *shop) open(t *testing.T, specEdits, podEdits []string) *shop {
 	t.Helper()
 	s.agent(t).Apply(kube.Source(t, "examples/shop.yaml", append(specEdits, "namespace: default", "namespace: "+s.namespace)...))
-	s.Apply(t, s.namespace, kube.Source(t, "examples/without-controller.yaml", slices.Concat(podEdits, quickly, releasedAnchor)...))
+	s.Apply(t, s.namespace, kube.Source(t, "examples/without-controller.yaml", slices.Concat(podEdits, quickly)...))
 	s.awaitTree(t)
 	return s
 }
@@ -136,6 +136,3 @@ func (s *shop) moveOne(t *testing.T, between func()) {
 	s.blue, s.green = s.blue-delta, s.green+delta
 	s.awaitTree(t)
 }
-
-// releasedAnchor is how the first release's example ran its anchor.
-var releasedAnchor = []string{"command: [polypod-anchor]", "args: [hold]"}
