@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,6 +17,7 @@ import (
 	"github.com/polypod/polypod/agent/internal/engine"
 	"github.com/polypod/polypod/agent/internal/metrics"
 	"github.com/polypod/polypod/agent/internal/sampler"
+	"github.com/polypod/polypod/agent/internal/stops"
 	"github.com/polypod/polypod/agent/internal/store"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/cgroup"
@@ -75,16 +75,19 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	runtime.Throttled = func(cgroupsPath string) (int64, error) { return cgroups.Throttled(cgroup.Locate(cgroupsPath)) }
 
 	stepDuration := metrics.NewStepDuration()
+	follower := &cri.Follower{Client: runtime}
+	follow := func(c cri.Container) { follower.Follow(ctx, c) }
 	eng, err := engine.New(engine.Config{
-		Runtime: runtime, Cgroups: cgroups, Store: state, Log: log, StandaloneRoot: cfg.standaloneRoot(info),
+		Runtime: followedRuntime{runtime, follow}, Cgroups: cgroups, Store: state, Log: log, StandaloneRoot: cfg.standaloneRoot(info),
 		StepClosed: func(outcome engine.Outcome, open time.Duration) {
 			stepDuration.WithLabelValues(outcome.String()).Observe(open.Seconds())
 		},
-		ReleaseAnchor: func(pid int) { _ = syscall.Kill(pid, syscall.SIGUSR1) }, // it is told again at each reconcile
+		ReleaseAnchor: func(pid int) { releaseAnchor(cfg.ProcRoot, pid) },
 	})
 	if err != nil {
 		return err
 	}
+	follower.Started, follower.Exited = eng.Started, eng.Exited
 	meter := sampler.Meter{Cgroups: cgroups, ProcRoot: cfg.ProcRoot}
 	samples := sampler.New(meter, func() (all []*pb.PolyPod) {
 		for _, s := range eng.Snapshots() {
@@ -92,8 +95,13 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		}
 		return all
 	})
-	nri := &plugin{Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log, chargeWait: cfg.ChargeWait}
-	web.registry.MustRegister(stepDuration, nri.charges, metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load})
+	hooks := &plugin{
+		Engine: eng, meter: meter, samples: samples, charges: metrics.NewCharges(), log: log, chargeWait: cfg.ChargeWait, follow: follow,
+	}
+	gate := stops.NewGate(stops.Config{Limit: cfg.StopWait, RunningPods: runtime.RunningPods, HoldMembers: eng.AwaitNRI, Log: log})
+	nri := &registration{hooks: hooks, gate: gate, unfreeze: eng.ReleaseTerminatedAnchors, log: log}
+	web.registry.MustRegister(stepDuration, hooks.charges,
+		metrics.Sources{Engine: eng, Sampler: samples, NRIConnected: nri.connected.Load, NRIPending: nri.pendingFor})
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -139,7 +147,7 @@ func run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	}
 	log.Info("serving", "version", version.String(), "socket", cfg.Socket, "standalone", cfg.Standalone,
 		"runtime", info.Name+" "+info.Version, "cgroups", cgroups.Version(), "systemd", info.Systemd)
-	stop(serveGRPC(ctx, socket, &service{Engine: eng, meter: meter, samples: samples, stopping: ctx}, ready))
+	stop(serveGRPC(ctx, socket, &service{Engine: eng, meter: meter, samples: samples, gate: gate, stopping: ctx}, ready))
 	log.Info("stopped")
 	return context.Cause(ctx)
 }

@@ -37,6 +37,9 @@ type Config struct {
 	// ChargeWait is the longest that a member's start waits for its libraries
 	// to be charged to the shared cgroup.
 	ChargeWait time.Duration
+	// StopWait is how long the agent puts off registering with NRI for Pods that
+	// the node role reports to be stopping. With zero it does not ask.
+	StopWait time.Duration
 }
 
 // DefaultConfig returns the configuration for an agent that runs on the node itself.
@@ -60,6 +63,8 @@ func (c Config) Validate() error {
 		return errors.New("the sample interval must be 0, for no samples, or more")
 	case c.ChargeWait <= 0:
 		return errors.New("the wait for charging must be more than 0")
+	case c.StopWait < 0:
+		return errors.New("the wait for stopping Pods must be 0, for none, or more")
 	case !(c.SampleCPU > 0 && c.SampleCPU <= 1):
 		return errors.New("the sampler's share of a CPU must be more than 0 and at most 1")
 	}

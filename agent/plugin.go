@@ -2,12 +2,10 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,41 +29,17 @@ type plugin struct {
 	// chargeWait is how long a container's start waits for its libraries.
 	chargeWait time.Duration
 	charging   charge.Queue
-
-	// tried is set once the first attempt to connect has had an answer, and
-	// seen once one has succeeded.
-	connected, tried, seen atomic.Bool
+	// follow has a container's start and exit reach the engine.
+	follow func(cri.Container)
 }
 
-// run keeps the plugin registered until ctx ends.
-func (p *plugin) run(ctx context.Context, hostRoot, socket string) {
-	delays := reconnectDelays()
-	for isFirst := true; ; isFirst = false {
-		err := cri.ServeNRI(ctx, cri.Resolve(hostRoot, socket), p, p.log, func() {
-			p.connected.Store(true)
-			p.seen.Store(true)
-			p.log.Info("registered with NRI")
-		})
-		p.tried.Store(true)
-		if wasConnected := p.connected.Swap(false); (wasConnected || isFirst) && ctx.Err() == nil {
-			delays.Reset()
-			p.log.Warn("members start unplaced until NRI is connected; retrying", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delays.NextBackOff()):
-		}
+// Create implements cri.Hooks.
+func (p *plugin) Create(c cri.Container) (*cri.Placement, error) {
+	placement, err := p.Engine.Create(c)
+	if err == nil {
+		p.follow(c)
 	}
-}
-
-// ready fails while a runtime that has NRI is not calling the hooks. One that
-// has never offered it is served without.
-func (p *plugin) ready() error {
-	if !p.connected.Load() && (p.seen.Load() || !p.tried.Load()) {
-		return errors.New("not connected to NRI")
-	}
-	return nil
+	return placement, err
 }
 
 // chargeLimit is how long a helper may go on after its container has started.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/polypod/polypod/agent/internal/engine"
 	"github.com/polypod/polypod/agent/internal/sampler"
+	"github.com/polypod/polypod/agent/internal/stops"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/internal/validation"
 	"github.com/polypod/polypod/smaps"
@@ -21,15 +22,25 @@ type service struct {
 	*engine.Engine
 	meter   sampler.Meter
 	samples *sampler.Sampler
-	// stopping ends at shutdown, which would otherwise wait for every Watch.
+	gate    *stops.Gate
+	// stopping ends at shutdown, which would otherwise wait for every stream.
 	stopping context.Context
 }
 
 func (s *service) Watch(req *pb.WatchRequest, stream grpc.ServerStreamingServer[pb.WatchResponse]) error {
-	ctx, cancel := context.WithCancel(stream.Context())
+	return s.untilShutdown(stream.Context(), func(ctx context.Context) error { return s.Engine.Watch(ctx, req, stream.Send) })
+}
+
+func (s *service) ReportStops(stream grpc.BidiStreamingServer[pb.ReportStopsRequest, pb.ReportStopsResponse]) error {
+	return s.untilShutdown(stream.Context(), func(ctx context.Context) error { return s.gate.Serve(ctx, stream) })
+}
+
+// untilShutdown serves a stream, and ends it when the agent stops.
+func (s *service) untilShutdown(ctx context.Context, serve func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.stopping, cancel)()
-	err := s.Engine.Watch(ctx, req, stream.Send)
+	err := serve(ctx)
 	if s.stopping.Err() != nil {
 		return status.Error(codes.Unavailable, "the agent is stopping")
 	}

@@ -73,7 +73,7 @@ func (c *Client) List(ctx context.Context, polypod string) ([]Container, error) 
 	for _, item := range listed {
 		pod := pods[item.GetPodSandboxId()]
 		container := Container{
-			ID: item.GetId(), Name: item.GetMetadata().GetName(),
+			ID: item.GetId(), Name: item.GetMetadata().GetName(), SandboxID: pod.GetId(),
 			Namespace: pod.GetMetadata().GetNamespace(), PodName: pod.GetMetadata().GetName(), PodUID: pod.GetMetadata().GetUid(),
 			Created: time.Unix(0, item.GetCreatedAt()),
 			Running: item.GetState() != runtimeapi.ContainerState_CONTAINER_CREATED,
@@ -131,6 +131,29 @@ func (c *Client) list(ctx context.Context, polypod string) (map[string]*runtimea
 		containers = append(containers, listed.GetContainers()...)
 	}
 	return pods, containers, nil
+}
+
+// RunningPods returns NAMESPACE/NAME, by UID, of every Pod on the node that has a running container
+// and came from the API server. That leaves out static Pods.
+func (c *Client) RunningPods(ctx context.Context) (map[string]string, error) {
+	containers, err := c.runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{
+		Filter: &runtimeapi.ContainerFilter{State: &runtimeapi.ContainerStateValue{State: runtimeapi.ContainerState_CONTAINER_RUNNING}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	isRunning := map[string]bool{}
+	for _, container := range containers.GetContainers() {
+		isRunning[container.GetPodSandboxId()] = true
+	}
+	sandboxes, err := c.runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
+	pods := map[string]string{}
+	for _, pod := range sandboxes.GetItems() {
+		if isRunning[pod.GetId()] && pod.GetAnnotations()["kubernetes.io/config.source"] == "api" {
+			pods[pod.GetMetadata().GetUid()] = pod.GetMetadata().GetNamespace() + "/" + pod.GetMetadata().GetName()
+		}
+	}
+	return pods, err
 }
 
 // Resize sets a running container's limits, and keeps its swap allowance and

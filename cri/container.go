@@ -2,8 +2,8 @@
 //
 // Discovery and resizing use the Container Runtime Interface. Placement uses
 // the Node Resource Interface, because only a plugin can choose a container's
-// cgroup. The package shows its callers anchors and managed containers, and
-// nothing else that runs on the node.
+// cgroup. The package shows its callers anchors and managed containers. Of all
+// else that runs on the node, it shows only the names of the Pods.
 package cri
 
 import (
@@ -43,10 +43,14 @@ func sizeOf(quota int64, period uint64, memory int64) Size {
 	return s
 }
 
+// CreationTimeout is how long after Hooks.Create the runtime may still be creating a container, and
+// so not list it. The kubelet gives up sooner.
+const CreationTimeout = 3 * time.Minute
+
 // Container is an anchor's container or a member's managed one. Its names
 // come from Pod labels and are not to be trusted.
 type Container struct {
-	ID, Name string
+	ID, Name, SandboxID string
 
 	Namespace, PodName, PodUID string
 	PolyPod, Version           string

@@ -2,9 +2,13 @@ package cri
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"os"
+	"time"
 
 	"github.com/containerd/nri/pkg/stub"
 
@@ -35,6 +39,30 @@ func ServeNRI(ctx context.Context, socket string, hooks Hooks, log *slog.Logger,
 	go func() { cancel(s.Run(ctx)) }()
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+// ErrFrozen is the error of a runtime that waits to register some NRI plugin. No container can start
+// or stop until those that were being stopped before have exited.
+var ErrFrozen = errors.New("the runtime is frozen")
+
+// registrationTimeout is how long a runtime waits for a plugin that has connected to give its name.
+const registrationTimeout = 5 * time.Second
+
+// ProbeNRI fails with ErrFrozen if the runtime takes no connection from a plugin, as it serves one
+// at a time. The probe hangs up without registering, which could itself freeze the runtime.
+func ProbeNRI(socket string) error {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: socket})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(registrationTimeout+time.Second)), conn.CloseWrite()); err != nil {
+		return err
+	}
+	if _, err = io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		return ErrFrozen
+	}
+	return err
 }
 
 // watchedConn reports the first failed read.

@@ -22,7 +22,8 @@ type Placement struct {
 	Largest Size
 }
 
-// Hooks receives the life cycle of anchors and managed containers.
+// Hooks are the moments at which the runtime waits for the agent, about anchors and managed
+// containers. A Follower tells of the rest of their lives.
 //
 // The runtime holds a node-wide lock during each call and allows it two
 // seconds. A hook must not call the runtime, or wait for anything that does.
@@ -34,13 +35,9 @@ type Hooks interface {
 	Create(Container) (*Placement, error)
 	// Starting comes when the process exists but has not run.
 	Starting(context.Context, Container)
-	// Started comes when it runs.
-	Started(Container)
-	// Exited comes, perhaps twice, when it has ended or its creation failed.
-	Exited(Container)
 }
 
-// plugin turns NRI's calls into Hooks.
+// plugin turns NRI's calls into Hooks. It subscribes to just the events that it has methods for.
 type plugin struct {
 	hooks  Hooks
 	synced func()
@@ -49,7 +46,7 @@ type plugin struct {
 func fromNRI(pod *api.PodSandbox, ctr *api.Container) (Container, bool) {
 	resources := ctr.GetLinux().GetResources()
 	c := Container{
-		ID: ctr.GetId(), Name: ctr.GetName(),
+		ID: ctr.GetId(), Name: ctr.GetName(), SandboxID: pod.GetId(),
 		Namespace: pod.GetNamespace(), PodName: pod.GetName(), PodUID: pod.GetUid(),
 		Created: time.Now(), Running: ctr.GetState() == api.ContainerState_CONTAINER_RUNNING,
 		PID: int(ctr.GetPid()), CgroupsPath: ctr.GetLinux().GetCgroupsPath(),
@@ -110,24 +107,6 @@ func (p *plugin) StartContainer(ctx context.Context, pod *api.PodSandbox, ctr *a
 	if c, ok := fromNRI(pod, ctr); ok {
 		c.Args, c.Env = ctr.GetArgs(), ctr.GetEnv()
 		p.hooks.Starting(ctx, c)
-	}
-	return nil
-}
-
-func (p *plugin) PostStartContainer(_ context.Context, pod *api.PodSandbox, ctr *api.Container) error {
-	if c, ok := fromNRI(pod, ctr); ok {
-		p.hooks.Started(c)
-	}
-	return nil
-}
-
-func (p *plugin) StopContainer(ctx context.Context, pod *api.PodSandbox, ctr *api.Container) ([]*api.ContainerUpdate, error) {
-	return nil, p.RemoveContainer(ctx, pod, ctr)
-}
-
-func (p *plugin) RemoveContainer(_ context.Context, pod *api.PodSandbox, ctr *api.Container) error {
-	if c, ok := fromNRI(pod, ctr); ok {
-		p.hooks.Exited(c)
 	}
 	return nil
 }

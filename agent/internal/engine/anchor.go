@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"slices"
 
@@ -72,6 +73,21 @@ func (e *Engine) releaseOrphans(l *listing) {
 		}
 		tree := cgroup.Tree{Parent: path.Dir(cgroup.Locate(anchor.CgroupsPath))}
 		if !slices.ContainsFunc(l.containers, func(c cri.Container) bool { return tree.Holds(cgroup.Locate(c.CgroupsPath)) }) {
+			e.releaseAnchor(anchor)
+		}
+	}
+}
+
+// ReleaseTerminatedAnchors lets every anchor exit that has had SIGTERM, even if it has members. While
+// the agent's registration with NRI is pending, the runtime waits for such an anchor, the anchor for
+// its members, and they for the runtime. An anchor that is in its preStop hook holds nobody up.
+func (e *Engine) ReleaseTerminatedAnchors(ctx context.Context) {
+	for _, anchor := range e.list(ctx, "").containers {
+		if !anchor.Anchor || !anchor.Running {
+			continue
+		}
+		// The hook would be a second process. An anchor that has not been asked to stop ignores its release.
+		if pids, _ := e.cfg.Cgroups.Procs(cgroup.Locate(anchor.CgroupsPath)); len(pids) == 1 {
 			e.releaseAnchor(anchor)
 		}
 	}

@@ -13,7 +13,13 @@ import (
 
 // conditionsLocked describes the PolyPod's health.
 func (p *polyPod) conditionsLocked(l *ledger.Ledger) []*pb.Condition {
-	return []*pb.Condition{p.readyLocked(l), p.anchoredLocked(), p.placedLocked(l), p.deferredLocked(l), overBudget(l), p.specApplied(), p.oomKilled()}
+	all := []*pb.Condition{
+		p.readyLocked(l), p.anchoredLocked(), p.placedLocked(l), p.deferredLocked(l), overBudget(l), p.specApplied(), p.oomKilled(),
+	}
+	if why := *p.engine.awaitingNRI.Load(); why != nil {
+		all = append(all, condition(pb.ConditionAwaitingNRI, true, pb.ReasonPodStopping, why))
+	}
+	return all
 }
 
 func condition(kind string, status bool, reason string, err error) *pb.Condition {

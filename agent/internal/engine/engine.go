@@ -103,7 +103,9 @@ type Engine struct {
 	runtimeErr atomic.Pointer[error]
 	// hookedAt is when the runtime last began to call the hooks, in Unix nanoseconds.
 	hookedAt atomic.Int64
-	watchers watchers
+	// awaitingNRI says why new members should wait for the hooks, if they should.
+	awaitingNRI atomic.Pointer[error]
+	watchers    watchers
 
 	mu       sync.Mutex
 	polypods map[key]*polyPod
@@ -121,6 +123,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e := &Engine{cfg: cfg, started: time.Now(), wake: make(chan struct{}, 1), wakeLending: make(chan struct{}, 1), polypods: map[key]*polyPod{}}
 	e.runtimeErr.Store(&errNotObserved)
+	e.awaitingNRI.Store(new(error))
 	for _, r := range records {
 		p := e.newPolyPod(key{r.Namespace, r.Name})
 		if err := convert.ToCostModel(r.Spec.Spec, r.Users).Validate(); err != nil {

@@ -35,6 +35,15 @@ func (e *Engine) Synchronize(containers []cri.Container) {
 	e.hookedAt.Store(time.Now().UnixNano())
 }
 
+// AwaitNRI has every PolyPod say why new members should wait for the hooks. With nil they say so no more.
+func (e *Engine) AwaitNRI(why error) {
+	if was := *e.awaitingNRI.Swap(&why); !errors.Is(was, why) {
+		for _, p := range e.all() {
+			p.markDirty()
+		}
+	}
+}
+
 // isPlaceableLocked reports whether c is outside the tree only because it was created before the
 // hooks were called. One that has slipped past them since might do so again.
 func (p *polyPod) isPlaceableLocked(c *container) bool {

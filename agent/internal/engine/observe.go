@@ -15,10 +15,6 @@ import (
 	"github.com/polypod/polypod/internal/units"
 )
 
-// creationTimeout is how long a container that the engine placed keeps its
-// reservation without the runtime listing it. The kubelet gives up sooner.
-const creationTimeout = 3 * time.Minute
-
 // listing is the runtime's answer to a List that began at a tick of the clock.
 type listing struct {
 	at         int64
@@ -84,7 +80,7 @@ func (p *polyPod) merge(l *listing) []*container {
 		}
 		maps.DeleteFunc(p.node.exited, func(id string, _ bool) bool { return !listed[id] })
 		for id, c := range p.node.containers {
-			if !listed[id] && c.seenAt < l.at && (c.listed || time.Since(c.Created) > creationTimeout) {
+			if !listed[id] && c.seenAt < l.at && (c.listed || time.Since(c.Created) > cri.CreationTimeout) {
 				p.dropLocked(id)
 			}
 		}

@@ -98,10 +98,8 @@ func (p *polyPod) publish() *pb.PolyPod {
 			status.Slots = v.GetSlots()
 		}
 	}
-	for i, c := range status.GetConditions() {
-		if c.TransitionTime = timestamppb.Now(); old != nil && old.PolyPod.GetStatus().GetConditions()[i].GetStatus() == c.GetStatus() {
-			c.TransitionTime = old.PolyPod.GetStatus().GetConditions()[i].GetTransitionTime()
-		}
+	for _, c := range status.GetConditions() {
+		c.TransitionTime = old.transitionTime(c)
 	}
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(s.PolyPod)
 	s.encoded = encoded
@@ -114,6 +112,18 @@ func (p *polyPod) publish() *pb.PolyPod {
 		p.scheduleRetry()
 	}
 	return s.PolyPod
+}
+
+// transitionTime returns since when a condition has had its status. s is the last snapshot, or nil.
+func (s *Snapshot) transitionTime(c *pb.Condition) *timestamppb.Timestamp {
+	if s != nil {
+		for _, was := range s.PolyPod.GetStatus().GetConditions() {
+			if was.GetType() == c.GetType() && was.GetStatus() == c.GetStatus() {
+				return was.GetTransitionTime()
+			}
+		}
+	}
+	return timestamppb.Now()
 }
 
 // isUnsettledLocked reports whether something that the engine tried has not worked yet,

@@ -9,6 +9,7 @@ package agentpb
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1031,11 +1032,175 @@ func (x *SetUsersResponse) GetPolypod() *PolyPod {
 	return nil
 }
 
+// ReportStopsResponse asks which of the node's Pods are stopping now.
+type ReportStopsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportStopsResponse) Reset() {
+	*x = ReportStopsResponse{}
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportStopsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportStopsResponse) ProtoMessage() {}
+
+func (x *ReportStopsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportStopsResponse.ProtoReflect.Descriptor instead.
+func (*ReportStopsResponse) Descriptor() ([]byte, []int) {
+	return file_polypod_v1alpha1_agent_proto_rawDescGZIP(), []int{18}
+}
+
+type ReportStopsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pods  []*StoppingPod         `protobuf:"bytes,1,rep,name=pods,proto3" json:"pods,omitempty"`
+	// The UIDs of all the Pods that the API server has for this node. One that
+	// runs and is not among them was deleted by force, and is being stopped too.
+	KnownUids     []string `protobuf:"bytes,2,rep,name=known_uids,json=knownUids,proto3" json:"known_uids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportStopsRequest) Reset() {
+	*x = ReportStopsRequest{}
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportStopsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportStopsRequest) ProtoMessage() {}
+
+func (x *ReportStopsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportStopsRequest.ProtoReflect.Descriptor instead.
+func (*ReportStopsRequest) Descriptor() ([]byte, []int) {
+	return file_polypod_v1alpha1_agent_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReportStopsRequest) GetPods() []*StoppingPod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *ReportStopsRequest) GetKnownUids() []string {
+	if x != nil {
+		return x.KnownUids
+	}
+	return nil
+}
+
+// StoppingPod is a Pod that has been deleted, and still has a container.
+type StoppingPod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// NAMESPACE/NAME, for the agent's log.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// When its containers will have been killed. It does not count after that.
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Its containers may all be in preStop hooks still, in which case the
+	// runtime has not been asked to stop any.
+	MayBeInHook   bool   `protobuf:"varint,3,opt,name=may_be_in_hook,json=mayBeInHook,proto3" json:"may_be_in_hook,omitempty"`
+	Uid           string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoppingPod) Reset() {
+	*x = StoppingPod{}
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoppingPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoppingPod) ProtoMessage() {}
+
+func (x *StoppingPod) ProtoReflect() protoreflect.Message {
+	mi := &file_polypod_v1alpha1_agent_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoppingPod.ProtoReflect.Descriptor instead.
+func (*StoppingPod) Descriptor() ([]byte, []int) {
+	return file_polypod_v1alpha1_agent_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *StoppingPod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StoppingPod) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *StoppingPod) GetMayBeInHook() bool {
+	if x != nil {
+		return x.MayBeInHook
+	}
+	return false
+}
+
+func (x *StoppingPod) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
 var File_polypod_v1alpha1_agent_proto protoreflect.FileDescriptor
 
 const file_polypod_v1alpha1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1cpolypod/v1alpha1/agent.proto\x12\x10polypod.v1alpha1\x1a\x1epolypod/v1alpha1/measure.proto\x1a\x1bpolypod/v1alpha1/plan.proto\x1a\x1epolypod/v1alpha1/polypod.proto\"\x91\x02\n" +
+	"\x1cpolypod/v1alpha1/agent.proto\x12\x10polypod.v1alpha1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1epolypod/v1alpha1/measure.proto\x1a\x1bpolypod/v1alpha1/plan.proto\x1a\x1epolypod/v1alpha1/polypod.proto\"\x91\x02\n" +
 	"\fApplyRequest\x12'\n" +
 	"\x03ref\x18\x01 \x01(\v2\x15.polypod.v1alpha1.RefR\x03ref\x12*\n" +
 	"\x04spec\x18\x02 \x01(\v2\x16.polypod.v1alpha1.SpecR\x04spec\x12U\n" +
@@ -1093,13 +1258,23 @@ const file_polypod_v1alpha1_agent_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
 	"\x05users\x18\x03 \x01(\x03R\x05users\"G\n" +
 	"\x10SetUsersResponse\x123\n" +
-	"\apolypod\x18\x01 \x01(\v2\x19.polypod.v1alpha1.PolyPodR\apolypod*\x98\x01\n" +
+	"\apolypod\x18\x01 \x01(\v2\x19.polypod.v1alpha1.PolyPodR\apolypod\"\x15\n" +
+	"\x13ReportStopsResponse\"f\n" +
+	"\x12ReportStopsRequest\x121\n" +
+	"\x04pods\x18\x01 \x03(\v2\x1d.polypod.v1alpha1.StoppingPodR\x04pods\x12\x1d\n" +
+	"\n" +
+	"known_uids\x18\x02 \x03(\tR\tknownUids\"\x90\x01\n" +
+	"\vStoppingPod\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
+	"\bdeadline\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12#\n" +
+	"\x0emay_be_in_hook\x18\x03 \x01(\bR\vmayBeInHook\x12\x10\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid*\x98\x01\n" +
 	"\vApplyResult\x12\x1c\n" +
 	"\x18APPLY_RESULT_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14APPLY_RESULT_CREATED\x10\x01\x12\x1b\n" +
 	"\x17APPLY_RESULT_CONFIGURED\x10\x02\x12\x1a\n" +
 	"\x16APPLY_RESULT_UNCHANGED\x10\x03\x12\x18\n" +
-	"\x14APPLY_RESULT_WAITING\x10\x042\x90\b\n" +
+	"\x14APPLY_RESULT_WAITING\x10\x042\xf0\b\n" +
 	"\x05Agent\x12H\n" +
 	"\x05Apply\x12\x1e.polypod.v1alpha1.ApplyRequest\x1a\x1f.polypod.v1alpha1.ApplyResponse\x12K\n" +
 	"\x06Delete\x12\x1f.polypod.v1alpha1.DeleteRequest\x1a .polypod.v1alpha1.DeleteResponse\x12B\n" +
@@ -1114,7 +1289,8 @@ const file_polypod_v1alpha1_agent_proto_rawDesc = "" +
 	"\tAbortStep\x12\".polypod.v1alpha1.AbortStepRequest\x1a#.polypod.v1alpha1.AbortStepResponse\x12Q\n" +
 	"\bSetUsers\x12!.polypod.v1alpha1.SetUsersRequest\x1a\".polypod.v1alpha1.SetUsersResponse\x12N\n" +
 	"\aMeasure\x12 .polypod.v1alpha1.MeasureRequest\x1a!.polypod.v1alpha1.MeasureResponse\x12T\n" +
-	"\tRecommend\x12\".polypod.v1alpha1.RecommendRequest\x1a#.polypod.v1alpha1.RecommendResponseB1Z/github.com/polypod/polypod/api/v1alpha1/agentpbb\x06proto3"
+	"\tRecommend\x12\".polypod.v1alpha1.RecommendRequest\x1a#.polypod.v1alpha1.RecommendResponse\x12^\n" +
+	"\vReportStops\x12$.polypod.v1alpha1.ReportStopsRequest\x1a%.polypod.v1alpha1.ReportStopsResponse(\x010\x01B1Z/github.com/polypod/polypod/api/v1alpha1/agentpbb\x06proto3"
 
 var (
 	file_polypod_v1alpha1_agent_proto_rawDescOnce sync.Once
@@ -1129,94 +1305,102 @@ func file_polypod_v1alpha1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_polypod_v1alpha1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_polypod_v1alpha1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_polypod_v1alpha1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_polypod_v1alpha1_agent_proto_goTypes = []any{
-	(ApplyResult)(0),           // 0: polypod.v1alpha1.ApplyResult
-	(*ApplyRequest)(nil),       // 1: polypod.v1alpha1.ApplyRequest
-	(*ApplyResponse)(nil),      // 2: polypod.v1alpha1.ApplyResponse
-	(*DeleteRequest)(nil),      // 3: polypod.v1alpha1.DeleteRequest
-	(*DeleteResponse)(nil),     // 4: polypod.v1alpha1.DeleteResponse
-	(*GetRequest)(nil),         // 5: polypod.v1alpha1.GetRequest
-	(*GetResponse)(nil),        // 6: polypod.v1alpha1.GetResponse
-	(*ListRequest)(nil),        // 7: polypod.v1alpha1.ListRequest
-	(*ListResponse)(nil),       // 8: polypod.v1alpha1.ListResponse
-	(*WatchRequest)(nil),       // 9: polypod.v1alpha1.WatchRequest
-	(*WatchResponse)(nil),      // 10: polypod.v1alpha1.WatchResponse
-	(*BeginStepRequest)(nil),   // 11: polypod.v1alpha1.BeginStepRequest
-	(*BeginStepResponse)(nil),  // 12: polypod.v1alpha1.BeginStepResponse
-	(*CommitStepRequest)(nil),  // 13: polypod.v1alpha1.CommitStepRequest
-	(*CommitStepResponse)(nil), // 14: polypod.v1alpha1.CommitStepResponse
-	(*AbortStepRequest)(nil),   // 15: polypod.v1alpha1.AbortStepRequest
-	(*AbortStepResponse)(nil),  // 16: polypod.v1alpha1.AbortStepResponse
-	(*SetUsersRequest)(nil),    // 17: polypod.v1alpha1.SetUsersRequest
-	(*SetUsersResponse)(nil),   // 18: polypod.v1alpha1.SetUsersResponse
-	nil,                        // 19: polypod.v1alpha1.ApplyRequest.InitialUsersEntry
-	(*Ref)(nil),                // 20: polypod.v1alpha1.Ref
-	(*Spec)(nil),               // 21: polypod.v1alpha1.Spec
-	(*PolyPod)(nil),            // 22: polypod.v1alpha1.PolyPod
-	(*Step)(nil),               // 23: polypod.v1alpha1.Step
-	(*PlanRequest)(nil),        // 24: polypod.v1alpha1.PlanRequest
-	(*ListStepsRequest)(nil),   // 25: polypod.v1alpha1.ListStepsRequest
-	(*MeasureRequest)(nil),     // 26: polypod.v1alpha1.MeasureRequest
-	(*RecommendRequest)(nil),   // 27: polypod.v1alpha1.RecommendRequest
-	(*PlanResponse)(nil),       // 28: polypod.v1alpha1.PlanResponse
-	(*ListStepsResponse)(nil),  // 29: polypod.v1alpha1.ListStepsResponse
-	(*MeasureResponse)(nil),    // 30: polypod.v1alpha1.MeasureResponse
-	(*RecommendResponse)(nil),  // 31: polypod.v1alpha1.RecommendResponse
+	(ApplyResult)(0),              // 0: polypod.v1alpha1.ApplyResult
+	(*ApplyRequest)(nil),          // 1: polypod.v1alpha1.ApplyRequest
+	(*ApplyResponse)(nil),         // 2: polypod.v1alpha1.ApplyResponse
+	(*DeleteRequest)(nil),         // 3: polypod.v1alpha1.DeleteRequest
+	(*DeleteResponse)(nil),        // 4: polypod.v1alpha1.DeleteResponse
+	(*GetRequest)(nil),            // 5: polypod.v1alpha1.GetRequest
+	(*GetResponse)(nil),           // 6: polypod.v1alpha1.GetResponse
+	(*ListRequest)(nil),           // 7: polypod.v1alpha1.ListRequest
+	(*ListResponse)(nil),          // 8: polypod.v1alpha1.ListResponse
+	(*WatchRequest)(nil),          // 9: polypod.v1alpha1.WatchRequest
+	(*WatchResponse)(nil),         // 10: polypod.v1alpha1.WatchResponse
+	(*BeginStepRequest)(nil),      // 11: polypod.v1alpha1.BeginStepRequest
+	(*BeginStepResponse)(nil),     // 12: polypod.v1alpha1.BeginStepResponse
+	(*CommitStepRequest)(nil),     // 13: polypod.v1alpha1.CommitStepRequest
+	(*CommitStepResponse)(nil),    // 14: polypod.v1alpha1.CommitStepResponse
+	(*AbortStepRequest)(nil),      // 15: polypod.v1alpha1.AbortStepRequest
+	(*AbortStepResponse)(nil),     // 16: polypod.v1alpha1.AbortStepResponse
+	(*SetUsersRequest)(nil),       // 17: polypod.v1alpha1.SetUsersRequest
+	(*SetUsersResponse)(nil),      // 18: polypod.v1alpha1.SetUsersResponse
+	(*ReportStopsResponse)(nil),   // 19: polypod.v1alpha1.ReportStopsResponse
+	(*ReportStopsRequest)(nil),    // 20: polypod.v1alpha1.ReportStopsRequest
+	(*StoppingPod)(nil),           // 21: polypod.v1alpha1.StoppingPod
+	nil,                           // 22: polypod.v1alpha1.ApplyRequest.InitialUsersEntry
+	(*Ref)(nil),                   // 23: polypod.v1alpha1.Ref
+	(*Spec)(nil),                  // 24: polypod.v1alpha1.Spec
+	(*PolyPod)(nil),               // 25: polypod.v1alpha1.PolyPod
+	(*Step)(nil),                  // 26: polypod.v1alpha1.Step
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*PlanRequest)(nil),           // 28: polypod.v1alpha1.PlanRequest
+	(*ListStepsRequest)(nil),      // 29: polypod.v1alpha1.ListStepsRequest
+	(*MeasureRequest)(nil),        // 30: polypod.v1alpha1.MeasureRequest
+	(*RecommendRequest)(nil),      // 31: polypod.v1alpha1.RecommendRequest
+	(*PlanResponse)(nil),          // 32: polypod.v1alpha1.PlanResponse
+	(*ListStepsResponse)(nil),     // 33: polypod.v1alpha1.ListStepsResponse
+	(*MeasureResponse)(nil),       // 34: polypod.v1alpha1.MeasureResponse
+	(*RecommendResponse)(nil),     // 35: polypod.v1alpha1.RecommendResponse
 }
 var file_polypod_v1alpha1_agent_proto_depIdxs = []int32{
-	20, // 0: polypod.v1alpha1.ApplyRequest.ref:type_name -> polypod.v1alpha1.Ref
-	21, // 1: polypod.v1alpha1.ApplyRequest.spec:type_name -> polypod.v1alpha1.Spec
-	19, // 2: polypod.v1alpha1.ApplyRequest.initial_users:type_name -> polypod.v1alpha1.ApplyRequest.InitialUsersEntry
-	22, // 3: polypod.v1alpha1.ApplyResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	23, // 0: polypod.v1alpha1.ApplyRequest.ref:type_name -> polypod.v1alpha1.Ref
+	24, // 1: polypod.v1alpha1.ApplyRequest.spec:type_name -> polypod.v1alpha1.Spec
+	22, // 2: polypod.v1alpha1.ApplyRequest.initial_users:type_name -> polypod.v1alpha1.ApplyRequest.InitialUsersEntry
+	25, // 3: polypod.v1alpha1.ApplyResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
 	0,  // 4: polypod.v1alpha1.ApplyResponse.result:type_name -> polypod.v1alpha1.ApplyResult
-	20, // 5: polypod.v1alpha1.DeleteRequest.ref:type_name -> polypod.v1alpha1.Ref
-	20, // 6: polypod.v1alpha1.GetRequest.ref:type_name -> polypod.v1alpha1.Ref
-	22, // 7: polypod.v1alpha1.GetResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	22, // 8: polypod.v1alpha1.ListResponse.polypods:type_name -> polypod.v1alpha1.PolyPod
-	22, // 9: polypod.v1alpha1.WatchResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	20, // 10: polypod.v1alpha1.BeginStepRequest.ref:type_name -> polypod.v1alpha1.Ref
-	22, // 11: polypod.v1alpha1.BeginStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	23, // 12: polypod.v1alpha1.BeginStepResponse.step:type_name -> polypod.v1alpha1.Step
-	20, // 13: polypod.v1alpha1.CommitStepRequest.ref:type_name -> polypod.v1alpha1.Ref
-	22, // 14: polypod.v1alpha1.CommitStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	23, // 15: polypod.v1alpha1.CommitStepResponse.step:type_name -> polypod.v1alpha1.Step
-	20, // 16: polypod.v1alpha1.AbortStepRequest.ref:type_name -> polypod.v1alpha1.Ref
-	22, // 17: polypod.v1alpha1.AbortStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	23, // 18: polypod.v1alpha1.AbortStepResponse.step:type_name -> polypod.v1alpha1.Step
-	20, // 19: polypod.v1alpha1.SetUsersRequest.ref:type_name -> polypod.v1alpha1.Ref
-	22, // 20: polypod.v1alpha1.SetUsersResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
-	1,  // 21: polypod.v1alpha1.Agent.Apply:input_type -> polypod.v1alpha1.ApplyRequest
-	3,  // 22: polypod.v1alpha1.Agent.Delete:input_type -> polypod.v1alpha1.DeleteRequest
-	5,  // 23: polypod.v1alpha1.Agent.Get:input_type -> polypod.v1alpha1.GetRequest
-	7,  // 24: polypod.v1alpha1.Agent.List:input_type -> polypod.v1alpha1.ListRequest
-	9,  // 25: polypod.v1alpha1.Agent.Watch:input_type -> polypod.v1alpha1.WatchRequest
-	24, // 26: polypod.v1alpha1.Agent.Plan:input_type -> polypod.v1alpha1.PlanRequest
-	25, // 27: polypod.v1alpha1.Agent.ListSteps:input_type -> polypod.v1alpha1.ListStepsRequest
-	11, // 28: polypod.v1alpha1.Agent.BeginStep:input_type -> polypod.v1alpha1.BeginStepRequest
-	13, // 29: polypod.v1alpha1.Agent.CommitStep:input_type -> polypod.v1alpha1.CommitStepRequest
-	15, // 30: polypod.v1alpha1.Agent.AbortStep:input_type -> polypod.v1alpha1.AbortStepRequest
-	17, // 31: polypod.v1alpha1.Agent.SetUsers:input_type -> polypod.v1alpha1.SetUsersRequest
-	26, // 32: polypod.v1alpha1.Agent.Measure:input_type -> polypod.v1alpha1.MeasureRequest
-	27, // 33: polypod.v1alpha1.Agent.Recommend:input_type -> polypod.v1alpha1.RecommendRequest
-	2,  // 34: polypod.v1alpha1.Agent.Apply:output_type -> polypod.v1alpha1.ApplyResponse
-	4,  // 35: polypod.v1alpha1.Agent.Delete:output_type -> polypod.v1alpha1.DeleteResponse
-	6,  // 36: polypod.v1alpha1.Agent.Get:output_type -> polypod.v1alpha1.GetResponse
-	8,  // 37: polypod.v1alpha1.Agent.List:output_type -> polypod.v1alpha1.ListResponse
-	10, // 38: polypod.v1alpha1.Agent.Watch:output_type -> polypod.v1alpha1.WatchResponse
-	28, // 39: polypod.v1alpha1.Agent.Plan:output_type -> polypod.v1alpha1.PlanResponse
-	29, // 40: polypod.v1alpha1.Agent.ListSteps:output_type -> polypod.v1alpha1.ListStepsResponse
-	12, // 41: polypod.v1alpha1.Agent.BeginStep:output_type -> polypod.v1alpha1.BeginStepResponse
-	14, // 42: polypod.v1alpha1.Agent.CommitStep:output_type -> polypod.v1alpha1.CommitStepResponse
-	16, // 43: polypod.v1alpha1.Agent.AbortStep:output_type -> polypod.v1alpha1.AbortStepResponse
-	18, // 44: polypod.v1alpha1.Agent.SetUsers:output_type -> polypod.v1alpha1.SetUsersResponse
-	30, // 45: polypod.v1alpha1.Agent.Measure:output_type -> polypod.v1alpha1.MeasureResponse
-	31, // 46: polypod.v1alpha1.Agent.Recommend:output_type -> polypod.v1alpha1.RecommendResponse
-	34, // [34:47] is the sub-list for method output_type
-	21, // [21:34] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	23, // 5: polypod.v1alpha1.DeleteRequest.ref:type_name -> polypod.v1alpha1.Ref
+	23, // 6: polypod.v1alpha1.GetRequest.ref:type_name -> polypod.v1alpha1.Ref
+	25, // 7: polypod.v1alpha1.GetResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	25, // 8: polypod.v1alpha1.ListResponse.polypods:type_name -> polypod.v1alpha1.PolyPod
+	25, // 9: polypod.v1alpha1.WatchResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	23, // 10: polypod.v1alpha1.BeginStepRequest.ref:type_name -> polypod.v1alpha1.Ref
+	25, // 11: polypod.v1alpha1.BeginStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	26, // 12: polypod.v1alpha1.BeginStepResponse.step:type_name -> polypod.v1alpha1.Step
+	23, // 13: polypod.v1alpha1.CommitStepRequest.ref:type_name -> polypod.v1alpha1.Ref
+	25, // 14: polypod.v1alpha1.CommitStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	26, // 15: polypod.v1alpha1.CommitStepResponse.step:type_name -> polypod.v1alpha1.Step
+	23, // 16: polypod.v1alpha1.AbortStepRequest.ref:type_name -> polypod.v1alpha1.Ref
+	25, // 17: polypod.v1alpha1.AbortStepResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	26, // 18: polypod.v1alpha1.AbortStepResponse.step:type_name -> polypod.v1alpha1.Step
+	23, // 19: polypod.v1alpha1.SetUsersRequest.ref:type_name -> polypod.v1alpha1.Ref
+	25, // 20: polypod.v1alpha1.SetUsersResponse.polypod:type_name -> polypod.v1alpha1.PolyPod
+	21, // 21: polypod.v1alpha1.ReportStopsRequest.pods:type_name -> polypod.v1alpha1.StoppingPod
+	27, // 22: polypod.v1alpha1.StoppingPod.deadline:type_name -> google.protobuf.Timestamp
+	1,  // 23: polypod.v1alpha1.Agent.Apply:input_type -> polypod.v1alpha1.ApplyRequest
+	3,  // 24: polypod.v1alpha1.Agent.Delete:input_type -> polypod.v1alpha1.DeleteRequest
+	5,  // 25: polypod.v1alpha1.Agent.Get:input_type -> polypod.v1alpha1.GetRequest
+	7,  // 26: polypod.v1alpha1.Agent.List:input_type -> polypod.v1alpha1.ListRequest
+	9,  // 27: polypod.v1alpha1.Agent.Watch:input_type -> polypod.v1alpha1.WatchRequest
+	28, // 28: polypod.v1alpha1.Agent.Plan:input_type -> polypod.v1alpha1.PlanRequest
+	29, // 29: polypod.v1alpha1.Agent.ListSteps:input_type -> polypod.v1alpha1.ListStepsRequest
+	11, // 30: polypod.v1alpha1.Agent.BeginStep:input_type -> polypod.v1alpha1.BeginStepRequest
+	13, // 31: polypod.v1alpha1.Agent.CommitStep:input_type -> polypod.v1alpha1.CommitStepRequest
+	15, // 32: polypod.v1alpha1.Agent.AbortStep:input_type -> polypod.v1alpha1.AbortStepRequest
+	17, // 33: polypod.v1alpha1.Agent.SetUsers:input_type -> polypod.v1alpha1.SetUsersRequest
+	30, // 34: polypod.v1alpha1.Agent.Measure:input_type -> polypod.v1alpha1.MeasureRequest
+	31, // 35: polypod.v1alpha1.Agent.Recommend:input_type -> polypod.v1alpha1.RecommendRequest
+	20, // 36: polypod.v1alpha1.Agent.ReportStops:input_type -> polypod.v1alpha1.ReportStopsRequest
+	2,  // 37: polypod.v1alpha1.Agent.Apply:output_type -> polypod.v1alpha1.ApplyResponse
+	4,  // 38: polypod.v1alpha1.Agent.Delete:output_type -> polypod.v1alpha1.DeleteResponse
+	6,  // 39: polypod.v1alpha1.Agent.Get:output_type -> polypod.v1alpha1.GetResponse
+	8,  // 40: polypod.v1alpha1.Agent.List:output_type -> polypod.v1alpha1.ListResponse
+	10, // 41: polypod.v1alpha1.Agent.Watch:output_type -> polypod.v1alpha1.WatchResponse
+	32, // 42: polypod.v1alpha1.Agent.Plan:output_type -> polypod.v1alpha1.PlanResponse
+	33, // 43: polypod.v1alpha1.Agent.ListSteps:output_type -> polypod.v1alpha1.ListStepsResponse
+	12, // 44: polypod.v1alpha1.Agent.BeginStep:output_type -> polypod.v1alpha1.BeginStepResponse
+	14, // 45: polypod.v1alpha1.Agent.CommitStep:output_type -> polypod.v1alpha1.CommitStepResponse
+	16, // 46: polypod.v1alpha1.Agent.AbortStep:output_type -> polypod.v1alpha1.AbortStepResponse
+	18, // 47: polypod.v1alpha1.Agent.SetUsers:output_type -> polypod.v1alpha1.SetUsersResponse
+	34, // 48: polypod.v1alpha1.Agent.Measure:output_type -> polypod.v1alpha1.MeasureResponse
+	35, // 49: polypod.v1alpha1.Agent.Recommend:output_type -> polypod.v1alpha1.RecommendResponse
+	19, // 50: polypod.v1alpha1.Agent.ReportStops:output_type -> polypod.v1alpha1.ReportStopsResponse
+	37, // [37:51] is the sub-list for method output_type
+	23, // [23:37] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_polypod_v1alpha1_agent_proto_init() }
@@ -1233,7 +1417,7 @@ func file_polypod_v1alpha1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_polypod_v1alpha1_agent_proto_rawDesc), len(file_polypod_v1alpha1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

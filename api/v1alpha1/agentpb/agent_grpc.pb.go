@@ -19,19 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Agent_Apply_FullMethodName      = "/polypod.v1alpha1.Agent/Apply"
-	Agent_Delete_FullMethodName     = "/polypod.v1alpha1.Agent/Delete"
-	Agent_Get_FullMethodName        = "/polypod.v1alpha1.Agent/Get"
-	Agent_List_FullMethodName       = "/polypod.v1alpha1.Agent/List"
-	Agent_Watch_FullMethodName      = "/polypod.v1alpha1.Agent/Watch"
-	Agent_Plan_FullMethodName       = "/polypod.v1alpha1.Agent/Plan"
-	Agent_ListSteps_FullMethodName  = "/polypod.v1alpha1.Agent/ListSteps"
-	Agent_BeginStep_FullMethodName  = "/polypod.v1alpha1.Agent/BeginStep"
-	Agent_CommitStep_FullMethodName = "/polypod.v1alpha1.Agent/CommitStep"
-	Agent_AbortStep_FullMethodName  = "/polypod.v1alpha1.Agent/AbortStep"
-	Agent_SetUsers_FullMethodName   = "/polypod.v1alpha1.Agent/SetUsers"
-	Agent_Measure_FullMethodName    = "/polypod.v1alpha1.Agent/Measure"
-	Agent_Recommend_FullMethodName  = "/polypod.v1alpha1.Agent/Recommend"
+	Agent_Apply_FullMethodName       = "/polypod.v1alpha1.Agent/Apply"
+	Agent_Delete_FullMethodName      = "/polypod.v1alpha1.Agent/Delete"
+	Agent_Get_FullMethodName         = "/polypod.v1alpha1.Agent/Get"
+	Agent_List_FullMethodName        = "/polypod.v1alpha1.Agent/List"
+	Agent_Watch_FullMethodName       = "/polypod.v1alpha1.Agent/Watch"
+	Agent_Plan_FullMethodName        = "/polypod.v1alpha1.Agent/Plan"
+	Agent_ListSteps_FullMethodName   = "/polypod.v1alpha1.Agent/ListSteps"
+	Agent_BeginStep_FullMethodName   = "/polypod.v1alpha1.Agent/BeginStep"
+	Agent_CommitStep_FullMethodName  = "/polypod.v1alpha1.Agent/CommitStep"
+	Agent_AbortStep_FullMethodName   = "/polypod.v1alpha1.Agent/AbortStep"
+	Agent_SetUsers_FullMethodName    = "/polypod.v1alpha1.Agent/SetUsers"
+	Agent_Measure_FullMethodName     = "/polypod.v1alpha1.Agent/Measure"
+	Agent_Recommend_FullMethodName   = "/polypod.v1alpha1.Agent/Recommend"
+	Agent_ReportStops_FullMethodName = "/polypod.v1alpha1.Agent/ReportStops"
 )
 
 // AgentClient is the client API for Agent service.
@@ -72,6 +73,11 @@ type AgentClient interface {
 	Measure(ctx context.Context, in *MeasureRequest, opts ...grpc.CallOption) (*MeasureResponse, error)
 	// Recommend proposes memory sizes from past samples. It changes nothing.
 	Recommend(ctx context.Context, in *RecommendRequest, opts ...grpc.CallOption) (*RecommendResponse, error)
+	// ReportStops keeps an agent that has --stop-wait from registering with NRI
+	// while a container is being stopped, which would freeze the runtime. The
+	// agent sends a response whenever it wants to register, and the caller
+	// answers each with one request.
+	ReportStops(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportStopsRequest, ReportStopsResponse], error)
 }
 
 type agentClient struct {
@@ -221,6 +227,19 @@ func (c *agentClient) Recommend(ctx context.Context, in *RecommendRequest, opts 
 	return out, nil
 }
 
+func (c *agentClient) ReportStops(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReportStopsRequest, ReportStopsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Agent_ServiceDesc.Streams[1], Agent_ReportStops_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReportStopsRequest, ReportStopsResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_ReportStopsClient = grpc.BidiStreamingClient[ReportStopsRequest, ReportStopsResponse]
+
 // AgentServer is the server API for Agent service.
 // All implementations must embed UnimplementedAgentServer
 // for forward compatibility.
@@ -259,6 +278,11 @@ type AgentServer interface {
 	Measure(context.Context, *MeasureRequest) (*MeasureResponse, error)
 	// Recommend proposes memory sizes from past samples. It changes nothing.
 	Recommend(context.Context, *RecommendRequest) (*RecommendResponse, error)
+	// ReportStops keeps an agent that has --stop-wait from registering with NRI
+	// while a container is being stopped, which would freeze the runtime. The
+	// agent sends a response whenever it wants to register, and the caller
+	// answers each with one request.
+	ReportStops(grpc.BidiStreamingServer[ReportStopsRequest, ReportStopsResponse]) error
 	mustEmbedUnimplementedAgentServer()
 }
 
@@ -307,6 +331,9 @@ func (UnimplementedAgentServer) Measure(context.Context, *MeasureRequest) (*Meas
 }
 func (UnimplementedAgentServer) Recommend(context.Context, *RecommendRequest) (*RecommendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recommend not implemented")
+}
+func (UnimplementedAgentServer) ReportStops(grpc.BidiStreamingServer[ReportStopsRequest, ReportStopsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReportStops not implemented")
 }
 func (UnimplementedAgentServer) mustEmbedUnimplementedAgentServer() {}
 func (UnimplementedAgentServer) testEmbeddedByValue()               {}
@@ -556,6 +583,13 @@ func _Agent_Recommend_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Agent_ReportStops_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServer).ReportStops(&grpc.GenericServerStream[ReportStopsRequest, ReportStopsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_ReportStopsServer = grpc.BidiStreamingServer[ReportStopsRequest, ReportStopsResponse]
+
 // Agent_ServiceDesc is the grpc.ServiceDesc for Agent service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -617,6 +651,12 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Watch",
 			Handler:       _Agent_Watch_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReportStops",
+			Handler:       _Agent_ReportStops_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "polypod/v1alpha1/agent.proto",

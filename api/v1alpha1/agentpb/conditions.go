@@ -31,6 +31,13 @@ const (
 	ReasonUnplaced  = "Unplaced"
 )
 
+// The AwaitingNRI condition, which is present only while it is true, and its reason.
+const (
+	ConditionAwaitingNRI = "AwaitingNRI"
+
+	ReasonPodStopping = "PodStopping"
+)
+
 // The Deferred condition, and its reasons.
 const (
 	ConditionDeferred = "Deferred"

@@ -18,6 +18,13 @@ groups:
       summary: The agent at {{ $labels.instance }} has lost {{ $labels.interface }}.
       description: Check the container runtime, and run "polypod doctor" on the node.
       runbook_url: docs/runbooks.md#polypodruntimedisconnected
+  - alert: PolyPodRuntimeFrozen
+    expr: polypod_runtime_frozen_seconds > 30
+    labels: {severity: critical}
+    annotations:
+      summary: No container can start or stop on the node of the agent at {{ $labels.instance }}.
+      description: The runtime waits for a container that is being stopped before it registers the agent. Wait for that container, or kill it.
+      runbook_url: docs/runbooks.md#polypodruntimefrozen
   - alert: PolyPodOverBudget
     expr: polypod_condition{condition="OverBudget"} == 1
     for: 2m

@@ -44,6 +44,9 @@ spec:
         - --host-root=/host
         - --http-address=:{{ .Values.agent.metricsPort }}
         {{- include "polypod.logFlags" . | nindent 8 }}
+        {{- if .Values.controller.enabled }}
+        - --stop-wait=5m
+        {{- end }}
         {{- with .Values.agent.runtimeSocket }}
         - --runtime-socket=/host{{ . }}
         {{- end }}

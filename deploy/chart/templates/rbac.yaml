@@ -39,6 +39,9 @@ rules:
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $.Release.Name }}-evictions], verbs: [list, watch, patch]}
 {{- end }}
+{{- else }}
+# The node role tells its agent which of the node's Pods are stopping.
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

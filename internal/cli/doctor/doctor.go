@@ -101,6 +101,12 @@ func (r *Report) checkCgroups(node Node) {
 	r.add(OK, "cgroups", "", "v2")
 }
 
+// healthy has the status that each condition has when all is well.
+var healthy = map[string]bool{
+	pb.ConditionReady: true, pb.ConditionPlaced: true, pb.ConditionSpecApplied: true,
+	pb.ConditionDeferred: false, pb.ConditionAwaitingNRI: false,
+}
+
 func (r *Report) checkAgent(ctx context.Context, node Node) {
 	list, err := node.Agent.List(ctx, &pb.ListRequest{})
 	if err != nil {
@@ -110,7 +116,7 @@ func (r *Report) checkAgent(ctx context.Context, node Node) {
 	r.add(OK, "agent", "", "serving %s", units.Count(int64(len(list.GetPolypods())), "PolyPod"))
 	for _, p := range list.GetPolypods() {
 		for _, c := range p.GetStatus().GetConditions() {
-			if slices.Contains([]string{pb.ConditionReady, pb.ConditionPlaced, pb.ConditionSpecApplied}, c.GetType()) && !c.GetStatus() || c.GetType() == pb.ConditionDeferred && c.GetStatus() {
+			if want, matters := healthy[c.GetType()]; matters && c.GetStatus() != want {
 				r.add(Warn, "polypod", c.GetMessage(), "%s/%s: %s", p.GetNamespace(), p.GetName(), c.GetReason())
 			}
 		}

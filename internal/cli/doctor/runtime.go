@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -55,7 +56,20 @@ func (r *Report) checkRuntime(ctx context.Context, node Node) {
 	case !isSocket(nri):
 		r.add(Warn, "nri", `use containerd 2, or on 1.7 set disable = false under [plugins."io.containerd.nri.v1.nri"]`, "no socket at %s; %s", nri, unplaced)
 	default:
-		r.add(OK, "nri", "", "at %s", nri)
+		r.checkNRI(nri)
 		r.checkValidator(node, info)
+	}
+}
+
+func (r *Report) checkNRI(socket string) {
+	switch err := cri.ProbeNRI(socket); {
+	case errors.Is(err, cri.ErrFrozen):
+		r.add(Fail, "nri", `wait until the Pods that are stopping on this node have exited, or end their containers with `+
+			`"ctr --namespace k8s.io tasks kill --signal KILL ID"`,
+			"%v: an NRI plugin's registration waits for a container that is being stopped, and no other can start or stop meanwhile", err)
+	case err != nil:
+		r.add(Warn, "nri", "see that NRI is turned on, and that containerd is running", "%v", err)
+	default:
+		r.add(OK, "nri", "", "at %s", socket)
 	}
 }
