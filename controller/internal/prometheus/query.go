@@ -32,13 +32,15 @@ func (v Variables) Expand(query string) (expanded string, err error) {
 			return part
 		}
 		return variable.ReplaceAllStringFunc(part, func(reference string) string {
-			value, valueErr := v.value(strings.Trim(reference, "${}"), part[0])
+			value, valueErr := v.value(variableName(reference), part[0])
 			err = cmp.Or(err, valueErr)
 			return value
 		})
 	})
 	return expanded, err
 }
+
+func variableName(reference string) string { return strings.Trim(reference, "${}") }
 
 // value takes the first character of the token that the variable is in.
 func (v Variables) value(name string, quote byte) (string, error) {
