@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -14,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/polypod/polypod/controller"
 	"github.com/polypod/polypod/test/apiserver"
@@ -37,11 +41,24 @@ func startWebhook(t *testing.T, c *simnode.Cluster) string {
 	return free.Addr().String()
 }
 
+// review asks a webhook about an eviction, as anyone may who can reach it, and returns the HTTP status.
+func review(t *testing.T, client *http.Client, url string) (int, error) {
+	resp, err := client.Post(url, "application/json", strings.NewReader(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+		"request": {"uid": "1", "namespace": "default", "name": "pod", "object": {}}}`))
+	if err != nil {
+		return 0, err
+	}
+	lab.Check(t, resp.Body.Close())
+	return resp.StatusCode, nil
+}
+
 // The API server must trust the replica that stands by too, whatever becomes of the certificate.
+// Both answer only at the path that the API server has.
 func testWebhookCertificate(t *testing.T, c *simnode.Cluster) {
 	addresses := []string{startWebhook(t, c), startWebhook(t, c)}
 	configuration, secret := &admissionv1.ValidatingWebhookConfiguration{}, &corev1.Secret{}
 	secret.Namespace, secret.Name = apiserver.System, webhookName
+	guesses := []string{"/", "/evictions", "/evictions/", "/evictions/" + strings.Repeat("0", 64)}
 	awaitTrusted := func(outdated []byte) (bundle []byte) {
 		t.Helper()
 		lab.Eventually(t, "both replicas are trusted", func() error {
@@ -51,12 +68,22 @@ func testWebhookCertificate(t *testing.T, c *simnode.Cluster) {
 			if err != nil || bytes.Equal(bundle, outdated) {
 				return errors.New("there is no new CA")
 			}
+			serverName, path := fmt.Sprintf("%s.%s.svc", webhookName, apiserver.System), *configuration.Webhooks[0].ClientConfig.Service.Path
+			caller := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: serverName}}}
 			for _, address := range addresses {
-				conn, err := tls.Dial("tcp", address, &tls.Config{RootCAs: roots, ServerName: fmt.Sprintf("%s.%s.svc", webhookName, apiserver.System)})
-				if err != nil {
-					return err
+				if code, err := review(t, caller, "https://"+address+path); code != http.StatusOK {
+					return errors.Join(fmt.Errorf("the API server's path gives %d", code), err)
 				}
-				lab.Check(t, conn.Close())
+				for _, guess := range guesses {
+					if code, err := review(t, caller, "https://"+address+guess); code != http.StatusNotFound && guess != path {
+						t.Errorf("%s gives %d, %v", guess, code, err)
+					}
+				}
+			}
+			if outdated == nil || !slices.Contains(guesses, path) {
+				guesses = append(guesses, path)
+			} else {
+				t.Errorf("the path has outlasted its certificate")
 			}
 			return nil
 		})
@@ -70,4 +97,9 @@ func testWebhookCertificate(t *testing.T, c *simnode.Cluster) {
 	}
 	lab.Check(t, c.Client.Patch(t.Context(), secret, client.RawPatch(types.MergePatchType, []byte(`{"data": null}`))))
 	awaitTrusted(first)
+
+	families, err := ctrlmetrics.Registry.Gather()
+	if lab.Check(t, err); strings.Contains(fmt.Sprint(families), guesses[len(guesses)-1]) {
+		t.Error("the metrics show the secret path")
+	}
 }

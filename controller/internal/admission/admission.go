@@ -1,5 +1,8 @@
 // Package admission serves an admission webhook from every replica of the controller, under
 // a self-signed certificate that they share through a Secret.
+//
+// The API server sends a webhook no credentials, unless its administrator sets that up. But it
+// alone reads the webhook's configuration, so the path there has a secret, and no other is answered.
 package admission
 
 import (
@@ -32,11 +35,12 @@ func Serve(mgr ctrl.Manager, name client.ObjectKey, port int, path string, webho
 	if err != nil {
 		return err
 	}
-	k := &keeper{name: name, cache: own, writer: mgr.GetClient()}
+	k := &keeper{name: name, pathPrefix: path + "/", cache: own, writer: mgr.GetClient()}
 	server := webhook.NewServer(webhook.Options{Port: port, TLSOpts: []func(*tls.Config){func(c *tls.Config) {
 		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return k.certificate() }
 	}}})
-	server.Register(path, &admission.Webhook{Handler: webhookHandler})
+	// The server shows what is registered in its log and its metrics, so that must not have the secret.
+	server.Register(path+"/", k.admitOnlyAPIServer(&admission.Webhook{Handler: webhookHandler}))
 
 	wake := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{{NamespacedName: name}} })
 	return errors.Join(

@@ -2,8 +2,12 @@ package admission
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -23,21 +27,46 @@ const (
 	renewBefore = lifetime / 10
 )
 
-// keeper keeps a valid certificate in the Secret, and has the API server trust it. Each
-// replica has one. If two write at once, the loser takes the winner's.
+// keeper keeps a valid certificate in the Secret, and has the API server trust it and use its path.
+// Each replica has one. If two write at once, the loser takes the winner's.
 type keeper struct {
-	name   client.ObjectKey
-	cache  client.Reader
-	writer client.Writer
+	name       client.ObjectKey
+	pathPrefix string
+	cache      client.Reader
+	writer     client.Writer
 
-	served atomic.Pointer[tls.Certificate]
+	served atomic.Pointer[credentials]
+}
+
+// credentials are how the webhook and the API server know each other.
+type credentials struct {
+	certificate tls.Certificate
+	path        string
 }
 
 func (k *keeper) certificate() (*tls.Certificate, error) {
 	if served := k.served.Load(); served != nil {
-		return served, nil
+		return &served.certificate, nil
 	}
 	return nil, errors.New("the API server has yet to be given the webhook's certificate")
+}
+
+// secretPath derives the path from the private key, so that the two are shared and replaced together.
+func (k *keeper) secretPath(privateKey []byte) string {
+	mac := hmac.New(sha256.New, privateKey)
+	mac.Write([]byte(k.pathPrefix))
+	return k.pathPrefix + hex.EncodeToString(mac.Sum(nil))
+}
+
+// admitOnlyAPIServer answers any other caller as if there were no webhook.
+func (k *keeper) admitOnlyAPIServer(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if served := k.served.Load(); served == nil || !hmac.Equal([]byte(r.URL.Path), []byte(served.path)) {
+			http.NotFound(w, r)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (k *keeper) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -50,10 +79,11 @@ func (k *keeper) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, er
 	if err != nil || time.Until(pair.Leaf.NotAfter) < renewBefore || pair.Leaf.VerifyHostname(host) != nil {
 		return ctrl.Result{}, k.renew(ctx, &secret, host)
 	}
-	if err := k.trust(ctx, chain); err != nil {
+	path := k.secretPath(secret.Data[corev1.TLSPrivateKeyKey])
+	if err := k.configure(ctx, chain, path); err != nil {
 		return ctrl.Result{}, err
 	}
-	k.served.Store(&pair)
+	k.served.Store(&credentials{pair, path})
 	return ctrl.Result{RequeueAfter: 24 * time.Hour}, nil
 }
 
@@ -71,15 +101,18 @@ func (k *keeper) renew(ctx context.Context, secret *corev1.Secret, host string) 
 	return nil
 }
 
-// trust gives the configuration a chain, which ends in its CA.
-func (k *keeper) trust(ctx context.Context, chain []byte) error {
+// configure gives the configuration a chain, which ends in its CA, and the path.
+func (k *keeper) configure(ctx context.Context, chain []byte, path string) error {
 	var before admissionv1.ValidatingWebhookConfiguration
 	if err := k.cache.Get(ctx, client.ObjectKey{Name: k.name.Name}, &before); err != nil {
 		return err
 	}
 	after := before.DeepCopy()
 	for i := range after.Webhooks {
-		after.Webhooks[i].ClientConfig.CABundle = chain
+		config := &after.Webhooks[i].ClientConfig
+		if config.CABundle = chain; config.Service != nil {
+			config.Service.Path = &path
+		}
 	}
 	if semantic.Equal(before.Webhooks, after.Webhooks) {
 		return nil

@@ -1,6 +1,7 @@
 {{- if include "polypod.holdsEvictions" . }}
 {{- $name := printf "%s-evictions" .Release.Name }}
-# The controller writes a certificate here, and its CA into the configuration.
+# The controller writes a certificate here, and into the configuration its CA and a secret path.
+# The API server sends no credentials, so the path is how the webhook knows it.
 apiVersion: v1
 kind: Secret
 metadata: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
@@ -23,7 +24,7 @@ webhooks:
 - name: evictions.polypod.io
   admissionReviewVersions: [v1]
   clientConfig:
-    service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /evictions}
+    service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
   rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   failurePolicy: Ignore
