@@ -68,6 +68,10 @@ type ClusterConfig struct {
 	// PrometheusURL answers the queries of the sets' checks, unless empty. The files, if
 	// named, have the CA of its certificate and a bearer token for it.
 	PrometheusURL, PrometheusCAFile, PrometheusTokenFile string
+	// A set's queries read only the series whose label PrometheusNamespaceLabel, by default
+	// "namespace", is the set's namespace, and those that PrometheusSharedSeries select.
+	PrometheusNamespaceLabel string
+	PrometheusSharedSeries   []string
 	// WebhookPort serves the admission webhook that holds evictions, unless 0. WebhookName is
 	// that of its ValidatingWebhookConfiguration, and in LeaseNamespace, of its Service and of
 	// the Secret in which it keeps its certificate.
@@ -93,7 +97,10 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	if err != nil {
 		return err
 	}
-	queries := &prometheus.Runner{}
+	queries, scope := &prometheus.Runner{}, prometheus.Scope{NamespaceLabel: cfg.PrometheusNamespaceLabel, Shared: cfg.PrometheusSharedSeries}
+	if err := scope.Validate(); err != nil {
+		return fmt.Errorf("the series that sets may read: %w", err)
+	}
 	if cfg.PrometheusURL != "" {
 		if queries.Source, err = prometheus.NewClient(cfg.PrometheusURL, cfg.PrometheusCAFile, cfg.PrometheusTokenFile); err != nil {
 			return err
@@ -134,7 +141,7 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	}
 	sets := &cluster.SetReconciler{
 		Writer: polypods.Writer, Events: events, Decide: set.Decide, NewID: newID, Handovers: &handover.Runner{Handover: webhook}, Metrics: queries,
-		AgentNodes: cfg.AnchorNodeSelector, Surroundings: surroundings,
+		MetricsScope: scope, AgentNodes: cfg.AnchorNodeSelector, Surroundings: surroundings,
 	}
 	if cfg.MetricsAddress != "" {
 		releases := monitor.New()
@@ -171,6 +178,9 @@ func RunNode(ctx context.Context, cfg NodeConfig) error {
 	}
 	r := &node.Reconciler{PolyPods: polypods, Agent: agent, Node: cfg.Node, Heartbeats: cfg.LeaseNamespace != ""}
 	if err := r.Register(mgr); err != nil {
+		return err
+	}
+	if err := mgr.Add(node.StopReporter{Pods: mgr.GetAPIReader(), Agent: agent, Node: cfg.Node}); err != nil {
 		return err
 	}
 	if r.Heartbeats {

@@ -28,6 +28,8 @@ const (
 	ConditionDeferred   = "Deferred"
 	ConditionOverBudget = "OverBudget"
 	ConditionOOMKilled  = "OOMKilled"
+	// ConditionAwaitingNRI is only in status.report, and only while it is true.
+	ConditionAwaitingNRI = "AwaitingNRI"
 )
 
 // The reasons of Applied, Ready and Stalled when all is well.
@@ -110,6 +112,8 @@ const (
 	EventStepBegun     = "StepBegun"
 	EventStepCommitted = "StepCommitted"
 	EventStepAborted   = "StepAborted"
+	// EventAdopted is for an object that had the resource's labels, a name that it wants, and no owner.
+	EventAdopted = "Adopted"
 	// EventStepClosedByHand is for a step that someone closed at the agent.
 	EventStepClosedByHand = "StepClosedByHand"
 	// EventMemberCannotRun is a Warning that precedes a rebuild.

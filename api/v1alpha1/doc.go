@@ -56,6 +56,10 @@ const (
 	LabelSteered = "polypod.io/steered"
 )
 
+// AnnotationSteered has a steered Service's own name. A copy of that Service under another
+// name is thus not taken for one that the set steers.
+const AnnotationSteered = "polypod.io/steered"
+
 // AnnotationAllVersions is "true" on a Service that is meant to reach versions
 // that have no users, as one for metrics is.
 const AnnotationAllVersions = "polypod.io/all-versions"

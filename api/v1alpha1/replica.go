@@ -141,6 +141,9 @@ type ReplicaVersion struct {
 	// Serving is set if it has a Ready Pod that the set's Services select.
 	// +optional
 	Serving bool `json:"serving,omitempty"`
+	// Listed is set if the endpoints of its Service have that Pod.
+	// +optional
+	Listed bool `json:"listed,omitempty"`
 	// Reachable is set once every proxy has had the time to learn of that Pod.
 	// +optional
 	Reachable bool `json:"reachable,omitempty"`

@@ -25,7 +25,7 @@ func main() {
 		for _, part := range []struct {
 			name string
 			run  func(lab.T)
-		}{{"steps", steps}, {"scale", scale}} {
+		}{{"steps", steps}, {"scale", scale}, {"large", large}} {
 			if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
 				run.Part(t, part.name, part.run)
 			}
@@ -35,7 +35,14 @@ func main() {
 
 func startClusterRole(t lab.T, c *simnode.Cluster) *lab.Daemon {
 	kubeconfig := "KUBECONFIG=" + apiserver.Kubeconfig(t, c.AsClusterRole())
-	return lab.StartDaemon(t, "env", kubeconfig, lab.Bin("polypod-controller"), "cluster", "--anchor-image=polypod", "--lease-namespace="+apiserver.System)
+	// The chart gives it its memory limit in the same way.
+	return lab.StartDaemon(t, "env", kubeconfig, "GOMEMLIMIT=256MiB", lab.Bin("polypod-controller"), "cluster",
+		"--anchor-image=polypod", "--lease-namespace="+apiserver.System)
+}
+
+// residentKB returns the most memory that a process has had.
+func residentKB(t lab.T, process *lab.Daemon) float64 {
+	return run.Metric(t, strings.ReplaceAll(run.Read(t, fmt.Sprintf("/proc/%d/status", process.PID())), "\t", " "), "VmHWM:")
 }
 
 // open creates shops, a hundred to a namespace, and waits until they are Ready.

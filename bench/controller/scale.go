@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,8 +22,7 @@ func measureFleet(t lab.T, n int) (f fleet) {
 	c := simnode.Start(t, n/100)
 	role := startClusterRole(t, c)
 	stop := func() {
-		status := strings.ReplaceAll(run.Read(t, fmt.Sprintf("/proc/%d/status", role.PID())), "\t", " ")
-		f.cpu, f.residentKB = f.cpu+run.CPUTime(t, role.PID()), max(f.residentKB, run.Metric(t, status, "VmHWM:"))
+		f.cpu, f.residentKB = f.cpu+run.CPUTime(t, role.PID()), max(f.residentKB, residentKB(t, role))
 		role.Stop(syscall.SIGTERM)
 	}
 	f.elapsed = run.Timed(func() {

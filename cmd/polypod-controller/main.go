@@ -53,6 +53,10 @@ func main() {
 	flags.StringVar(&cluster.PrometheusURL, "prometheus-url", "", "the Prometheus that answers the queries of the sets' checks")
 	flags.StringVar(&cluster.PrometheusCAFile, "prometheus-ca-file", "", "the CA of its certificate, in PEM")
 	flags.StringVar(&cluster.PrometheusTokenFile, "prometheus-token-file", "", "a bearer token for it")
+	flags.StringVar(&cluster.PrometheusNamespaceLabel, "prometheus-namespace-label", "namespace",
+		"the label by which a set's queries are held to its own namespace")
+	flags.StringArrayVar(&cluster.PrometheusSharedSeries, "prometheus-shared-series", nil,
+		"a selector, which may use $namespace, of further series that a set may read")
 	flags.IntVar(&cluster.WebhookPort, "webhook-port", 0, "the port of the admission webhook that holds evictions; 0 for none")
 	flags.StringVar(&cluster.WebhookName, "webhook-name", "polypod-evictions", "the name of its ValidatingWebhookConfiguration, its Service and its Secret")
 	cobra.CheckErr(clusterRole.MarkFlagRequired("anchor-image"))

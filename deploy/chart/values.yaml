@@ -46,7 +46,7 @@ controller:
   # The API server must be able to reach these Pods on port 9443.
   holdEvictions: true
   # Lets those who have the role admin or edit in a namespace write its sets and
-  # PolyPods, and those who have view read them. A set can make routes there.
+  # PolyPods, and those who have view read them.
   aggregateRoles: true
   resources:
     requests: {cpu: 10m, memory: 32Mi}
@@ -63,7 +63,6 @@ controller:
       limits: {memory: 128Mi}
 
 # The Prometheus that answers the queries in a PolyPodSet's spec.checks.metrics.
-# Whoever can write a set can read any one number from it.
 prometheus:
   # Such as http://prometheus-operated.monitoring:9090
   url: ""
@@ -71,6 +70,12 @@ prometheus:
   # key of a Secret in the release's namespace.
   ca: {secretName: "", key: ca.crt}
   token: {secretName: "", key: token}
+  # A set reads only the series in which this label is its own namespace.
+  namespaceLabel: namespace
+  # Selectors of further series that any set may read, such as a gateway's. Each
+  # names its metrics, and may use $namespace:
+  # - '{__name__=~"traefik_service_.+", exported_service=~"$namespace-.+"}'
+  sharedSeries: []
 
 # The first two need the Prometheus Operator's resources.
 podMonitor:

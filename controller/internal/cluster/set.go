@@ -37,7 +37,9 @@ type SetReconciler struct {
 	Events     events.EventRecorder
 	Handovers  *handover.Runner
 	Metrics    *prometheus.Runner
-	Monitor    *monitor.Releases
+	// MetricsScope is the series that a set's queries may read.
+	MetricsScope prometheus.Scope
+	Monitor      *monitor.Releases
 	// Decide is set.Decide, and NewID returns 12 random characters.
 	Decide func(set.Observed) set.Decision
 	NewID  func() string
@@ -117,7 +119,8 @@ func (r *SetReconciler) observe(ctx context.Context, key client.ObjectKey, sourc
 	return s, set.Observed{
 		Set: &s.PolyPodSet, DecodeErr: s.DecodeErr, Objects: all, Nodes: nodes, AgentNodes: r.AgentNodes, References: known,
 		Handover: r.Handovers.Status(key), Failures: r.memories.of(s).failuresNow(),
-		Metrics: r.Metrics.Status(key), HasPrometheus: r.Metrics.Source != nil, ObservingSince: r.memories.of(s).since, Now: time.Now(), NewID: r.NewID(),
+		Metrics: r.Metrics.Status(key), HasPrometheus: r.Metrics.Source != nil, MetricsScope: r.MetricsScope,
+		ObservingSince: r.memories.of(s).since, Now: time.Now(), NewID: r.NewID(),
 	}, err
 }
 

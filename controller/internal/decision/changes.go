@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
 )
 
 // Changes are writes of the objects that a resource owns, to make in this order.
@@ -25,6 +27,15 @@ func (c Changes) Empty() bool { return len(c.Update)+len(c.Delete)+len(c.Create)
 // And returns the writes of both.
 func (c Changes) And(more Changes) Changes {
 	return Changes{slices.Concat(c.Update, more.Update), slices.Concat(c.Delete, more.Delete), slices.Concat(c.Create, more.Create)}
+}
+
+// Telling returns the same writes, with an Event for each update.
+func (c Changes) Telling(event Event) Changes {
+	c.Update = slices.Clone(c.Update)
+	for i := range c.Update {
+		c.Update[i].Event = event
+	}
+	return c
 }
 
 // Update is an object as it is, and as it should be.
@@ -73,6 +84,11 @@ func Normal(reason, format string, args ...any) Event {
 // Warning returns an Event of that type.
 func Warning(reason, format string, args ...any) Event {
 	return Event{corev1.EventTypeWarning, reason, Clip(fmt.Sprintf(format, args...))}
+}
+
+// Adopted returns the Event that tells of an orphan's adoption.
+func Adopted(what string) Event {
+	return Normal(v1alpha1.EventAdopted, "%s had no owner, and is adopted", what)
 }
 
 // NextMoment returns the first of some moments that is yet to come, or zero.

@@ -20,7 +20,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/objects"
 )
 
-// Path is where the webhook is served.
+// Path begins the webhook's path, which ends in a secret.
 const Path = "/evictions"
 
 // Guard is the admission webhook. It reads only the API server itself and remembers nothing,
@@ -104,7 +104,7 @@ func (g Guard) observe(ctx context.Context, pod *corev1.Pod, p *kube.PolyPod) (o
 		if err != nil {
 			return o, err
 		}
-		if set != nil && set.DeletionTimestamp == nil {
+		if set != nil && set.DeletionTimestamp == nil && metav1.IsControlledBy(p, set) {
 			o.set = &set.PolyPodSet
 			if o.replicas, err = g.Sets.Replicas(ctx, key); err != nil {
 				return o, err

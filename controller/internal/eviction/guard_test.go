@@ -63,6 +63,7 @@ func (c *cluster) protect(label string, allowed int32) {
 // inSet makes the PolyPod a replica, whose eviction was asked for some time ago, unless that is 0.
 func (c *cluster) inSet(state v1alpha1.ReplicaState, ago time.Duration) {
 	c.set, c.polypod.Spec.Replica = &kube.PolyPodSet{}, &v1alpha1.Replica{Set: "set", State: state}
+	c.polypod.OwnerReferences = []metav1.OwnerReference{objects.SetOwnerReference(&c.set.PolyPodSet)}
 	if ago > 0 {
 		c.polypod.Annotations = map[string]string{v1alpha1.AnnotationEvicted: objects.Evicted(&c.polypod.PolyPod, time.Now().Add(-ago))}
 	}
@@ -125,6 +126,7 @@ func TestAnswers(t *testing.T) {
 		"a Pod that is stopping":     {setup{serving(0), func(c *cluster) { c.pods["blue"].DeletionTimestamp = new(metav1.Now()) }}, "blue", "", "", ""},
 		"a Pod of an earlier anchor": {setup{serving(0), func(c *cluster) { c.polypod.Status.Anchor = "next" }}, "blue", "", "", ""},
 		"a replica that has gone":    {setup{serving(0), func(c *cluster) { c.polypod = nil }}, "blue", "", "", ""},
+		"a copy of a replica":        {setup{serving(0), func(c *cluster) { c.polypod.OwnerReferences = nil }}, "blue", "", "", ""},
 		"a fault":                    {setup{serving(0), func(c *cluster) { c.readErr = errors.New("timeout") }}, "blue", "", "", ""},
 
 		"a member after the hold":           {setup{serving(expired), protected(v1alpha1.LabelVersion, 0)}, "blue", "", "", ""},

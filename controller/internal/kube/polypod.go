@@ -114,7 +114,9 @@ func Trim(object any) (any, error) {
 		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates, Affinity: pod.Spec.Affinity}
 	}
 	if service, ok := object.(*corev1.Service); ok && objects.IsUsers(service) {
-		maps.DeleteFunc(service.Annotations, func(key, _ string) bool { return key != v1alpha1.AnnotationAllVersions })
+		maps.DeleteFunc(service.Annotations, func(key, _ string) bool {
+			return key != v1alpha1.AnnotationAllVersions && key != v1alpha1.AnnotationSteered
+		})
 		service.Spec, service.Status = corev1.ServiceSpec{Selector: service.Spec.Selector}, corev1.ServiceStatus{}
 	}
 	if node, ok := object.(*corev1.Node); ok {

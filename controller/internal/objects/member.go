@@ -40,7 +40,7 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string, around Surr
 		})),
 		Spec: template.Spec,
 	}
-	pod.GenerateName = p.Name + "-" + v.Name + "-"
+	pod.GenerateName = memberPrefix(p.Name, v.Name)
 	main := &pod.Spec.Containers[template.MainIndex()]
 	if err := requirePlugin(pod.Annotations, main.Name); err != nil {
 		return nil, templateError(v, err)

@@ -7,9 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -52,27 +50,6 @@ func ensure[T any](field **T) *T {
 		*field = new(T)
 	}
 	return *field
-}
-
-func nodeAffinity(affinity **corev1.Affinity) *corev1.NodeAffinity {
-	return ensure(&ensure(affinity).NodeAffinity)
-}
-
-// require adds to what a Pod requires of its node: that it meets any one of some terms.
-func require(affinity **corev1.Affinity, anyOf ...corev1.NodeSelectorTerm) {
-	required := ensure(&nodeAffinity(affinity).RequiredDuringSchedulingIgnoredDuringExecution)
-	earlier := required.NodeSelectorTerms
-	if len(earlier) == 0 {
-		earlier = make([]corev1.NodeSelectorTerm, 1)
-	}
-	required.NodeSelectorTerms = nil
-	for _, term := range earlier {
-		for _, more := range anyOf {
-			required.NodeSelectorTerms = append(required.NodeSelectorTerms, corev1.NodeSelectorTerm{
-				MatchExpressions: slices.Concat(term.MatchExpressions, more.MatchExpressions), MatchFields: slices.Concat(term.MatchFields, more.MatchFields),
-			})
-		}
-	}
 }
 
 // merge returns a new map, in which ours wins.

@@ -45,9 +45,15 @@ func setMetadata(set *v1alpha1.PolyPodSet, name string, labels map[string]string
 	}
 }
 
-// Replica returns one of a set's PolyPods. Its name ends in five characters of id.
+// Replica returns one of a set's PolyPods. Its name ends in the first characters of id.
 func Replica(set *v1alpha1.PolyPodSet, id string, spec v1alpha1.Spec) *v1alpha1.PolyPod {
-	return &v1alpha1.PolyPod{ObjectMeta: setMetadata(set, joined(set.Name, id[:5], maxPrefix), nil), Spec: spec}
+	return &v1alpha1.PolyPod{ObjectMeta: setMetadata(set, joined(set.Name, id[:suffixLength], maxPrefix), nil), Spec: spec}
+}
+
+// IsReplicaName reports whether Replica could have given a name.
+func IsReplicaName(set, name string) bool {
+	suffix := suffixOf(name)
+	return suffix != "" && name == joined(set, suffix, maxPrefix)
 }
 
 // ReplicaAnchor returns the constraints of a set's anchors, which include those of some

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 )
 
 // A set steers the Services of spec.handover.services. They stay their users' own: it adds
-// labels and keys of the selector, and takes them away again.
+// labels, an annotation and keys of the selector, and takes them away again.
 
 var (
 	steeringKeys   = []string{v1alpha1.LabelSet, v1alpha1.LabelVersion, v1alpha1.LabelServing}
@@ -24,14 +25,20 @@ func IsUsers(service client.Object) bool {
 	return !isLabelled || service.GetLabels()[v1alpha1.LabelSteered] == "true"
 }
 
-// IsSteered reports whether a Service is a user's, whose selector some set keeps.
+// IsSteered reports whether a Service has the label of a user's whose selector some set keeps.
 func IsSteered(service *corev1.Service) bool { return service.Labels[v1alpha1.LabelSteered] == "true" }
+
+// IsMarkedByName reports whether a set has itself steered a Service, which is then no mere copy of one.
+func IsMarkedByName(service *corev1.Service) bool {
+	return service.Annotations[v1alpha1.AnnotationSteered] == service.Name
+}
 
 // Steered returns a copy of a Service that leads to a revision alone. It has the labels of
 // the set's own Services, so that its EndpointSlices show when they have followed.
 func Steered(service *corev1.Service, set *v1alpha1.PolyPodSet, revision string) *corev1.Service {
 	service = service.DeepCopy()
 	service.Labels = trafficMetadata(set, service.Name, merge(service.Labels, map[string]string{v1alpha1.LabelVersion: revision, v1alpha1.LabelSteered: "true"})).Labels
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, v1alpha1.AnnotationSteered, service.Name)
 	service.Spec.Selector = merge(service.Spec.Selector, revisionSelector(set, revision))
 	return service
 }
@@ -39,6 +46,7 @@ func Steered(service *corev1.Service, set *v1alpha1.PolyPodSet, revision string)
 // Unsteered returns a copy of a Service as its user wrote it.
 func Unsteered(service *corev1.Service) *corev1.Service {
 	service = service.DeepCopy()
+	delete(service.Annotations, v1alpha1.AnnotationSteered)
 	maps.DeleteFunc(service.Labels, func(key, _ string) bool { return slices.Contains(steeringLabels, key) })
 	maps.DeleteFunc(service.Spec.Selector, func(key, _ string) bool { return slices.Contains(steeringKeys, key) })
 	return service

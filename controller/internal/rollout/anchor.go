@@ -23,6 +23,9 @@ import (
 // emptyAnchorWait is how long an anchor whose members have gone is given to exit.
 const emptyAnchorWait = 10 * time.Second
 
+// otherBudget takes the place of the hash of an adopted anchor that holds another budget.
+const otherBudget = "other-budget"
+
 // lostAt returns when a Pod that is being deleted shows that no kubelet answers.
 func lostAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(10 * time.Second) }
 
@@ -76,7 +79,7 @@ func (v *view) syncObjects() (decision.Changes, []decision.Event) {
 	switch {
 	case !v.placement.isAnchored():
 		return changes.And(v.rebuild()), nil
-	case v.isOutdatedAnchor(anchor):
+	case v.isOutdatedAnchor(anchor), hashOf(anchor) == otherBudget:
 		return changes.And(decision.Deleting(anchor)), nil
 	case v.hasTried() && v.misfit() != nil:
 		warning := decision.Warning(v1alpha1.EventMemberCannotRun, "%s cannot start on %s, so the anchor moves: %v", versionOf(v.misfit()), v.placement.Node, notReady(v.misfit()))
@@ -91,28 +94,31 @@ func (v *view) syncObjects() (decision.Changes, []decision.Event) {
 	return changes.And(v.syncMembers()), nil
 }
 
-// adoptOrphans takes ownership of what an earlier PolyPod of this name left. An
-// anchor for another budget cannot be resized, so it is deleted instead.
+// adoptOrphans takes ownership of what an earlier PolyPod of this name left. An anchor for
+// another budget cannot be resized, so its adoption also marks it to be replaced.
 func (v *view) adoptOrphans() (changes decision.Changes) {
-	adopt := func(orphan client.Object) {
+	adopt := func(what string, orphan, adopted client.Object) {
 		if isOrphan(orphan) && orphan.GetDeletionTimestamp() == nil {
-			adopted := orphan.DeepCopyObject().(client.Object)
 			adopted.SetOwnerReferences(append(adopted.GetOwnerReferences(), objects.OwnerReference(v.PolyPod)))
-			changes.Update = append(changes.Update, decision.Update{Before: orphan, After: adopted})
+			name := what + orphan.GetName()
+			changes.Update = append(changes.Update, decision.Update{Name: name, Before: orphan, After: adopted, Event: decision.Adopted(name)})
 		}
 	}
 	hasOurSize := func(c corev1.Container) bool {
 		return semantic.Equal(c.Resources.Limits, plan.AnchorSize(v.placement.Budget))
 	}
 	for _, pod := range v.ownPods() {
-		if isOrphan(pod) && objects.IsAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
-			changes = changes.And(decision.Deleting(pod))
-		} else {
-			adopt(pod)
+		if !isOrphan(pod) {
+			continue
 		}
+		adopted := pod.DeepCopy()
+		if objects.IsAnchor(pod) && !slices.ContainsFunc(pod.Spec.Containers, hasOurSize) {
+			adopted.Annotations[objects.AnnotationHash] = otherBudget
+		}
+		adopt("the Pod ", pod, adopted)
 	}
 	for _, service := range v.ownServices() {
-		adopt(service)
+		adopt("the Service ", service, service.DeepCopy())
 	}
 	return changes
 }
@@ -167,12 +173,12 @@ func (v *view) rebuild() decision.Changes {
 // admitted. After that, and in a replica, a version that is rejected must not keep
 // the others down.
 func (v *view) anchorBatch() decision.Batch {
-	batch, name := decision.Batch{Name: "anchor"}, v.PolyPod.Name+"-anchor-"+v.NewID[:5]
+	batch, name := decision.Batch{Name: "anchor"}, objects.AnchorName(v.PolyPod.Name, v.NewID)
 	if old := v.placement.Anchor; old != nil { // a quota counts it until it has gone
 		batch = decision.Batch{Name: "anchor beside " + old.Name, MayBeRejected: true}
 	}
 	// The garbage collector will take the Services of a deleted PolyPod of this name.
-	if slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return hashOf(s) != "" && !v.owns(s) }) {
+	if slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return hashOf(s) != "" && !isOrphan(s) && !v.controls(s) }) {
 		batch = decision.Batch{Name: "anchor beside a deleted PolyPod", MayBeRejected: true}
 	}
 	var members []*corev1.Pod

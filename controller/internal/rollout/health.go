@@ -48,6 +48,8 @@ func (v *view) checkAvailable(version string) error {
 	switch oldest, newest := pods[0], pods[len(pods)-1]; {
 	case objects.IsTerminating(oldest):
 		return fmt.Errorf("the Pod %s is stopping", oldest.Name)
+	case objects.Gated(newest) && v.placement.checkHooks() != nil:
+		return fmt.Errorf("the Pod %s has yet to start: %w", newest.Name, v.placement.checkHooks())
 	case !objects.IsReady(newest) && !objects.IsTerminating(newest):
 		return notReady(newest)
 	case v.placement.isReplacing(version), !v.hasAcceptedTemplate(oldest):

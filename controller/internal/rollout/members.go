@@ -86,7 +86,7 @@ func (v *view) syncVersion(version *v1alpha1.Version, surge bool) (changes decis
 		switch {
 		case !v.hasAcceptedTemplate(pod), misplaced, objects.IsTerminal(pod) && v.mayReplace(pod), v.mayPlaceAgain(pod):
 			changes = changes.And(decision.Deleting(pod))
-		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.version(version.Name) != nil:
+		case objects.Gated(pod) && v.placement.holdsBudget() && v.placement.checkHooks() == nil && v.placement.version(version.Name) != nil:
 			ungated := pod.DeepCopy()
 			objects.Ungate(ungated, v.placement.Anchor)
 			changes.Update = append(changes.Update, decision.Update{Before: pod, After: ungated})

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // Placement is a PolyPod on one node: an anchor that holds the budget, the
@@ -54,19 +56,29 @@ func newPlacement(o *Observed, status v1alpha1.Status) Placement {
 	return p
 }
 
-// isOrphan reports whether an object was made for a PolyPod of this name that
-// was then deleted without it.
+// isOrphan reports whether an object may have been made for a PolyPod of this name that was then
+// deleted without it. It may also be somebody's copy, so it is adopted only under a wanted name.
 func isOrphan(object client.Object) bool {
 	return metav1.GetControllerOf(object) == nil && hashOf(object) != ""
 }
 
-func (o *Observed) owns(object client.Object) bool {
-	return metav1.IsControlledBy(object, o.PolyPod) || isOrphan(object)
+func (o *Observed) controls(object client.Object) bool {
+	return metav1.IsControlledBy(object, o.PolyPod)
+}
+
+func (o *Observed) ownsPod(pod *corev1.Pod) bool {
+	return objects.AnchorOf(pod) != "" && (o.controls(pod) || isOrphan(pod) && objects.HasOwnName(pod))
+}
+
+func (o *Observed) ownsService(service *corev1.Service) bool {
+	accepted, version := o.PolyPod.Status.Accepted, versionOf(service)
+	isWanted := accepted != nil && plan.Version(accepted.Versions, version) != nil
+	return service.Name == o.PolyPod.Name+"-"+version && (o.controls(service) || isOrphan(service) && isWanted)
 }
 
 // ownPods returns the Pods of this and of earlier placements, oldest first.
 func (o *Observed) ownPods() []*corev1.Pod {
-	pods := slices.DeleteFunc(slices.Clone(o.Pods), func(pod *corev1.Pod) bool { return !o.owns(pod) || objects.AnchorOf(pod) == "" })
+	pods := slices.DeleteFunc(slices.Clone(o.Pods), func(pod *corev1.Pod) bool { return !o.ownsPod(pod) })
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
@@ -75,9 +87,7 @@ func (o *Observed) ownPods() []*corev1.Pod {
 
 // ownServices returns the Services, by name.
 func (o *Observed) ownServices() []*corev1.Service {
-	services := slices.DeleteFunc(slices.Clone(o.Services), func(s *corev1.Service) bool {
-		return !o.owns(s) || s.Name != o.PolyPod.Name+"-"+versionOf(s)
-	})
+	services := slices.DeleteFunc(slices.Clone(o.Services), func(s *corev1.Service) bool { return !o.ownsService(s) })
 	slices.SortFunc(services, func(a, b *corev1.Service) int { return cmp.Compare(a.Name, b.Name) })
 	return services
 }
@@ -102,6 +112,14 @@ func (p Placement) isAnchored() bool {
 func (p Placement) holdsBudget() bool {
 	return p.Report != nil && meta.IsStatusConditionTrue(p.Report.Conditions, v1alpha1.ConditionAnchored) &&
 		strings.Contains(strings.ReplaceAll(p.Report.Cgroup, "_", "-"), string(p.Anchor.UID))
+}
+
+// checkHooks fails while the agent asks new members to wait until it can place them.
+func (p Placement) checkHooks() error {
+	if p.Report == nil || !meta.IsStatusConditionTrue(p.Report.Conditions, v1alpha1.ConditionAwaitingNRI) {
+		return nil
+	}
+	return errors.New(meta.FindStatusCondition(p.Report.Conditions, v1alpha1.ConditionAwaitingNRI).Message)
 }
 
 // allMembers returns the members of all versions.

@@ -170,7 +170,9 @@ func (v *view) replicaVersion(name string) v1alpha1.ReplicaVersion {
 			version.Problem = fmt.Sprintf("the Pod %s is being restarted, as it has kept its memory", pod.Name)
 		}
 		if objects.IsServing(pod) && objects.IsReady(pod) {
-			version.Serving, version.Reachable = true, version.Reachable || v.checkReachable(pod) == nil
+			_, isEndpoint := v.EndpointsSince[pod.UID]
+			version.Serving, version.Listed = true, version.Listed || isEndpoint
+			version.Reachable = version.Reachable || v.checkReachable(pod) == nil
 		}
 	}
 	return version

@@ -107,6 +107,14 @@ func unplacedFor(d time.Duration) func(*scene) {
 	}
 }
 
+// orphanNamed gives green's Pod a name, and no owner.
+func orphanNamed(name string) func(*scene) {
+	return func(s *scene) {
+		pod := s.pod("green")
+		pod.Name, pod.OwnerReferences = name, nil
+	}
+}
+
 func annotated(key string) func(*scene) {
 	return func(s *scene) { s.PolyPod.Annotations[key] = "step" }
 }
@@ -236,9 +244,14 @@ func TestChanges(t *testing.T) {
 			s.Pods, s.Failures = s.Pods[:2], decision.Failures{"version green": {RetryAt: noon.Add(time.Second)}}
 		}, ""},
 		"a Pod is of an earlier anchor": {func(s *scene) { s.pod("green").Annotations[objects.AnnotationAnchor] = "earlier" }, "delete green, create version green"},
-		"a Pod is an orphan":            {func(s *scene) { s.pod("green").OwnerReferences = nil }, "update green"},
-		"a Pod is someone else's":       {func(s *scene) { s.pod("green").OwnerReferences[0].UID = "other" }, "create version green"},
-		"a Pod is on another node":      {func(s *scene) { s.pod("green").Spec.NodeName = "node2" }, "delete green"},
+		"a Pod is an orphan":            {orphanNamed("shop-green-x7k2m"), "update shop-green-x7k2m"},
+		"a Pod is somebody's copy":      {orphanNamed("shop-green-debug"), "create version green"},
+		"a new Pod waits for the agent's hooks": {func(s *scene) {
+			s.pod("green").Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "polypod.io/anchor"}}
+			meta.SetStatusCondition(&s.PolyPod.Status.Report.Conditions, metav1.Condition{Type: v1alpha1.ConditionAwaitingNRI, Status: metav1.ConditionTrue})
+		}, ""},
+		"a Pod is someone else's":  {func(s *scene) { s.pod("green").OwnerReferences[0].UID = "other" }, "create version green"},
+		"a Pod is on another node": {func(s *scene) { s.pod("green").Spec.NodeName = "node2" }, "delete green"},
 		"a Pod waits for another node": {func(s *scene) {
 			s.pod("green").Spec.NodeName = ""
 			objects.Ungate(s.pod("green"), &corev1.Pod{Spec: corev1.PodSpec{NodeName: "gone"}})

@@ -42,13 +42,16 @@ func (v *view) checkPrometheus() error {
 	return errors.New("spec.checks.metrics needs a Prometheus; have PolyPod's chart installed with the value prometheus.url, or remove the metrics")
 }
 
-// queries returns those of the metrics, about a revision.
+// queries returns those of the metrics, about a revision, as they are to be sent.
 func (v *view) queries(revision v1alpha1.RevisionStatus) (queries []string, _ error) {
 	variables := prometheus.Variables{
 		Namespace: v.Set.Namespace, Set: v.Set.Name, Revision: revision.Name, Service: revision.Service, WindowSeconds: v.checks().Seconds,
 	}
 	for _, metric := range v.checks().Metrics {
 		query, err := variables.Expand(metric.Query)
+		if err == nil {
+			query, err = v.MetricsScope.Confine(query, v.Set.Namespace)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the query of the metric %s: %w", metric.Name, err)
 		}

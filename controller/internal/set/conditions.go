@@ -189,7 +189,7 @@ func (v *view) trafficProblem(wanted decision.Changes) decision.Cause {
 			return decision.Because(v1alpha1.ReasonPending, batch.Name+" has yet to be created")
 		}
 	}
-	return decision.IfError(v1alpha1.ReasonPending, v.checkTakeover())
+	return decision.IfError(v1alpha1.ReasonPending, cmp.Or(v.checkTakeover(), v.checkWithheld()))
 }
 
 func (v *view) trafficReason() string {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -19,7 +21,7 @@ import (
 // observations it needs only Services, References and Now. earlier is the set as its replicas
 // are placed, or nil.
 func Forecast(o Observed, earlier *v1alpha1.PolyPodSet) (f decision.Forecast, _ v1alpha1.SetStatus) {
-	o.Set, o.Replicas = o.Set.DeepCopy(), nil
+	o.Set, o.Replicas, o.MetricsScope.IsUnknown = o.Set.DeepCopy(), nil, true
 	if o.Set.Spec.Paused {
 		f.Notes = append(f.Notes, decision.MessagePaused)
 	}
@@ -69,8 +71,9 @@ func (v *view) withHealthyReplica(status v1alpha1.SetStatus) *view {
 		return v.with(status)
 	}
 	p := &v1alpha1.PolyPod{
-		Spec:   v1alpha1.Spec{Budget: status.Budget, Replica: &v1alpha1.Replica{State: v1alpha1.ReplicaServing}},
-		Status: v1alpha1.Status{Replica: &v1alpha1.ReplicaStatus{}},
+		ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{objects.SetOwnerReference(v.Set)}},
+		Spec:       v1alpha1.Spec{Budget: status.Budget, Replica: &v1alpha1.Replica{State: v1alpha1.ReplicaServing}},
+		Status:     v1alpha1.Status{Replica: &v1alpha1.ReplicaStatus{}},
 	}
 	for _, revision := range status.Revisions {
 		p.Status.Replica.Versions = append(p.Status.Replica.Versions, v1alpha1.ReplicaVersion{Name: revision.Name, Serving: true})

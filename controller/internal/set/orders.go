@@ -88,8 +88,8 @@ func (v *view) state() plan.SetState {
 
 // checkSpec finds what the planner does not look at.
 func (v *view) checkSpec() error {
-	_, queryErr := v.queries(v1alpha1.RevisionStatus{})
-	if err := errors.Join(errors.Join(v.templateErrs...), v.tenants.err, queryErr, v.checkSelectors()); err != nil {
+	_, queryErr := v.queries(v1alpha1.RevisionStatus{Name: "revision", Service: objects.RevisionServiceName(v.Set.Name, "revision")})
+	if err := errors.Join(errors.Join(v.templateErrs...), v.tenants.err, queryErr, v.checkSelectors(), v.checkLimits()); err != nil {
 		return err
 	}
 	return v.checkHandover()

@@ -31,7 +31,7 @@ type replica struct {
 // ownReplicas returns the replicas, oldest first.
 func (v *view) ownReplicas() (replicas []replica) {
 	for _, p := range v.Replicas {
-		if !v.owns(p) || p.DeletionTimestamp != nil {
+		if !v.ownsReplica(p) || p.DeletionTimestamp != nil {
 			continue
 		}
 		r := replica{PolyPod: p, wanted: p.Spec}

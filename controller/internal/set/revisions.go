@@ -79,6 +79,11 @@ func (v *view) isServed(revision string) bool {
 	return slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision).Serving })
 }
 
+// hasEndpoint reports whether a revision's Service leads to some replica.
+func (v *view) hasEndpoint(revision string) bool {
+	return slices.ContainsFunc(v.serving(), func(r replica) bool { return r.revision(revision).Listed || r.revision(revision).Reachable })
+}
+
 // withRevisions returns the status with some revisions accepted, at some counts.
 func (v *view) withRevisions(accepted *v1alpha1.Accepted, counts convert.Counts, tenants plan.Roster) v1alpha1.SetStatus {
 	status, latest := v.status, int64(0)

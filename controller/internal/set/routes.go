@@ -32,17 +32,6 @@ func keyOf(route objects.Route) routeKey {
 	return routeKey{route.Kind(), name, tenant}
 }
 
-// ownRoutes goes by their names, as they may have lost their labels.
-func (v *view) ownRoutes() map[routeKey]objects.Route {
-	routes := map[routeKey]objects.Route{}
-	for _, route := range v.Routes {
-		if v.owns(route.Object()) {
-			routes[keyOf(route)] = route
-		}
-	}
-	return routes
-}
-
 func (v *view) routeKind() v1alpha1.RouteKind {
 	return cmp.Or(v.status.Handover.Route.Kind, v1alpha1.HTTPRoute)
 }
@@ -51,14 +40,14 @@ func (v *view) routeKind() v1alpha1.RouteKind {
 // of the unnamed users.
 func (v *view) route(tenant string) (route objects.Route, exists bool) {
 	if v.status.Handover.Route != nil {
-		route, exists = v.routes[routeKey{v.routeKind(), objects.RouteName(v.Set, v.status.Handover.Route), tenant}]
+		route, exists = v.routes()[routeKey{v.routeKind(), objects.RouteName(v.Set, v.status.Handover.Route), tenant}]
 	}
 	return route, exists
 }
 
 // hasRoutes reports whether any of the handover's kind exists.
 func (v *view) hasRoutes() bool {
-	for key := range v.routes {
+	for key := range v.routes() {
 		if _, exists := v.route(key.tenant); exists {
 			return true
 		}
@@ -118,7 +107,7 @@ func (v *view) match(tenant string) (_ objects.Match, isKnown bool) {
 		return have.Match(tenant), true
 	}
 	for _, have := range v.Routes { // of another kind or name
-		if keyOf(have).tenant == tenant && v.owns(have.Object()) {
+		if keyOf(have).tenant == tenant && v.controls(have.Object()) {
 			return have.Match(tenant), true
 		}
 	}
@@ -150,6 +139,36 @@ func (v *view) isMoving(tenant string) bool {
 	return order != nil && order.From != "" && order.Tenants[tenant] > 0
 }
 
+// isWithheld reports whether a route is not to be made yet. With nothing to serve it, it would
+// answer 503 for host names that another workload may be serving.
+func (v *view) isWithheld(want wantedRoute) bool {
+	if want.exists {
+		return false
+	}
+	isServed := false
+	for _, revision := range v.status.Revisions {
+		hasWeight := func(b objects.Backend) bool { return b.Service == revision.Service && b.Weight > 0 }
+		isDown := revision.HasRun && !v.isServed(revision.Name)
+		switch {
+		case !slices.ContainsFunc(want.Backends(), hasWeight):
+			// It gets no request.
+		case v.hasEndpoint(revision.Name):
+			isServed = true
+		case !isDown: // it is still starting; one that is down must not keep the route from the others
+			return true
+		}
+	}
+	return !isServed
+}
+
+// checkWithheld fails while a set that is to have replicas withholds a route.
+func (v *view) checkWithheld() error {
+	if i := slices.IndexFunc(v.wantedRoutes(), v.isWithheld); i >= 0 && v.desiredReplicas() > 0 {
+		return fmt.Errorf("%s is made once a replica serves it", v.wantedRoutes()[i])
+	}
+	return nil
+}
+
 func (v *view) syncRoutes() (changes decision.Changes) {
 	if v.checkGatewayAPI() != nil || !v.mayTakeOver() {
 		return changes
@@ -158,6 +177,9 @@ func (v *view) syncRoutes() (changes decision.Changes) {
 		var change decision.Changes
 		switch {
 		case slices.ContainsFunc(want.Backends(), func(b objects.Backend) bool { return v.service(b.Service) == nil }):
+			// Its Services come first.
+		case v.isWithheld(want):
+			// It waits for a replica.
 		case want.exists:
 			change = v.updating(want.String(), want.have.Object(), want.have.WithSpecOf(want.Route).Object(), want.Object().GetLabels())
 		default:
@@ -172,7 +194,8 @@ func (v *view) syncRoutes() (changes decision.Changes) {
 
 // unwantedRoutes returns the set's that the status does not call for, by name.
 func (v *view) unwantedRoutes() []objects.Route {
-	routes := maps.Clone(v.routes)
+	routes := maps.Clone(v.routes())
+	maps.DeleteFunc(routes, func(_ routeKey, route objects.Route) bool { return !v.controls(route.Object()) })
 	for _, want := range v.wantedRoutes() {
 		delete(routes, keyOf(want.Route))
 	}
@@ -188,7 +211,8 @@ func (v *view) checkGatewayAPI() error {
 }
 
 // checkRoutes fails unless every route is written and accepted. It passes over a tenant who
-// has left the spec, since to remove one must mend a route that no gateway will take.
+// has left the spec, since to remove one must mend a route that no gateway will take, and over a route
+// that is withheld, which must not hold up the release that gives it something to serve it.
 func (v *view) checkRoutes() error {
 	if order := v.status.Order; order != nil && v.status.Handover.Route != nil {
 		for _, tenant := range slices.Sorted(maps.Keys(order.Tenants)) {
@@ -198,7 +222,8 @@ func (v *view) checkRoutes() error {
 		}
 	}
 	for _, want := range v.wantedRoutes() {
-		if want.tenant != "" && v.tenants.byName[want.tenant] == nil && !v.isMoving(want.tenant) {
+		hasLeft := want.tenant != "" && v.tenants.byName[want.tenant] == nil && !v.isMoving(want.tenant)
+		if hasLeft || v.isWithheld(want) {
 			continue
 		}
 		if err := v.checkRoute(want); err != nil {

@@ -26,6 +26,10 @@ func (v *view) syncReplicas() (changes decision.Changes) {
 	startsAfresh := v.hasFalseStart()
 	dismissals := v.dismissals(startsAfresh)
 	for _, r := range v.replicas {
+		if !v.controls(r) {
+			changes = changes.And(v.adopting("replica "+r.Name, r.PolyPod))
+			continue
+		}
 		if at := v.deleteAt(r); !at.IsZero() && v.reached(at) {
 			changes = changes.And(decision.Deleting(r.PolyPod))
 			continue
@@ -49,11 +53,8 @@ func (v *view) syncReplicas() (changes decision.Changes) {
 		case len(dismissals) == 0 && v.beginsRestart(r):
 			own.Restart, event = v.restartOf(r)
 		}
-		update := v.updating("replica "+r.Name, r.PolyPod, after, map[string]string{v1alpha1.LabelSet: v.Set.Name})
-		for i := range update.Update {
-			update.Update[i].Event = event
-		}
-		changes = changes.And(update)
+		labels := map[string]string{v1alpha1.LabelSet: v.Set.Name}
+		changes = changes.And(v.updating("replica "+r.Name, r.PolyPod, after, labels).Telling(event))
 	}
 	if len(dismissals) == 0 && !startsAfresh {
 		changes.Create = v.newReplica()
@@ -66,6 +67,8 @@ func (v *view) newReplica() []decision.Batch {
 	present, desired := v.present(), v.desiredReplicas()
 	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining}
 	switch {
+	case len(present) < desired && len(present) >= v.mostReplicas(): // the conditions tell of it
+		return nil
 	case len(present) < desired:
 	case len(v.replicas)-count(v.replicas, v.isLost) > desired:
 		return nil

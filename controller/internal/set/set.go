@@ -12,9 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8slabels "k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
@@ -43,6 +40,8 @@ type Observed struct {
 	// Metrics are the latest readings, which there never are unless HasPrometheus.
 	Metrics       prometheus.Status
 	HasPrometheus bool
+	// MetricsScope is the series that the set's queries may read.
+	MetricsScope prometheus.Scope
 
 	// ObservingSince is when this controller first looked at the set.
 	ObservingSince, Now time.Time
@@ -50,7 +49,7 @@ type Observed struct {
 	NewID string
 }
 
-// Objects are those that were made for a set of this name, whoever owns them now.
+// Objects are those that have the labels of a set of this name, whoever made them.
 type Objects struct {
 	Replicas []*v1alpha1.PolyPod
 	// Services also has the users' own that it steers or lists.
@@ -100,9 +99,9 @@ type view struct {
 	templateErrs []error
 	anchor       func() v1alpha1.Anchor
 	tenants      tenants
-	routes       map[routeKey]objects.Route
 	replicas     []replica
-	// wantedRoutes and replicaRecord are rendered once, as they grow with the tenants.
+	// routes, wantedRoutes and replicaRecord are worked out once, as they grow with the tenants.
+	routes        func() map[routeKey]objects.Route
 	wantedRoutes  func() []wantedRoute
 	replicaRecord func() string
 	// replacements says why each replica needs a successor, if it does.
@@ -111,14 +110,14 @@ type view struct {
 
 func newView(o *Observed) *view {
 	v := &view{Observed: o, spec: &o.Set.Spec, desired: plan.Revisions(o.Set), tenants: readTenants(o.Set, o.Now)}
-	v.routes = v.ownRoutes()
 	v.templates, v.templateErrs = v.readTemplates()
 	return v.with(o.Set.Status)
 }
 
 // with returns a view of the same observations, with another status.
 func (v *view) with(status v1alpha1.SetStatus) *view {
-	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired, tenants: v.tenants, routes: v.routes}
+	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired, tenants: v.tenants}
+	next.routes = sync.OnceValue(next.ownRoutes)
 	next.templates, next.templateErrs, next.anchor = v.templates, v.templateErrs, sync.OnceValue(next.renderAnchor)
 	next.wantedRoutes, next.replicaRecord = sync.OnceValue(next.renderRoutes), sync.OnceValue(next.renderReplicaRecord)
 	next.replicas, next.replacements = next.ownReplicas(), sync.OnceValue(next.findReplacements)
@@ -157,31 +156,6 @@ func Decide(o Observed) Decision {
 
 // hasStarted reports whether the status has counts.
 func (v *view) hasStarted() bool { return v.status.Accepted != nil }
-
-// owns is also true of an orphan: an object whose set was deleted without it, or that
-// was restored from a backup.
-func (v *view) owns(object client.Object) bool {
-	_, isService := object.(*corev1.Service)
-	return metav1.IsControlledBy(object, v.Set) || metav1.GetControllerOfNoCopy(object) == nil && (!isService || !objects.IsUsers(object))
-}
-
-// updating returns the write that makes an object that the set owns as it should be,
-// if any. after is a copy of it, to which the owner and some labels are added.
-func (v *view) updating(name string, before, after client.Object, labels map[string]string) decision.Changes {
-	if metav1.GetControllerOfNoCopy(after) == nil {
-		after.SetOwnerReferences(append(after.GetOwnerReferences(), objects.SetOwnerReference(v.Set)))
-	}
-	after.SetLabels(k8slabels.Merge(after.GetLabels(), labels))
-	return changing(name, before, after)
-}
-
-// changing returns the write of an object, if that is a change.
-func changing(name string, before, after client.Object) decision.Changes {
-	if before.GetDeletionTimestamp() != nil || semantic.Equal(before, after) {
-		return decision.Changes{}
-	}
-	return decision.Changes{Update: []decision.Update{{Name: name, Before: before, After: after}}}
-}
 
 // reached reports whether a moment has come. Every moment that is asked about must be
 // among those of nextWakeUp.

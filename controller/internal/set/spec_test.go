@@ -42,6 +42,8 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		{one + `, tenants: [{name: t}], steps: [1, 2]` + head, v1alpha1.ReasonInvalidSpec, "spec.steps cannot say which tenants move"},
 		{one + `, tenants: [{name: t, window: {schedule: "0 2 * * 6", duration: 1h, timeZone: Mars}}]` + head, v1alpha1.ReasonInvalidSpec, `the tenant t: its window's timeZone "Mars"`},
 		{query + `"up{job='$job'}"}]}`, v1alpha1.ReasonInvalidSpec, "the query of the metric m: $job is unknown"},
+		{query + `"up{namespace='other'}"}]}`, v1alpha1.ReasonInvalidSpec, `the query of the metric m: it selects namespace="other"`},
+		{query + `"sum(up"}]}`, v1alpha1.ReasonInvalidSpec, "the query of the metric m: 1:7: parse error"},
 		{query + `up}]}`, v1alpha1.ReasonPrometheusMissing, "prometheus.url"},
 		{`versions: [{name: a, users: 20, ` + app + `}]`, v1alpha1.ReasonInfeasible, "with 3 users on a, or with spec.budget {cpu: 4201m, memory: 1024Mi}"},
 		{`versions: [{name: a, users: 20, ` + app + `}], handover: {manual: true}`, v1alpha1.ReasonInfeasible, "with 6 users on a, or with spec.budget {cpu: 2301m, memory: 1024Mi}"},

@@ -22,15 +22,28 @@ set:
     versions:
       - {name: a, users: 2, base: {cpu: 100m, memory: 16Mi}, perUser: {cpu: 100m, memory: 1Mi}, template: {spec: {containers: [{name: app, image: app}]}}}
 replicas:
-  - {metadata: {name: shop-1}, spec: {replica: {set: shop, state: Leaving}}}
-  - {metadata: {name: shop-2}, spec: {replica: {set: shop, state: Joining}}, status: {replica: {growing: waiting for the node}}}
+  - {metadata: {name: shop-n0001}, spec: {replica: {set: shop, state: Leaving}}}
+  - {metadata: {name: shop-n0002}, spec: {replica: {set: shop, state: Joining}}, status: {replica: {growing: waiting for the node}}}
 `), &o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	d := Decide(o)
 	ready := meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionReady)
-	if d.Status.Accepted != nil || !d.Changes.Empty() || !strings.Contains(ready.Message, "shop-1: it is being taken out of the Services") {
+	if d.Status.Accepted != nil || !d.Changes.Empty() || !strings.Contains(ready.Message, "shop-n0001: it is being taken out of the Services") {
 		t.Errorf("got %s %q and the revisions %v", ready.Reason, ready.Message, d.Status.Revisions)
+	}
+}
+
+// A set that is restored in mid-handover may have one replica, which is about to join and serves nothing yet.
+func TestNoUsersMoveBeforeAReplicaHasJoined(t *testing.T) {
+	joining := &v1alpha1.PolyPod{Spec: v1alpha1.Spec{Replica: &v1alpha1.Replica{State: v1alpha1.ReplicaJoining}}}
+	v := newView(&Observed{Set: &v1alpha1.PolyPodSet{}})
+	v.replicas = []replica{{PolyPod: joining, answer: &v1alpha1.ReplicaStatus{}}}
+	if err := v.whyJoining(v.replicas[0]); err != nil {
+		t.Fatalf("the replica is not about to join: %v", err)
+	}
+	if err := v.checkDestination("green"); err == nil || !strings.Contains(err.Error(), "about to join") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -29,8 +29,11 @@ func (v *view) listedService(name string) (*corev1.Service, error) {
 	return service, nil
 }
 
+// steers is false of a copy of a steered Service, unless that is listed too.
 func (v *view) steers(service *corev1.Service) bool {
-	return objects.IsSteered(service) && service.Labels[v1alpha1.LabelSet] == v.Set.Name
+	isMeant := objects.IsMarkedByName(service) || slices.Contains(v.status.Handover.Services, service.Name) ||
+		slices.Contains(v.spec.Handover.Services, service.Name)
+	return isMeant && objects.IsSteered(service) && service.Labels[v1alpha1.LabelSet] == v.Set.Name
 }
 
 // checkSelectors fails if a listed Service would lead to no Pod of some template.
@@ -64,7 +67,7 @@ func (v *view) mayTakeOver() bool {
 func (v *view) syncSteered() (changes decision.Changes) {
 	listed := v.status.Handover.Services
 	for _, service := range v.Services {
-		if v.steers(service) && !slices.Contains(listed, service.Name) {
+		if v.steers(service) && objects.IsMarkedByName(service) && !slices.Contains(listed, service.Name) {
 			changes = changes.And(changing("the Service "+service.Name, service, objects.Unsteered(service)))
 		}
 	}
@@ -111,7 +114,7 @@ func (v *view) checkTakeover() error {
 // Abandoned returns what lets go of the Services that a set steered before it was deleted.
 func Abandoned(services []*corev1.Service) (changes decision.Changes) {
 	for _, service := range services {
-		if objects.IsSteered(service) {
+		if objects.IsSteered(service) && objects.IsMarkedByName(service) {
 			changes = changes.And(changing("", service, objects.Unsteered(service)))
 		}
 	}

@@ -49,7 +49,7 @@ func (v *view) switchedServices() []string {
 
 // service returns the set's Service of a name, or nil.
 func (v *view) service(name string) *corev1.Service {
-	if i := slices.IndexFunc(v.Services, func(s *corev1.Service) bool { return s.Name == name && v.owns(s) }); i >= 0 {
+	if i := slices.IndexFunc(v.Services, func(s *corev1.Service) bool { return s.Name == name && v.ownsService(s) }); i >= 0 {
 		return v.Services[i]
 	}
 	return nil
@@ -89,7 +89,11 @@ func (v *view) syncService(want *corev1.Service) decision.Changes {
 	have, name := v.service(want.Name), "the Service "+want.Name
 	switch {
 	case have == nil:
-		return creating(name, want, slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return s.Name == want.Name && !objects.IsUsers(s) }))
+		return creating(name, want, slices.ContainsFunc(v.Services, func(s *corev1.Service) bool {
+			return s.Name == want.Name && !objects.IsUsers(s)
+		}))
+	case !v.controls(have):
+		return v.adopting(name, have)
 	case objects.IsHeadless(have) != objects.IsHeadless(want):
 		return decision.Deleting(have)
 	}
@@ -111,13 +115,13 @@ func (v *view) deleteUnwanted(wanted []string) (changes decision.Changes) {
 	for _, route := range v.unwantedRoutes() {
 		changes.Delete = append(changes.Delete, decision.Deleting(route.Object()).Delete...)
 	}
-	for _, route := range v.routes {
+	for _, route := range v.routes() {
 		for _, backend := range route.Backends() {
 			wanted = append(wanted, backend.Service)
 		}
 	}
 	for _, service := range v.Services {
-		if v.owns(service) && !slices.Contains(wanted, service.Name) {
+		if v.controls(service) && !slices.Contains(wanted, service.Name) {
 			changes = changes.And(decision.Deleting(service))
 		}
 	}
@@ -156,7 +160,7 @@ func (v *view) checkSwitched(name string) (err error) {
 // checkEntrance fails unless requests have a way in, at whatever weights.
 func (v *view) checkEntrance() error {
 	exists := func(name string) bool {
-		return slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return s.Name == name && (v.owns(s) || v.steers(s)) })
+		return slices.ContainsFunc(v.Services, func(s *corev1.Service) bool { return s.Name == name && (v.ownsService(s) || v.steers(s)) })
 	}
 	if names := v.switchedServices(); v.hasOneService() && !slices.ContainsFunc(names, exists) {
 		return v.checkSwitched(names[0])

@@ -89,7 +89,7 @@ func (a *apiServer) stamp(object client.Object) {
 	}
 	if object.GetName() == "" {
 		a.names++
-		object.SetName(fmt.Sprintf("%s%03d", object.GetGenerateName(), a.names))
+		object.SetName(fmt.Sprintf("%s%05d", object.GetGenerateName(), a.names))
 	}
 	if uses(object, a.nextID()) {
 		a.ids++
@@ -112,7 +112,7 @@ func uses(object client.Object, id string) bool {
 
 // nextID returns the same until that has been used, so that a story's ids do not
 // depend on how many reconciles it takes.
-func (a *apiServer) nextID() string { return fmt.Sprintf("id%03d", a.ids) }
+func (a *apiServer) nextID() string { return fmt.Sprintf("n%04d", a.ids) }
 
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
 

@@ -117,7 +117,8 @@ func TestTroubleOfTheNodeFailsNoCheck(t *testing.T) {
 		"KubeletRestarted": func(s story, pod *corev1.Pod) {
 			for _, member := range s.members(pod.Labels[v1alpha1.LabelName]) {
 				s.blink(member)
-				s.runFor(time.Second)
+				for s.act() { // the controller sees each loss by itself, and no time passes
+				}
 			}
 			s.harm() // of the node, and not of the destination
 		},

@@ -53,7 +53,7 @@ func hasImage(template *runtime.RawExtension, image string) bool {
 type monitor struct{ *process }
 
 func (m monitor) Query(_ context.Context, query string) (errorRate float64, _ error) {
-	w, name := m.w, strings.Split(query, `"`)[1]
+	w, name := m.w, strings.Split(query, `"`)[3] // after the namespace
 	revision := plan.Version(w.ledger.status.Accepted.Versions, name)
 	if w.trials.prometheusDown || revision == nil || w.chance(4*w.faultRate) {
 		w.tally["unknown metrics"]++

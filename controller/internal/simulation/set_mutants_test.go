@@ -214,6 +214,15 @@ var setMutants = map[string]mutant{
 			}
 		}
 	})},
+	"labels prove ownership": {breaks: "ownership", sets: setSeeing(func(o *set.Observed) {
+		o.Services = slices.Clone(o.Services)
+		for i, service := range o.Services {
+			if len(service.OwnerReferences) == 0 {
+				o.Services[i] = service.DeepCopy()
+				o.Services[i].OwnerReferences = append(o.Services[i].OwnerReferences, objects.SetOwnerReference(o.Set))
+			}
+		}
+	})},
 	"it never restarts": {breaks: "recovery", sets: setSeeing(func(o *set.Observed) { o.Set.Spec.WhenMemoryIsKept = v1alpha1.WhenMemoryIsKeptWait })},
 	"it does not spread": {breaks: "recovery", sets: setSeeing(func(o *set.Observed) {
 		for _, node := range o.Nodes {

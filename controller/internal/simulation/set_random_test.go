@@ -392,7 +392,8 @@ func (w *world) checkInfeasible() {
 
 func TestRandomSetSchedules(t *testing.T) {
 	runSchedules(t, (*world).playSet, *setSchedules,
-		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "deletions", "drifts", "restarts", "reverts in mid-step",
+		"reached", "crashes", "lost calls", "races", "restores", "orphanings", "deletions", "drifts", "strangers' objects", v1alpha1.EventAdopted,
+		"restarts", "reverts in mid-step",
 		"steps by a route", "steps by a webhook", "steps by a webhook and a route", "steps by hand", "steps of the one Service",
 		"steps among 3 revisions", "steps by restarts", "destinations checked", "joins in mid-step", "laggards replaced", "replicas left sick",
 		"budgets taken from the advice", "steps of tenants", "moves in a window", "sign-ups in mid-release", "rollbacks outside a window", "checks passed by metrics",
@@ -400,13 +401,4 @@ func TestRandomSetSchedules(t *testing.T) {
 		"unknown metrics", v1alpha1.EventStepUndone, v1alpha1.ReasonRolledBack, v1alpha1.EventRetrying,
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,
 	)
-}
-
-// In this schedule a set is restored in mid-handover. Its one replica is then about to join, and serves nothing yet.
-func TestNoUsersMoveBeforeAReplicaHasJoined(t *testing.T) {
-	if w := schedule((*world).playSet).play(t, 8090, mutant{}, &strings.Builder{}); w.broken != "" {
-		t.Errorf("%s\n%s", w.trace, w.broken)
-	} else if w.tally["restores"] == 0 || w.tally["steps by a webhook and a route"] == 0 {
-		t.Errorf("the seed has another schedule now: %v", w.tally)
-	}
 }

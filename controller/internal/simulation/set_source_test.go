@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -20,7 +21,7 @@ func (w *world) replicasAt(at cache, name string) (replicas []*v1alpha1.PolyPod)
 			replicas = append(replicas, &p.PolyPod)
 		}
 	}
-	return replicas
+	return append(replicas, strangersOf[*v1alpha1.PolyPod](w, v1alpha1.LabelSet, name)...)
 }
 
 // trafficAt returns a set's objects, apart from its replicas.
@@ -30,14 +31,15 @@ func (w *world) trafficAt(at cache, name string) (all set.Objects) {
 			all.Services = append(all.Services, service)
 		}
 	}
+	all.Services = append(all.Services, strangersOf[*corev1.Service](w, v1alpha1.LabelSet, name)...)
 	all.SwitchedTo = map[string][]string{}
 	for _, slice := range w.endpoints[at.endpoints] {
 		if slice.set == name && named(all.Services, slice.service) != nil {
 			all.SwitchedTo[slice.service] = []string{slice.version}
 		}
 	}
-	for _, object := range w.routes[at.routes] {
-		if route, _ := asRoute(object); object.GetLabels()[v1alpha1.LabelSet] == name {
+	for _, object := range slices.Concat(w.routes[at.routes], w.strangers) {
+		if route, isRoute := asRoute(object); isRoute && object.GetLabels()[v1alpha1.LabelSet] == name {
 			all.Routes = append(all.Routes, route)
 		}
 	}

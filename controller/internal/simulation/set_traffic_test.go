@@ -225,6 +225,12 @@ func (w *world) checkWrite(object client.Object) {
 		w.fail("route", "it lists %s, which does not exist", service)
 	}
 	before, err := w.stored(object)
+	isServed := func(service string) bool {
+		return weights[service] > 0 && len(sliceOf(last(w.endpoints), service).pods) > 0
+	}
+	if err != nil && !w.ledger.harmed && !slices.ContainsFunc(slices.Collect(maps.Keys(weights)), isServed) {
+		w.fail("route", "it is made with nothing to serve it")
+	}
 	if order := w.ledger.status.Order; err == nil && order != nil && order.From != "" && !w.ledger.harmed && weights[serviceOf(order.To)] > 0 {
 		if _, wasListed := weightsOf(before)[serviceOf(order.To)]; !wasListed {
 			w.fail("route", "%s arrives together with its weight", serviceOf(order.To))

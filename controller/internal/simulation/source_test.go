@@ -46,12 +46,19 @@ func labelled[T client.Object](originals []T, label, value string) (all []T) {
 	return all
 }
 
+// labelledAt returns copies of the Pods and Services that have a PolyPod's label, whoever made them.
+func (w *world) labelledAt(at cache, name string) ([]*corev1.Pod, []*corev1.Service) {
+	const label = v1alpha1.LabelName
+	return labelled(slices.Concat(w.pods[at.pods], strangersOf[*corev1.Pod](w, label, name)), label, name),
+		labelled(slices.Concat(w.services[at.services], strangersOf[*corev1.Service](w, label, name)), label, name)
+}
+
 func (c cached) Labelled(_ context.Context, key client.ObjectKey) ([]*corev1.Pod, []*corev1.Service, error) {
-	pods := labelled(c.w.pods[c.cache.pods], v1alpha1.LabelName, key.Name)
+	pods, services := c.w.labelledAt(c.cache, key.Name)
 	for _, pod := range pods {
 		_, _ = kube.Trim(pod) // it changes the Pod itself, and cannot fail
 	}
-	return pods, labelled(c.w.services[c.cache.services], v1alpha1.LabelName, key.Name), nil
+	return pods, services, nil
 }
 
 func (c cached) Endpoints(_ context.Context, p *kube.PolyPod) (uids []types.UID, _ error) {
@@ -79,7 +86,7 @@ func (l live) PolyPod(_ context.Context, key client.ObjectKey) (p *kube.PolyPod,
 
 func (l live) Labelled(_ context.Context, key client.ObjectKey) (pods []*corev1.Pod, services []*corev1.Service, err error) {
 	err = l.request(func() error {
-		pods, services = labelled(last(l.w.pods), v1alpha1.LabelName, key.Name), labelled(last(l.w.services), v1alpha1.LabelName, key.Name)
+		pods, services = l.w.labelledAt(l.w.newest(), key.Name)
 		return nil
 	})
 	return pods, services, err
@@ -104,6 +111,7 @@ func (l live) Create(_ context.Context, object client.Object) error {
 		l.w.checkWrite(object)
 		l.w.store(object)
 		l.w.logWrite(object, "created")
+		l.w.copyAsStranger(object)
 		return nil
 	})
 }
@@ -119,6 +127,7 @@ func (w *world) logWrite(object client.Object, verb string) {
 // write has change make a request's change, given the stored object.
 func (l live) write(object client.Object, lock bool, change func(stored client.Object)) error {
 	return l.request(func() error {
+		l.w.checkOwnership(object)
 		stored, err := l.w.stored(object)
 		if err == nil && lock && stored.GetResourceVersion() != object.GetResourceVersion() {
 			err = apierrors.NewConflict(corev1.Resource("objects"), object.GetName(), errors.New("it has changed"))
@@ -133,6 +142,7 @@ func (l live) write(object client.Object, lock bool, change func(stored client.O
 func (l live) Delete(_ context.Context, object client.Object, grace *int64) error {
 	return l.write(object, false, func(stored client.Object) {
 		l.w.logWrite(stored, "deleted")
+		l.w.checkControlled(object)
 		l.w.checkDeletion(stored)
 		l.w.delete(stored, grace)
 	})
@@ -142,6 +152,7 @@ func (l live) Update(_ context.Context, before, after client.Object) error {
 	return l.write(before, true, func(client.Object) {
 		l.w.checkWrite(after)
 		l.w.store(after)
+		l.w.copyAsStranger(after)
 	})
 }
 

@@ -48,6 +48,8 @@ type world struct {
 	gateway     gateway
 	ledger      ledger
 	trials      trials
+	// strangers are copies that others have made of the controller's objects.
+	strangers []client.Object
 
 	seed uint64
 	dice *rand.Rand

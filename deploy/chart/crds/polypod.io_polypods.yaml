@@ -1941,6 +1941,10 @@ spec:
                         lastFault:
                           description: LastFault describes the latest.
                           type: string
+                        listed:
+                          description: Listed is set if the endpoints of its Service
+                            have that Pod.
+                          type: boolean
                         name:
                           type: string
                         pod:

@@ -60,6 +60,12 @@ spec:
         {{- with $prometheus.url }}
         - {{ printf "--prometheus-url=%s" . | quote }}
         {{- end }}
+        {{- with $prometheus.namespaceLabel }}
+        - {{ printf "--prometheus-namespace-label=%s" . | quote }}
+        {{- end }}
+        {{- range $prometheus.sharedSeries }}
+        - {{ printf "--prometheus-shared-series=%s" . | quote }}
+        {{- end }}
         {{- range $file, $_ := $secrets }}
         - --prometheus-{{ $file }}-file=/etc/prometheus/{{ $file }}
         {{- end }}
@@ -70,6 +76,8 @@ spec:
         - --health-address=:9471
         - --metrics-address=:9472
         {{- include "polypod.logFlags" . | nindent 8 }}
+        env:
+        - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
         ports:
         - {name: metrics, containerPort: 9472}
         - {name: webhook, containerPort: 9443}

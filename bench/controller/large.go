@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/bench/internal/run"
+	"github.com/polypod/polypod/test/apiserver"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/simnode"
+)
+
+const largeSet = `
+apiVersion: polypod.io/v1alpha1
+kind: PolyPodSet
+metadata: {namespace: large, name: shop}
+spec:
+  replicas: %d
+  budget: {cpu: 1, memory: 1Gi}
+  versions:
+  - name: stable
+    users: 1
+    base: {cpu: 10m, memory: 16Mi}
+    perUser: {cpu: 10m, memory: 1Mi}
+    template: {spec: {containers: [{name: app, image: shop, env: [{name: BULK, value: %s}]}]}}`
+
+// measureLargeSet gives a set its replicas, and then a second revision.
+func measureLargeSet(t lab.T, replicas, templateKiB int) {
+	ctx, c := context.Background(), simnode.Start(t, 4)
+	role := startClusterRole(t, c)
+	c.Namespace(t, "large")
+	set := apiserver.Decode(t, fmt.Sprintf(largeSet, replicas, strings.Repeat("x", templateKiB<<10)))[0]
+	awaitMembers := func(want int) {
+		lab.Eventually(t, "the replicas have their members", func() error {
+			pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
+			lab.Check(t, c.Client.List(ctx, pods, client.HasLabels{v1alpha1.LabelVersion}))
+			if len(pods.Items) < want {
+				return fmt.Errorf("there are %d", len(pods.Items))
+			}
+			return nil
+		})
+	}
+	elapsed := run.Timed(func() {
+		lab.Check(t, c.Client.Create(ctx, set))
+		awaitMembers(replicas)
+		edit := `[{"op": "replace", "path": "/spec/versions/0/template/spec/containers/0/image", "value": "new"}]`
+		lab.Check(t, c.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, []byte(edit))))
+		awaitMembers(2 * replicas)
+	})
+	run.Row(fmt.Sprintf("%d replicas of %d KiB", replicas, templateKiB), fmt.Sprintf("%.0f s", elapsed.Seconds()),
+		fmt.Sprintf("%.0f MiB", residentKB(t, role)/1024))
+}
+
+// large measures the largest sets that are admitted.
+func large(t lab.T) {
+	run.Heading("creation, and a second revision", "elapsed time", "the cluster role's peak resident memory")
+	run.Part(t, "a large template", func(t lab.T) { measureLargeSet(t, 20, 400) })
+	run.Part(t, "many replicas", func(t lab.T) { measureLargeSet(t, 500, 15) })
+}

@@ -1,0 +1,88 @@
+package set
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// setWith returns a set that has a version for each of some fields of a Pod's spec.
+func setWith(t *testing.T, replicas int, podFields ...string) *v1alpha1.PolyPodSet {
+	var versions []string
+	for i, fields := range podFields {
+		versions = append(versions, fmt.Sprintf(`{name: v%d, users: 1, base: {cpu: 10m, memory: 16Mi}, perUser: {cpu: 10m, memory: 1Mi},
+			template: {spec: {containers: [{name: app, image: app}], %s}}}`, i, fields))
+	}
+	s := &v1alpha1.PolyPodSet{}
+	text := `{metadata: {name: shop, uid: u}, spec: {replicas: %d, budget: {cpu: 1, memory: 1Gi}, handover: {manual: true}, versions: [%s]}}`
+	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, text, replicas, strings.Join(versions, ",")), s); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func bulk(bytes int) string { return "hostname: " + strings.Repeat("x", bytes) }
+
+// settle decides, and makes the replicas that are asked for, until there are no more.
+func settle(o *Observed) (stalled *metav1.Condition) {
+	for i := 0; ; i++ {
+		o.Now, o.NewID = time.Unix(1e9, 0), fmt.Sprintf("%05d", len(o.Replicas))
+		d, before := Decide(*o), len(o.Replicas)
+		for _, batch := range d.Changes.Create {
+			if replica, isReplica := batch.Objects[0].(*v1alpha1.PolyPod); isReplica {
+				o.Replicas = append(o.Replicas, replica)
+			}
+		}
+		if o.Set.Status = d.Status; i > 0 && len(o.Replicas) == before {
+			return meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled)
+		}
+	}
+}
+
+func TestReplicasOfALargeTemplateAreRefused(t *testing.T) {
+	o := &Observed{Set: setWith(t, 500, bulk(400<<10))}
+	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(c.Message, "at most 20 replicas") || len(o.Replicas) > 0 {
+		t.Errorf("it has %d replicas, and says %v", len(o.Replicas), c)
+	}
+
+	// The scale subresource passes every check of the spec.
+	o = &Observed{Set: setWith(t, 2, bulk(400<<10))}
+	if c := settle(o); c.Status != metav1.ConditionFalse || len(o.Replicas) != 2 {
+		t.Fatalf("it has %d replicas, and says %v", len(o.Replicas), c)
+	}
+	*o.Set.Spec.Replicas = 500
+	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 20 {
+		t.Errorf("it has %d replicas, and says %v", len(o.Replicas), c)
+	}
+}
+
+func TestMostReplicasOfAnOrdinaryTemplateAreAdmitted(t *testing.T) {
+	if err := newView(&Observed{Set: setWith(t, 500, bulk(15<<10))}).checkLimits(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestNodeAffinitiesThatMultiplyAreRefused(t *testing.T) {
+	var versions []string
+	for version := range 8 {
+		var terms []string
+		for term := range 20 {
+			terms = append(terms, fmt.Sprintf("{matchExpressions: [{key: k%d-%d, operator: Exists}]}", version, term))
+		}
+		versions = append(versions,
+			"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: ["+strings.Join(terms, ",")+"]}}}")
+	}
+	if c := settle(&Observed{Set: setWith(t, 1, versions...)}); c.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(c.Message, "multiply") {
+		t.Errorf("it says %v", c)
+	}
+	if c := settle(&Observed{Set: setWith(t, 1, versions[:2]...)}); c.Status != metav1.ConditionFalse {
+		t.Errorf("with two versions it says %v", c)
+	}
+}
