@@ -40,6 +40,7 @@ func TestOnAnAPIServer(t *testing.T) {
 		{"unreadable", testUnreadableSpec},
 		{"set-policies", testSetPolicies},
 		{"set-services", testSetServices},
+		{"authors", testAuthors},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c.Namespace(t, test.name)

@@ -44,7 +44,8 @@ kind: ServiceAccount
 metadata: {name: polypod-node, namespace: polypod-system}
 ---
 # Source: polypod/templates/evictions.yaml
-# The controller writes a certificate here, and its CA into the configuration.
+# The controller writes a certificate here, and into the configuration its CA and a secret path.
+# The API server sends no credentials, so the path is how the webhook knows it.
 apiVersion: v1
 kind: Secret
 metadata: {name: polypod-evictions, namespace: polypod-system}
@@ -83,6 +84,8 @@ metadata: {name: polypod-node}
 rules:
 - {apiGroups: [polypod.io], resources: [polypods], verbs: [get, list, watch]}
 - {apiGroups: [polypod.io], resources: [polypods/status], verbs: [get, patch]}
+# The node role tells its agent which of the node's Pods are stopping.
+- {apiGroups: [""], resources: [pods], verbs: [list]}
 ---
 # Source: polypod/templates/users.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -216,6 +219,7 @@ spec:
         - --http-address=:9470
         - --log-level=info
         - --log-format=text
+        - --stop-wait=5m
         # For "polypod doctor", run in this container.
         env:
         - {name: POLYPOD_HOST_ROOT, value: /host}
@@ -359,12 +363,15 @@ spec:
         - --anchor-image=localhost/polypod:0.1.0
         - --anchor-pull-policy=IfNotPresent
         - --anchor-node-selector=kubernetes.io/os=linux
+        - "--prometheus-namespace-label=namespace"
         - --webhook-port=9443
         - --webhook-name=polypod-evictions
         - --health-address=:9471
         - --metrics-address=:9472
         - --log-level=info
         - --log-format=text
+        env:
+        - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
         ports:
         - {name: metrics, containerPort: 9472}
         - {name: webhook, containerPort: 9443}
@@ -405,12 +412,55 @@ webhooks:
 - name: evictions.polypod.io
   admissionReviewVersions: [v1]
   clientConfig:
-    service: {name: polypod-evictions, namespace: polypod-system, path: /evictions}
+    service: {name: polypod-evictions, namespace: polypod-system}
   rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   failurePolicy: Ignore
   sideEffects: NoneOnDryRun
   timeoutSeconds: 10
+---
+# Source: polypod/templates/authors.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: polypod-authors}
+spec:
+  # The controller writes routes and steers Services with its own rights, so whoever asks for that
+  # must have the same. An edit that leaves them as they were needs none.
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [polypodsets]}
+  variables:
+  - name: spec
+    expression: dyn(object).spec
+  - name: oldSpec
+    expression: "oldObject == null ? dyn({}) : dyn(oldObject).spec"
+  - name: resource
+    expression: "variables.spec.?handover.?route.?kind.orValue('') == 'GRPCRoute' ? 'grpcroutes' : 'httproutes'"
+  - name: routes
+    expression: authorizer.group('gateway.networking.k8s.io').resource(variables.resource).namespace(request.namespace)
+  # Each tenant has a route, with its name and its host names.
+  - name: keepsRoutes
+    expression: >-
+      variables.spec.?handover.?route == variables.oldSpec.?handover.?route &&
+      variables.spec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))]) ==
+      variables.oldSpec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))])
+  - name: newServices
+    expression: variables.spec.?handover.?services.orValue([]).filter(name, !(name in variables.oldSpec.?handover.?services.orValue([])))
+  validations:
+  - expression: >-
+      !variables.spec.?handover.?route.hasValue() || variables.keepsRoutes ||
+      variables.routes.check('create').allowed() && variables.routes.check('patch').allowed()
+    messageExpression: >-
+      'spec.handover.route and spec.tenants have the set write ' + variables.resource + ', which you may not create and patch in the namespace ' +
+      request.namespace + '; ask for that right, or leave the route and the names and hostnames of the tenants as they were'
+    reason: Forbidden
+  - expression: >-
+      size(variables.newServices) == 0 || authorizer.group('').resource('services').namespace(request.namespace).check('patch').allowed()
+    messageExpression: >-
+      'spec.handover.services has the set change the Service ' + string(variables.newServices[0]) +
+      ', and you may not patch services in the namespace ' + request.namespace + '; ask for that right'
+    reason: Forbidden
+
 ---
 # Source: polypod/templates/policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -611,4 +661,12 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: polypod-quantities}
 spec:
   policyName: polypod-quantities
+  validationActions: [Deny]
+---
+# Source: polypod/templates/policies.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: polypod-authors}
+spec:
+  policyName: polypod-authors
   validationActions: [Deny]

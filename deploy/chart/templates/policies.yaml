@@ -96,7 +96,7 @@ spec:
   validations:
   - expression: size(variables.changed) == 0
     messageExpression: "'the template of ' + string(variables.changed[0].name) + ' is immutable while it has users; add a new version'"
-{{- range list "node" "node-lease" "controller" "templates" "quantities" }}
+{{- range list "node" "node-lease" "controller" "templates" "quantities" "authors" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,0 +1,42 @@
+{{- if .Values.controller.enabled }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: {{ .Release.Name }}-authors}
+spec:
+  # The controller writes routes and steers Services with its own rights, so whoever asks for that
+  # must have the same. An edit that leaves them as they were needs none.
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [polypod.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [polypodsets]}
+  variables:
+  - name: spec
+    expression: dyn(object).spec
+  - name: oldSpec
+    expression: "oldObject == null ? dyn({}) : dyn(oldObject).spec"
+  - name: resource
+    expression: "variables.spec.?handover.?route.?kind.orValue('') == 'GRPCRoute' ? 'grpcroutes' : 'httproutes'"
+  - name: routes
+    expression: authorizer.group('gateway.networking.k8s.io').resource(variables.resource).namespace(request.namespace)
+  # Each tenant has a route, with its name and its host names.
+  - name: keepsRoutes
+    expression: >-
+      variables.spec.?handover.?route == variables.oldSpec.?handover.?route &&
+      variables.spec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))]) ==
+      variables.oldSpec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))])
+  - name: newServices
+    expression: variables.spec.?handover.?services.orValue([]).filter(name, !(name in variables.oldSpec.?handover.?services.orValue([])))
+  validations:
+  - expression: >-
+      !variables.spec.?handover.?route.hasValue() || variables.keepsRoutes ||
+      variables.routes.check('create').allowed() && variables.routes.check('patch').allowed()
+    messageExpression: >-
+      'spec.handover.route and spec.tenants have the set write ' + variables.resource + ', which you may not create and patch in the namespace ' +
+      request.namespace + '; ask for that right, or leave the route and the names and hostnames of the tenants as they were'
+    reason: Forbidden
+  - expression: >-
+      size(variables.newServices) == 0 || authorizer.group('').resource('services').namespace(request.namespace).check('patch').allowed()
+    messageExpression: >-
+      'spec.handover.services has the set change the Service ' + string(variables.newServices[0]) +
+      ', and you may not patch services in the namespace ' + request.namespace + '; ask for that right'
+    reason: Forbidden
+{{- end }}
