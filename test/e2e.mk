@@ -9,12 +9,12 @@ CLUSTER := $(KUBE)/fetched $(DEBIAN)/fetched
 CLUSTER_BIN := $(KUBE)/bin:$(LAB_BIN):$(DEBIAN)/usr/lib/cni:$(DEBIAN)/usr/bin
 HELM    := $(if $(shell command -v helm),,$(KUBE)/fetched)
 RELEASED        := .cache/released
-RELEASED_COMMIT := b0190df
+RELEASED_COMMIT := bd2791d
 SUITES  ?= controller agent runtimes
 
 export PATH := $(PATH):$(KUBE)/bin
 
-.PHONY: cluster e2e e2e-apps e2e-install e2e-long e2e-memory e2e-most-tenants e2e-operator e2e-outages e2e-sets e2e-templates e2e-tenants e2e-tutorial e2e-vm e2e-vm-long native-image
+.PHONY: cluster e2e e2e-apps e2e-freeze e2e-many e2e-upgrade e2e-install e2e-long e2e-memory e2e-most-tenants e2e-operator e2e-outages e2e-sets e2e-templates e2e-tenants e2e-tutorial e2e-vm e2e-vm-long native-image
 
 WHOLE_LAB     := lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(PROM)/fetched
 WHOLE_LAB_BIN := $(PROM)/bin:$(CLUSTER_BIN):$(TRAEFIK)/bin
@@ -43,6 +43,17 @@ e2e-sets: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Release PolyPodSets 
 e2e-templates: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Convert a Deployment, and run all sorts of templates under a cluster's policies (root)
 	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e -count 1 -run TestAnyDeployment $(TESTFLAGS) ./test/e2e/sets
 
+e2e-freeze: lab native-image $(CLUSTER) ## Restart the agent while containers are being stopped, and see that the node keeps working (root)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e -count 1 -run TestNodeKeepsWorking $(TESTFLAGS) ./test/e2e/sets
+
+long_set_test = POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin test/run -tags e2e,long -count 1 -run $(1) $(TESTFLAGS) ./test/e2e/sets
+
+e2e-upgrade: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(RELEASED)/$(RELEASED_COMMIT) ## Upgrade from the last release in mid-release, and end its anchors (root, long)
+	@$(call long_set_test,TestUpgrade)
+
+e2e-many: lab native-image $(CLUSTER) ## Delete 40 sets at once on busy nodes (root, long)
+	@$(call long_set_test,TestManySetsEndAtOnce)
+
 e2e-tenants: $(WHOLE_LAB) ## Move tenants, and check and roll back releases, with a real Gateway and Prometheus (root, long)
 	@POLYPOD_LAB_BIN=$(WHOLE_LAB_BIN) test/run -tags e2e,long -count 1 -run TestTenantsAndChecks $(TESTFLAGS) ./test/e2e/sets
 
@@ -61,14 +72,15 @@ e2e-apps: lab native-image $(CLUSTER) $(APPS)/fetched ## Release Node.js and Fla
 # Each of these tests starts a cluster, and one run has room for one.
 long_test = POLYPOD_LAB_BIN=$(CLUSTER_BIN) test/run -tags e2e,long -count 1 -run $(1) $(TESTFLAGS) ./test/e2e/controller
 
-e2e-long: lab native-image $(CLUSTER) $(RELEASED)/dist/images.tar ## Revert, restore, drain and upgrade lone PolyPods, and lose nodes (root, long)
+e2e-long: lab native-image $(CLUSTER) $(RELEASED)/$(RELEASED_COMMIT) ## Revert, restore, drain and upgrade lone PolyPods, and lose nodes (root, long)
 	@$(call long_test,TestLongReleases)
 	@$(call long_test,TestLongUpgrades)
 
-$(RELEASED)/dist/images.tar:
+$(RELEASED)/$(RELEASED_COMMIT):
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
 	git archive $(RELEASED_COMMIT) | tar -x -C $(RELEASED)
 	$(MAKE) -C $(RELEASED) image ARCHES=$$(go env GOARCH) IMAGE=localhost/released VERSION=$(RELEASED_COMMIT) PUSH= TRIMPATH=
+	touch $@
 
 # Emulation is slow, so the VM runs those tests of test/node that reach the
 # kernel or systemd, and some of them only in e2e-vm-long. VM_TESTS=. runs them all.

@@ -11,6 +11,8 @@
 //	/spin                 keep one core busy
 //	/work?cpu=D           answer after spending a duration of CPU time
 //	/child?arg=A          start a child process, which with no arguments only waits
+//
+// It exits on SIGTERM, unless $IGNORE_SIGTERM is set.
 package main
 
 import (
@@ -61,7 +63,9 @@ func main() {
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
-	<-stop
+	for <-stop; os.Getenv("IGNORE_SIGTERM") != ""; <-stop {
+		log.Print("ignoring SIGTERM")
+	}
 }
 
 // work spends a duration of CPU time.

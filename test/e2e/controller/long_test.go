@@ -18,9 +18,6 @@ import (
 	"github.com/polypod/polypod/test/lab/kube"
 )
 
-// released is where make has built the last release, with an image of its own.
-const released = ".cache/released"
-
 // TestLongReleases has the scenarios that TestController has no time for.
 func TestLongReleases(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft")
@@ -52,7 +49,7 @@ func TestLongReleases(t *testing.T) {
 
 func TestLongUpgrades(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft")
-	c := kube.Start(t, 2, kube.Images(), lab.Source(released+"/dist/images.tar"))
+	c := kube.Start(t, 2, kube.Images(), kube.ReleasedImages())
 	for _, s := range []scenario{
 		{"cluster-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "Deployment", "DaemonSet") }},
 		{"node-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "DaemonSet", "Deployment") }},
@@ -85,7 +82,7 @@ func (s *shop) install(t *testing.T, chart, image, except string) {
 
 // testUpgrade upgrades each role while a step is open, and takes a whole step in between.
 func testUpgrade(t *testing.T, s *shop, first, second string) {
-	s.install(t, released+"/deploy/chart", "localhost/released", "")
+	s.install(t, kube.ReleasedChart, kube.ReleasedImage, "")
 	s.withRouter(t, 4)
 	s.Spec.Handover, s.Spec.Steps = v1alpha1.Handover{Manual: true}, []int64{1, 1, 1, 1}
 	s.open(t)
@@ -108,8 +105,9 @@ func testUpgrade(t *testing.T, s *shop, first, second string) {
 	done()
 	s.wantTenants(t, `{"green":4}`)
 	s.wantContainers(t, before)
-	if !s.Status.Report.Heartbeats || s.Annotations[v1alpha1.AnnotationCheckpoint] == "" {
-		t.Errorf("some role is still the old one: %+v", s.PolyPod)
+	images := s.Kubectl(t, "get", "daemonset/polypod", "deployment/polypod-controller", "-n", kube.System, "-o", "jsonpath={..image}")
+	if strings.Contains(images, kube.ReleasedImage) {
+		t.Errorf("some role is still the old one: %s", images)
 	}
 	lab.Check(t, s.Client.Delete(t.Context(), s.PolyPod))
 	s.awaitForgotten(t, s.Status.Node)

@@ -22,7 +22,7 @@ func TestTenantsAndChecks(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik", "prometheus")
 	c := kube.Start(t, 2, kube.Images())
 	prometheus, values := c.StartPrometheus(t)
-	c.Install(t, append(values, requests)...)
+	c.Install(t, append(values, requests, "prometheus.sharedSeries={polypod_build_info}")...)
 	c.StartGateway(t)
 
 	t.Run("with Prometheus", func(t *testing.T) {
@@ -42,6 +42,7 @@ func TestTenantsAndChecks(t *testing.T) {
 			})
 		}
 	})
+	t.Run("scope", func(t *testing.T) { testScope(t, newCheckedSet(t, c, "scope")) })
 	t.Run("without", func(t *testing.T) { testOutage(t, newCheckedSet(t, c, "outage"), prometheus) })
 }
 
@@ -100,6 +101,28 @@ func (s *set) awaitRolledBack(t *testing.T, all callers, phrases ...string) {
 	for _, c := range all {
 		c.wantOnly(t, "v1")
 	}
+}
+
+// testScope has checks that would read the series of PolyPod's own Pods, which are in no set's namespace.
+func testScope(t *testing.T, s *set) {
+	s.Spec.Replicas = new(int32(1))
+	s.withUnnamedUsers().open(t)
+	kube.AwaitData(t, kube.PrometheusAddress, `count(up{job="polypod"}) == 2`)
+	setQuery := func(query string) {
+		s.edit(t, func(spec *v1alpha1.SetSpec) {
+			spec.Checks.Metrics = []v1alpha1.Metric{{Name: "m", Query: query, Max: new(0.0)}}
+		})
+	}
+	setQuery(`sum(up{namespace="errors"})`)
+	s.awaitState(t, v1alpha1.ReasonInvalidSpec, `this set may read only series with namespace="scope"`)
+	setQuery(`count(up{job="polypod"})`)
+	s.retemplate(t, "hello:v1", "hello:v2")
+	s.awaitState(t, string(v1alpha1.PhaseChecking), "the query has no data")
+	// Prometheus would list two series in its error, with all their labels.
+	setQuery(`vector(1) * on () up{job="polypod"}`)
+	s.awaitState(t, string(v1alpha1.PhaseChecking), "the query has no data", "vector(1)")
+	setQuery(`count(polypod_build_info)`)
+	s.awaitState(t, v1alpha1.ReasonRolledBack, "the metric m is 2")
 }
 
 const badMetric = "the metric errors is 1, above its max of 0.01"

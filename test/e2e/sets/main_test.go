@@ -44,6 +44,7 @@ func TestSets(t *testing.T) {
 		"quick-start": func(t *testing.T) { testQuickStart(t, c, quickStart) },
 		"early": func(t *testing.T) {
 			testRouteIsKept(t, early)
+			t.Run("no-image", func(t *testing.T) { testNoRouteUntilItServes(t, newSet(t, c, "no-image")) })
 			testEviction(t, newSet(t, c, "eviction")) // in the room that the deleted set has left
 		},
 		"service": func(t *testing.T) { testReleases(t, plain) },

@@ -114,7 +114,12 @@ func testEditor(t *testing.T, own *set) {
 	s.Spec.Steps = []int64{2, 2}
 	s.eventually(t, "get", "No PolyPodSets or PolyPods in namespace editor")
 	s.run(t, "plan -f -", 0, "is new: it fits")
-	s.apply(t)
+	refused := s.command("apply", "-f", "-")
+	refused.Stdin = strings.NewReader(s.manifest(t))
+	if out, err := refused.CombinedOutput(); err == nil || !strings.Contains(string(out), "httproutes, which you may not create") {
+		t.Fatalf("a set with a route gave %v: %s", err, out)
+	}
+	s.Apply(t, s.ns(), s.manifest(t)) // the administrator does so once, and the editor can release from then on
 	s.run(t, "status hello --watch", 0, "polypodset/hello is released")
 	w := (&set{s.Cluster, kube.Get[v1alpha1.PolyPodSet](t, s.Cluster, s.ns(), s.Name)}).watch(t)
 

@@ -3,9 +3,11 @@
 package sets
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 
+	"github.com/polypod/polypod/api/v1alpha1"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 	"github.com/polypod/polypod/test/lab"
 )
@@ -30,9 +32,16 @@ func testRouteIsKept(t *testing.T, s *set) {
 	s.awaitSettled(t)
 	s.awaitAnswer(t, ask, "hello from v1")
 
+	// The copy has the set's labels. The set's repair of its route shows that it has seen the copy since.
+	version := s.kubectl(t, "expose", "service", s.Status.Revisions[0].Service, "--name=mine", "-o", "jsonpath={.metadata.resourceVersion}")
+	s.kubectl(t, "delete", "httproute/"+s.Name)
+	s.awaitOutput(t, want, "httproutes", spec)
+	s.awaitState(t, "Running")
+
 	s.awaitHeldByAgents(t, 2)
 	s.kubectl(t, "delete", "polypodset", s.Name)
-	s.awaitOutput(t, "", "polypods,pods,services,endpointslices,httproutes", "{.items[*].metadata.name}")
+	s.awaitOutput(t, "", "polypods,pods,httproutes", "{.items[*].metadata.name}")
+	s.awaitOutput(t, "mine="+version, "services", "{.items[*].metadata.name}={.items[*].metadata.resourceVersion}")
 	s.awaitHeldByAgents(t, 0)
 }
 
@@ -55,4 +64,16 @@ func (s *set) awaitHeldByAgents(t *testing.T, want int) {
 		}
 		return nil
 	})
+}
+
+// testNoRouteUntilItServes has a new set that cannot start. Its host name may be another workload's.
+func testNoRouteUntilItServes(t *testing.T, s *set) {
+	s.Spec.Replicas = new(int32(1))
+	template := s.Spec.Versions[0].Template
+	template.Raw = bytes.Replace(template.Raw, []byte(`hello:v1"`), []byte(`hello:missing", "imagePullPolicy": "Never"`), 1)
+	s.create(t)
+	s.awaitState(t, v1alpha1.ReasonReplicaNotReady, "ErrImageNeverPull")
+	if routes := s.kubectl(t, "get", "httproutes", "-o", "name"); routes != "" {
+		t.Errorf("it has made %s", routes)
+	}
 }

@@ -21,6 +21,15 @@ func Images() string {
 	return lab.Source("dist/images.tar")
 }
 
+// ReleasedChart is that of the last release, which make has built with the image ReleasedImage.
+const (
+	ReleasedChart = ".cache/released/deploy/chart"
+	ReleasedImage = "localhost/released"
+)
+
+// ReleasedImages returns the archive of that release.
+func ReleasedImages() string { return lab.Source(".cache/released/dist/images.tar") }
+
 // Controllers returns the Pods of the cluster role.
 func (c *Cluster) Controllers(t lab.T) []corev1.Pod {
 	return c.Pods(t, System, map[string]string{"app.kubernetes.io/component": "controller"})
@@ -37,7 +46,18 @@ func (c *Cluster) Leader(t lab.T) *corev1.Pod {
 // Install installs or upgrades the chart, and waits until its Pods are ready.
 func (c *Cluster) Install(t lab.T, values ...string) {
 	t.Helper()
-	args := []string{"upgrade", "--install", "polypod", "deploy/chart", "--namespace", System, "--create-namespace", "--wait", "--timeout", lab.Patience.String()}
+	c.install(t, "deploy/chart", values...)
+}
+
+// InstallReleased is Install for the last release.
+func (c *Cluster) InstallReleased(t lab.T, values ...string) {
+	t.Helper()
+	c.install(t, ReleasedChart, append(values, "image.repository="+ReleasedImage)...)
+}
+
+func (c *Cluster) install(t lab.T, chart string, values ...string) {
+	t.Helper()
+	args := []string{"upgrade", "--install", "polypod", chart, "--namespace", System, "--create-namespace", "--wait", "--timeout", lab.Patience.String()}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}

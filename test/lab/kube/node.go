@@ -147,6 +147,13 @@ func (n *Node) Kill(t lab.T, pod *corev1.Pod, container string) {
 	lab.Check(t, err)
 }
 
+// KillTask ends a Pod's first container without CRI, which works on a node that is frozen.
+func (n *Node) KillTask(t lab.T, pod *corev1.Pod) {
+	t.Helper()
+	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
+	lab.Output(t, n.ctr("tasks", "kill", "--signal", "KILL", id))
+}
+
 // EndAllPods is as near to a reboot as the VM can come. The kubelet starts, and finds every sandbox and container ended.
 func (n *Node) EndAllPods(t lab.T) {
 	t.Helper()

@@ -1,0 +1,121 @@
+//go:build e2e && long
+
+package sets
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/cri"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+// TestUpgrade begins with the last release, whose anchors have no preStop hook and go on running.
+func TestUpgrade(t *testing.T) {
+	lab.Require(t, "kubelet", "helm", "nft", "traefik")
+	c := kube.Start(t, 2, kube.Images(), kube.ReleasedImages())
+	c.InstallReleased(t, requests)
+	c.StartGateway(t)
+	releasing, ending, unreported := newSet(t, c, "releasing"), newPlainSet(t, c, "ending"), newPlainSet(t, c, "unreported")
+	releasing.Spec.Handover.Services = []string{"front"}
+	releasing.kubectl(t, "create", "service", "clusterip", "front", "--tcp=80:8080")
+	releasing.kubectl(t, "patch", "service", "front", "-p", `{"spec": {"selector": null}}`)
+	for _, s := range []*set{releasing, ending, unreported} {
+		s.create(t)
+	}
+	releasing.awaitState(t, v1alpha1.ReasonRunning)
+	ending.awaitSettled(t)
+	unreported.awaitSettled(t)
+	if anchor, _ := ending.servingPods(t); anchor.Spec.Containers[0].Lifecycle != nil {
+		t.Fatal("the last release's anchors have a hook, so the anchors that have none are no longer tested")
+	}
+
+	w := releasing.watch(t)
+	releasing.setDrain(t, endlessDrain)
+	releasing.retemplate(t, "hello:v1", "hello:v2")
+	releasing.awaitState(t, string(v1alpha1.PhaseDraining))
+	c.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", "deploy/chart/crds")
+	c.Install(t, requests)
+	lab.Eventually(t, "the new cluster role has marked the user's Service", func() error {
+		return wantPhrase(releasing.kubectl(t, "get", "service", "front", "-o", "jsonpath={.metadata.annotations}"), "front")
+	})
+	releasing.setDrain(t, shortDrain)
+	releasing.awaitState(t, v1alpha1.ReasonRunning)
+	w.wantOnly(t, "hello from v2")
+	w.stop(t)
+
+	t.Run("evictions", func(t *testing.T) {
+		_, member := releasing.servingPods(t)
+		c.Install(t, requests) // a later upgrade must leave the webhook's path alone
+		c.WantHeld(t, member, "is replacing its replica")
+		releasing.awaitState(t, v1alpha1.ReasonRunning)
+	})
+	t.Run("ending-replica", func(t *testing.T) { testEndingReplica(t, ending).WantGraceful(t) })
+	c.Install(t, requests, withoutReports)
+	// The agent ends this anchor early, and its member with it, for the node's sake.
+	t.Run("ending-replica-unreported", func(t *testing.T) { testEndingReplica(t, unreported) })
+}
+
+// TestManySetsEndAtOnce runs the chart with its defaults, beside Pods that keep every core busy.
+func TestManySetsEndAtOnce(t *testing.T) {
+	const sets = 40
+	lab.Require(t, "kubelet", "helm", "nft")
+	c := kube.Start(t, 2, kube.Images())
+	c.Install(t)
+	s := newPlainSet(t, c, "many")
+	s.Spec.Budget.CPU, s.Spec.Versions[0].Users = resource.MustParse("60m"), 1
+	s.Spec.Versions[0].PerUser.CPU = resource.MustParse("10m")
+	for i := range sets {
+		another := s.DeepCopy()
+		another.Name = fmt.Sprint("hello-", i)
+		lab.Check(t, c.Client.Create(t.Context(), another))
+	}
+	s.kubectl(t, "wait", "polypodsets", "--all", "--for=condition=Ready", "--timeout="+lab.Patience.String())
+	for _, node := range c.Nodes {
+		busy := workloadPod(s.ns(), node.Name, ":8080", "1h")
+		busy.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("300m")}
+		lab.Check(t, c.Client.Create(t.Context(), busy))
+		kube.Await(t, c, s.ns(), busy.Name, "is Ready", kube.Ready)
+	}
+
+	start := time.Now()
+	s.kubectl(t, "delete", "polypodsets", "--all", "--wait=false")
+	var stops []func()
+	for _, node := range c.Nodes {
+		stops = append(stops, startOrdinaryPods(t, c, s.ns(), node.Name, time.Minute))
+	}
+	stall(t, c, c.Nodes[0])
+	lab.Eventually(t, "the sets' Pods have gone", func() error {
+		for _, node := range c.Nodes {
+			lab.Check(t, cri.ProbeNRI(node.Path(cri.DefaultNRISocket)))
+		}
+		if left := slices.DeleteFunc(c.Pods(t, s.ns(), nil), func(pod corev1.Pod) bool { return pod.Labels[v1alpha1.LabelSet] == "" }); len(left) > 0 {
+			return fmt.Errorf("%d are left", len(left))
+		}
+		return nil
+	})
+	t.Logf("the Pods of %d sets had gone after %v", sets, time.Since(start).Round(time.Second))
+	for i, node := range c.Nodes {
+		stops[i]()
+		c.AwaitAgent(t, node)
+		log := c.Kubectl(t, "logs", c.AgentPod(t, node).Name, "--namespace", kube.System)
+		t.Logf("the agent on %s has registered %d times", node.Name, strings.Count(log, "registered with NRI"))
+	}
+}
+
+// stall holds an agent still until the runtime has dropped it, as a busier node would.
+func stall(t *testing.T, c *kube.Cluster, node *kube.Node) {
+	pid := node.AgentPID(t)
+	lab.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
+	defer func() { lab.Check(t, syscall.Kill(pid, syscall.SIGCONT)) }()
+	lab.Eventually(t, "the runtime has dropped the agent", func() error { return wantPhrase(node.Containerd.Log(), "closing plugin") })
+}
