@@ -15,6 +15,7 @@ import (
 
 	"github.com/polypod/polypod/internal/cli/manifest"
 	"github.com/polypod/polypod/internal/cli/specfile"
+	"github.com/polypod/polypod/internal/quantity"
 	"github.com/polypod/polypod/internal/units"
 )
 
@@ -67,10 +68,8 @@ type amount struct {
 func (amount) Type() string { return "quantity" }
 
 func (f amount) Set(text string) (err error) {
-	if *f.Quantity, err = resource.ParseQuantity(text); err != nil {
-		return errors.New(units.WrongUnit(text, f.isCPU))
-	}
-	return nil
+	*f.Quantity, err = quantity.Parse(text, f.isCPU)
+	return err
 }
 
 func (a *app) convert(objects []*specfile.Object, options manifest.Options) error {

@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/forecast"
@@ -20,6 +19,7 @@ import (
 	"github.com/polypod/polypod/internal/cli/crd"
 	"github.com/polypod/polypod/internal/cli/release"
 	"github.com/polypod/polypod/internal/cli/specfile"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 // This file is "plan -f": it pairs each resource in some manifests with the one that it would
@@ -217,7 +217,7 @@ func locate(o *specfile.Object, faults []error) error {
 func decodeSpec[T v1alpha1.PolyPod | v1alpha1.PolyPodSet](o *specfile.Object, into *T) error {
 	data, err := json.Marshal(map[string]any{"metadata": o.Object["metadata"], "spec": o.Object["spec"]})
 	if err == nil {
-		err = json.Unmarshal(data, into)
+		err = quantity.Unmarshal(data, into)
 	}
 	if err != nil {
 		return locate(o, []error{fmt.Errorf("the spec has a value that is out of range or malformed; correct it: %w", err)})
@@ -246,7 +246,7 @@ func replaceOrAdd[T any, P interface {
 	GetName() string
 }](all []P, o *specfile.Object) []P {
 	object := P(new(T))
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, object) != nil {
+	if data, err := json.Marshal(o.Object); err != nil || quantity.Unmarshal(data, object) != nil {
 		return all
 	}
 	return append(slices.DeleteFunc(slices.Clone(all), func(other P) bool { return other.GetName() == o.GetName() }), object)

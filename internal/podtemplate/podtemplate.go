@@ -10,11 +10,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/json"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/units"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 // annotationDefaultContainer names the container that kubectl logs and exec choose.
@@ -29,44 +27,7 @@ type Template struct {
 // Decode reads any Pod template from JSON. A field that it does not know is an error.
 func Decode(data []byte) (*corev1.PodTemplateSpec, error) {
 	template := &corev1.PodTemplateSpec{}
-	unknown, err := json.UnmarshalStrict(data, template)
-	if err != nil {
-		return nil, cmp.Or(findWrongUnit(data), err)
-	}
-	return template, errors.Join(unknown...)
-}
-
-// findWrongUnit names a quantity that does not parse, which the decoder's own error does not.
-func findWrongUnit(data []byte) error {
-	type container struct {
-		Resources struct {
-			Requests map[string]any `json:"requests"`
-			Limits   map[string]any `json:"limits"`
-		} `json:"resources"`
-	}
-	var loose struct {
-		Spec struct {
-			Containers     []container `json:"containers"`
-			InitContainers []container `json:"initContainers"`
-		} `json:"spec"`
-	}
-	_ = json.UnmarshalCaseSensitivePreserveInts(data, &loose) // it goes on after a value of the wrong type
-	var faults []string
-	for list, containers := range map[string][]container{"containers": loose.Spec.Containers, "initContainers": loose.Spec.InitContainers} {
-		for i, c := range containers {
-			for kind, amounts := range map[string]map[string]any{"requests": c.Resources.Requests, "limits": c.Resources.Limits} {
-				for name, amount := range amounts {
-					if _, err := resource.ParseQuantity(fmt.Sprint(amount)); err != nil && amount != nil {
-						faults = append(faults, fmt.Sprintf("spec.%s[%d].resources.%s.%s: %s", list, i, kind, name, units.WrongUnit(fmt.Sprint(amount), name == "cpu")))
-					}
-				}
-			}
-		}
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return errors.New(slices.Min(faults))
+	return template, quantity.UnmarshalStrict(data, template)
 }
 
 // Parse reads a template from JSON, and finds its main container.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/cli/release"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 // Snapshot is some sets and PolyPods, as they were read.
@@ -43,7 +44,7 @@ func decode(stored *unstructured.Unstructured) *object {
 	}
 	for name, part := range parts {
 		if data, err := json.Marshal(stored.Object[name]); err == nil {
-			_ = json.Unmarshal(data, part)
+			_ = quantity.Unmarshal(data, part)
 		}
 	}
 	return o

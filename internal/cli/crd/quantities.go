@@ -7,19 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/polypod/polypod/internal/quantity"
 	"github.com/polypod/polypod/internal/units"
 )
 
 // This file is the chart's admission policy for quantities, as far as that is about their
 // spelling. The controller checks their ranges.
 
-var (
-	longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)
-	milliBytes   = regexp.MustCompile(`^[1-9][0-9]{0,5}m$`)
-)
+var milliBytes = regexp.MustCompile(`^[1-9][0-9]{0,5}m$`)
 
 // checkQuantities lets a value pass that has not changed.
 func checkQuantities(object, stored *unstructured.Unstructured) (faults []error) {
@@ -29,19 +26,16 @@ func checkQuantities(object, stored *unstructured.Unstructured) (faults []error)
 		if earlier, existed := was[path]; existed && earlier == text {
 			continue
 		}
-		switch {
-		case longExponent.MatchString(text) || !isQuantity(text) || isCPU && strings.HasSuffix(text, "i"):
+		switch _, err := quantity.Parse(text, isCPU); {
+		case err != nil:
+			faults = append(faults, fmt.Errorf("%s: %w", path, err))
+		case isCPU && strings.HasSuffix(text, "i"):
 			faults = append(faults, fmt.Errorf("%s: %s", path, units.WrongUnit(text, isCPU)))
 		case !isCPU && milliBytes.MatchString(text):
 			faults = append(faults, fmt.Errorf("%s: %s counts thousandths of a byte; did you mean %sMi?", path, text, strings.TrimSuffix(text, "m")))
 		}
 	}
 	return faults
-}
-
-func isQuantity(text string) bool {
-	_, err := resource.ParseQuantity(text)
-	return err == nil
 }
 
 // quantities returns those of a spec, by their paths.

@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/cli/specfile"
 	"github.com/polypod/polypod/internal/plan"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 type object = specfile.Object
@@ -204,7 +204,7 @@ func about(o *object, err error) error {
 // decode fills in a Go type from an object. Fields that the type lacks are passed over.
 func decode[T any](o *object) (*T, error) {
 	typed := new(T)
-	return typed, about(o, json.UnmarshalCaseSensitivePreserveInts(mustJSON(o.Object), typed))
+	return typed, about(o, quantity.Unmarshal(mustJSON(o.Object), typed))
 }
 
 // fields returns a Go value as an object's are kept.

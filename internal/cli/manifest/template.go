@@ -15,6 +15,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/podtemplate"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 // takeTemplate reads the Pod template, and refuses what a set would.
@@ -46,8 +47,12 @@ func (c *conversion) takeTemplate() error {
 	if c.template, err = podtemplate.New(typed); err != nil {
 		return fmt.Errorf("%w: spec.template.%w", ErrRefused, err)
 	}
+	known, err := c.references()
+	if err != nil {
+		return err
+	}
 	var errs []error
-	for _, fault := range c.template.Faults(c.references()) {
+	for _, fault := range c.template.Faults(known) {
 		errs = append(errs, fmt.Errorf("spec.template.%w", fault))
 	}
 	if len(errs) > 0 {
@@ -89,17 +94,22 @@ func (c *conversion) chooseMain(typed *corev1.PodTemplateSpec) error {
 	return unstructured.SetNestedField(c.pod, name, "metadata", "annotations", v1alpha1.AnnotationContainer)
 }
 
-// references returns those that the input has. One that does not decode is left to the cluster.
-func (c *conversion) references() podtemplate.References {
+// references returns those that the input has. One that does not decode is left to the cluster,
+// unless it is beyond the limits, as nothing of it has then been read.
+func (c *conversion) references() (podtemplate.References, error) {
 	known := podtemplate.References{Claims: map[string]*corev1.PersistentVolumeClaim{}, RuntimeClasses: map[string]*nodev1.RuntimeClass{}}
 	for _, o := range c.peers {
+		var err error
 		if is(o, "", "PersistentVolumeClaim") {
-			known.Claims[o.GetName()], _ = decode[corev1.PersistentVolumeClaim](o)
+			known.Claims[o.GetName()], err = decode[corev1.PersistentVolumeClaim](o)
 		} else if is(o, nodev1.GroupName, "RuntimeClass") {
-			known.RuntimeClasses[o.GetName()], _ = decode[nodev1.RuntimeClass](o)
+			known.RuntimeClasses[o.GetName()], err = decode[nodev1.RuntimeClass](o)
+		}
+		if errors.Is(err, quantity.ErrLimit) {
+			return known, err
 		}
 	}
-	return known
+	return known, nil
 }
 
 // mainFields returns the main container, as it is to be written.

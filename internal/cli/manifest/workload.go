@@ -14,6 +14,7 @@ import (
 	strict "sigs.k8s.io/json"
 
 	"github.com/polypod/polypod/internal/podtemplate"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 const (
@@ -112,8 +113,8 @@ func (w *workload) podLabels() map[string]string {
 // takeSettings carries over what the workload says of its replicas and its releases.
 func (c *conversion) takeSettings() error {
 	if c.object.GetKind() == "Deployment" {
-		if unknown, err := strict.UnmarshalStrict(mustJSON(c.object.Object), &appsv1.Deployment{}); err != nil || len(unknown) > 0 {
-			return cmp.Or(err, errors.Join(unknown...))
+		if err := quantity.UnmarshalStrict(mustJSON(c.object.Object), &appsv1.Deployment{}); err != nil {
+			return err
 		}
 	}
 	if err := strict.UnmarshalCaseSensitivePreserveInts(mustJSON(c.object.Object["spec"]), &c.spec); err != nil {
