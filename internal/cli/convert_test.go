@@ -243,3 +243,19 @@ func TestConvertTellsOfWhatIsAroundIt(t *testing.T) {
 		converted(t, input).want(0, phrase, "    services:\n    - shop\n  ")
 	}
 }
+
+func TestConvertKeepsNamespacesApart(t *testing.T) {
+	elsewhere := autoscaled(t, "namespace: default", "namespace: other")
+	if r := converted(t, autoscaled(t)+"---\n"+elsewhere).want(0); strings.Count(r.stdout, "    route:\n") != 2 || strings.Contains(r.stderr, "also leads") {
+		t.Errorf("each set should have its own Service and route:\n%s%s", r.stdout, r.stderr)
+	}
+	const malformed = "---\n{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: other}, spec: {ports: 80}}"
+	converted(t, autoscaled(t)+malformed).want(0)
+	converted(t, elsewhere+malformed).want(2, "the Service bad")
+
+	// An object that names no namespace is in any.
+	want := converted(t, autoscaled(t)).set()
+	if diff := cmp.Diff(want, converted(t, autoscaled(t, ", namespace: default}", "}")).set()); diff != "" {
+		t.Error(diff)
+	}
+}

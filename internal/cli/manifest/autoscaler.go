@@ -24,9 +24,10 @@ const defaultUtilization = 80
 // member's token request, so it becomes the AverageValue that it stood for.
 func (c *conversion) takeAutoscalers() error {
 	c.fewestReplicas = int64(*c.set.Spec.Replicas)
-	for _, o := range c.peers {
-		if !is(o, autoscalingv2.GroupName, "HorizontalPodAutoscaler") || !c.isScaledBy(o) {
-			continue
+	asScaler := scaling(c.object.GetKind(), c.object.GetName())
+	for _, o := range c.peers(asScaler) {
+		if !is(o, autoscalingv2.GroupName, "HorizontalPodAutoscaler") || scaleTarget(o) != asScaler {
+			continue // one that names no namespace may have gone to a namesake in another
 		}
 		if owner := metav1.GetControllerOf(o); owner != nil { // as KEDA's are
 			say(&c.Lost, "The %s %s would undo an edit of %s. Point that at the set, with an AverageValue in place of any Utilization.", owner.Kind, owner.Name, describe(o))

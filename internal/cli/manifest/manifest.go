@@ -58,10 +58,8 @@ type conversion struct {
 	Options
 	*workload
 	Report
-	// others are the workloads that share its namespace, and peers all the objects there.
-	others []*workload
-	peers  []*object
-	set    v1alpha1.PolyPodSet
+	input *input
+	set   v1alpha1.PolyPodSet
 	// services are those that the set is to steer.
 	services map[string]*corev1.Service
 	// fewestReplicas and cpuTarget, in millicores, are what an autoscaler asks of the sizes.
@@ -76,17 +74,22 @@ func say(list *[]string, format string, args ...any) {
 
 // Convert changes the objects that it is given. It fails whole, or not at all.
 func Convert(objects []*object, options Options) (Result, error) {
-	chosen, all, err := findWorkloads(objects, options.Names)
+	in := newInput(objects)
+	all, err := findWorkloads(in)
 	if err != nil {
 		return Result{}, err
 	}
+	chosen, err := chooseWorkloads(in, all, options.Names)
+	if err != nil {
+		return Result{}, err
+	}
+	in.matchSelectors(all)
+
 	var result Result
 	var errs []error
 	sets, replaced, edited := map[*object]*v1alpha1.PolyPodSet{}, map[*object]bool{}, map[*object]bool{}
 	for _, w := range chosen {
-		c := &conversion{Options: options, workload: w}
-		c.peers = slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return !shareNamespace(o, w.object) })
-		c.others = slices.DeleteFunc(slices.Clone(all), func(other *workload) bool { return other == w || !shareNamespace(other.object, w.object) })
+		c := &conversion{Options: options, workload: w, input: in}
 		if err := c.run(); err != nil {
 			errs = append(errs, about(w.object, err))
 		}
@@ -139,31 +142,25 @@ func (c *conversion) run() error {
 
 func (c *conversion) isOneStep() bool { return c.set.Spec.Handover.Route == nil }
 
+// peers returns the objects of the workload's namespace that have any of some keys.
+func (c *conversion) peers(keys ...key) []*object {
+	return c.input.find(c.object.GetNamespace(), keys...)
+}
+
 // noteReferences tells of the objects that go on naming the workload, or that made it.
 func (c *conversion) noteReferences() {
-	for _, o := range c.peers {
-		if (c.isScaledBy(o) || targets(o, c.object.GetKind(), c.object.GetName())) && metav1.GetControllerOf(o) == nil {
-			say(&c.Lost, "%s still names %s; point it at the set if it can take one, or remove it.", capital(describe(o)), describe(c.object))
-		}
-		if is(o, "networking.k8s.io", "Ingress") && slices.ContainsFunc(c.set.Spec.Handover.Services, func(name string) bool {
-			return bytes.Contains(mustJSON(o.Object["spec"]), fmt.Appendf(nil, `"service":{"name":%q`, name))
-		}) {
+	asScaler, asPolicy := scaling(c.object.GetKind(), c.object.GetName()), applyingTo(c.object.GetKind(), c.object.GetName())
+	for _, o := range c.peers(append(forEach(c.set.Spec.Handover.Services, exposing), asScaler, asPolicy)...) {
+		isPointedAtSet := scaleTarget(o).kind == v1alpha1.SetKind
+		if isIngress(o) {
 			say(&c.Lost, "%s stays as it is, and its traffic moves at once with its Service: a set cannot weigh an Ingress.", capital(describe(o)))
+		} else if !isPointedAtSet && metav1.GetControllerOf(o) == nil {
+			say(&c.Lost, "%s still names %s; point it at the set if it can take one, or remove it.", capital(describe(o)), describe(c.object))
 		}
 	}
 	if owner := metav1.GetControllerOf(c.object); owner != nil {
 		say(&c.Lost, "The %s %s owns %s. It will make that again, and its edits will not reach the set.", owner.Kind, owner.Name, describe(c.object))
 	}
-}
-
-// targets reports whether an object applies to another, as a policy of Gateway API does.
-func targets(o *object, kind, name string) bool {
-	spec, _ := o.Object["spec"].(map[string]any)
-	refs, _ := spec["targetRefs"].([]any)
-	return slices.ContainsFunc(append(slices.Clip(refs), spec["targetRef"]), func(ref any) bool {
-		fields, _ := ref.(map[string]any)
-		return str(fields, "kind") == kind && str(fields, "name") == name
-	})
 }
 
 func (c *conversion) noteSwitch() {
@@ -178,11 +175,6 @@ func (c *conversion) noteSwitch() {
 	if !c.Keep {
 		say(&c.Next, "If your tool prunes what leaves Git, commit the output of --keep first.")
 	}
-}
-
-// shareNamespace takes an object that names none to be in any.
-func shareNamespace(a, b *object) bool {
-	return cmp.Or(a.GetNamespace(), b.GetNamespace()) == cmp.Or(b.GetNamespace(), a.GetNamespace())
 }
 
 func is(o *object, group string, kinds ...string) bool {

@@ -94,11 +94,15 @@ func (c *conversion) chooseMain(typed *corev1.PodTemplateSpec) error {
 	return unstructured.SetNestedField(c.pod, name, "metadata", "annotations", v1alpha1.AnnotationContainer)
 }
 
-// references returns those that the input has. One that does not decode is left to the cluster,
-// unless it is beyond the limits, as nothing of it has then been read.
+// references returns those of the template that the input has.
+// One that does not decode is left to the cluster, unless it is beyond the limits: nothing of it has then been read.
 func (c *conversion) references() (podtemplate.References, error) {
 	known := podtemplate.References{Claims: map[string]*corev1.PersistentVolumeClaim{}, RuntimeClasses: map[string]*nodev1.RuntimeClass{}}
-	for _, o := range c.peers {
+	keys := []key{named("RuntimeClass", c.template.RuntimeClass())}
+	for _, claim := range c.template.Claims() {
+		keys = append(keys, named("PersistentVolumeClaim", claim))
+	}
+	for _, o := range c.peers(keys...) {
 		var err error
 		if is(o, "", "PersistentVolumeClaim") {
 			known.Claims[o.GetName()], err = decode[corev1.PersistentVolumeClaim](o)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -23,42 +22,33 @@ const argoHashLabel = "rollouts-pod-template-hash"
 
 // takeServices has the set steer those that lead to the workload alone.
 func (c *conversion) takeServices() error {
+	if err := c.input.firstFault(c.workload, malformedServices); err != nil {
+		return err
+	}
 	c.services = map[string]*corev1.Service{}
-	handover, isNameTaken := &c.set.Spec.Handover, false
-	for _, o := range c.peers {
-		if !is(o, "", "Service") {
-			continue
-		}
-		service, err := decode[corev1.Service](o)
-		if err != nil {
-			return err
-		}
-		_, hasHash := service.Spec.Selector[argoHashLabel]
-		maps.DeleteFunc(service.Spec.Selector, func(key, _ string) bool { // the set may have steered it already
-			return key == argoHashLabel || service.Labels[v1alpha1.LabelSteered] != "" && strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/")
-		})
-		selects := func(w *workload) bool {
-			return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(w.podLabels()))
-		}
-		isNameTaken = isNameTaken || service.Name == c.set.Name
-		switch i := slices.IndexFunc(c.others, selects); {
-		case !selects(c.workload), service.Annotations[v1alpha1.AnnotationAllVersions] == "true":
+	handover := &c.set.Spec.Handover
+	for _, o := range c.peers(selecting(c.object)) {
+		service := c.input.services[o]
+		switch other := c.input.findOther(c.object, selectedBy(o)); {
+		case o.GetAnnotations()[v1alpha1.AnnotationAllVersions] == "true":
+			// The Service is meant to reach every revision.
 		case service.Spec.PublishNotReadyAddresses:
 			o.SetAnnotations(labels.Merge(o.GetAnnotations(), labels.Set{v1alpha1.AnnotationAllVersions: "true"}))
 			c.edited = append(c.edited, o)
 			say(&c.Assumed, "The Service %s is for its Pods to find each other, as it publishes those that are not Ready. It is annotated to reach every revision.", service.Name)
-		case i >= 0:
+		case other != nil:
 			say(&c.Lost, "The Service %s also leads to %s, so the set cannot steer it, and it will reach revisions that are not released. Give each a Service of its own.",
-				service.Name, describe(c.others[i].object))
+				service.Name, describe(other))
 		case c.services[service.Name] == nil:
 			c.services[service.Name], handover.Services = service, append(handover.Services, service.Name)
-			if hasHash {
+			if _, hasHash, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "selector", argoHashLabel); hasHash {
 				unstructured.RemoveNestedField(o.Object, "spec", "selector", argoHashLabel)
 				c.edited = append(c.edited, o)
 			}
 		}
 	}
 	slices.Sort(handover.Services)
+	isNameTaken := slices.ContainsFunc(c.peers(named("Service", c.set.Name)), func(o *object) bool { return is(o, "", "Service") })
 	switch {
 	case len(handover.Services) > 16:
 		return fmt.Errorf("%w: %d Services select it, and a set can steer 16", ErrRefused, len(handover.Services))
@@ -74,16 +64,17 @@ func (c *conversion) takeServices() error {
 // takeRoute gives the set the first route to its Services that it can write the like of. The
 // others go on leading to those Services.
 func (c *conversion) takeRoute() error {
-	for _, o := range c.peers {
-		if !is(o, gateway.GroupName, string(v1alpha1.HTTPRoute), string(v1alpha1.GRPCRoute)) {
-			continue
+	if err := c.input.firstFault(c.workload, malformedRoutes); err != nil {
+		return err
+	}
+	for _, o := range c.peers(forEach(c.set.Spec.Handover.Services, routingTo)...) {
+		typed := c.input.routes[o]
+		var rules []routeRule
+		for _, rule := range typed.Spec.Rules {
+			if slices.ContainsFunc(rule.BackendRefs, c.isOurs) {
+				rules = append(rules, rule)
+			}
 		}
-		// The two kinds have the same form, but for their matches.
-		typed, err := decode[routeObject](o)
-		if err != nil {
-			return err
-		}
-		rules := slices.DeleteFunc(slices.Clone(typed.Spec.Rules), func(rule routeRule) bool { return !slices.ContainsFunc(rule.BackendRefs, c.isOurs) })
 		if len(rules) == 0 {
 			continue
 		}
@@ -111,6 +102,7 @@ func (c *conversion) takeRoute() error {
 	return nil
 }
 
+// routeObject is an HTTPRoute or a GRPCRoute. The two kinds have the same form, but for their matches.
 type routeObject struct {
 	Spec struct {
 		ParentRefs []v1alpha1.ParentRef `json:"parentRefs"`
@@ -141,11 +133,9 @@ func (c *conversion) routeFor(o *object, typed *routeObject, rules []routeRule) 
 	} else if len(typed.Spec.ParentRefs) == 0 {
 		return nil, errors.New("it has no parentRefs")
 	}
-	for _, policy := range c.peers {
-		onService := func(name string) bool { return targets(policy, "Service", name) }
-		if targets(policy, o.GetKind(), o.GetName()) || slices.ContainsFunc(c.set.Spec.Handover.Services, onService) {
-			return nil, fmt.Errorf("%s would not apply to the set's route and Services", describe(policy))
-		}
+	onServices := forEach(c.set.Spec.Handover.Services, func(service string) key { return applyingTo("Service", service) })
+	if policies := c.peers(append(onServices, applyingTo(o.GetKind(), o.GetName()))...); len(policies) > 0 {
+		return nil, fmt.Errorf("%s would not apply to the set's route and Services", describe(policies[0]))
 	}
 	route := &v1alpha1.Route{Hostnames: typed.Spec.Hostnames}
 	if o.GetKind() == string(v1alpha1.GRPCRoute) {
@@ -168,7 +158,7 @@ func (c *conversion) routeFor(o *object, typed *routeObject, rules []routeRule) 
 		route.Paths = nil
 	}
 	// The old route must serve until the set's does.
-	if slices.ContainsFunc(c.peers, func(other *object) bool { return other.GetKind() == o.GetKind() && other.GetName() == c.set.Name }) {
+	if len(c.peers(named(o.GetKind(), c.set.Name))) > 0 {
 		route.Name = strings.TrimRight(fmt.Sprintf("%.55s", c.set.Name), "-") + "-polypod"
 	}
 	return route, nil

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	strict "sigs.k8s.io/json"
 
@@ -57,51 +58,60 @@ func str(fields map[string]any, path ...string) string {
 	return text
 }
 
-// findWorkloads returns those that have one of some names, or with no names every one, and all that there are.
-func findWorkloads(objects []*object, names []string) (chosen, all []*workload, _ error) {
-	var kinds []string
-	for _, o := range objects {
-		if is(o, "apps", "Deployment") || is(o, argoGroup, "Rollout") {
+func isWorkload(o *object) bool { return is(o, "apps", "Deployment") || is(o, argoGroup, "Rollout") }
+
+// findWorkloads returns all that there are. A Deployment that has a Rollout's template is a part of that Rollout.
+func findWorkloads(in *input) (all []*workload, _ error) {
+	for _, o := range in.objects {
+		if isWorkload(o) {
 			all = append(all, &workload{object: o, source: o})
 		} else if strings.EqualFold(o.GetKind(), "Deployment") {
-			return nil, nil, about(o, errors.New("write apiVersion: apps/v1 and kind: Deployment"))
-		}
-		kinds = append(kinds, o.GetKind())
-	}
-	for _, w := range slices.Clone(all) {
-		if name := str(w.object.Object, "spec", "workloadRef", "name"); name != "" {
-			isSource := func(other *workload) bool {
-				return other.object.GetKind() == str(w.object.Object, "spec", "workloadRef", "kind") && other.object.GetName() == name && shareNamespace(other.object, w.object)
-			}
-			if i := slices.IndexFunc(all, isSource); i >= 0 {
-				w.source = all[i].object
-				all = slices.Delete(all, i, i+1)
-			}
+			return nil, about(o, errors.New("write apiVersion: apps/v1 and kind: Deployment"))
 		}
 	}
-
-	var present []string
+	isSource := map[*object]bool{}
 	for _, w := range all {
-		isNamesake := func(other *workload) bool {
-			return other.object.GetName() == w.object.GetName() && shareNamespace(other.object, w.object)
-		}
-		if present = append(present, w.object.GetName()); len(names) > 0 && !slices.Contains(names, w.object.GetName()) {
+		ref := named(str(w.object.Object, "spec", "workloadRef", "kind"), str(w.object.Object, "spec", "workloadRef", "name"))
+		if ref.name == "" {
 			continue
-		} else if i := slices.IndexFunc(chosen, isNamesake); i >= 0 {
-			return nil, nil, about(w.object, fmt.Errorf("%s has one of that name too; keep one, or if it is a patch, apply it first, as with kustomize build", chosen[i].object.Source))
 		}
-		chosen = append(chosen, w)
+		candidates := in.find(w.object.GetNamespace(), ref)
+		if i := slices.IndexFunc(candidates, func(o *object) bool { return isWorkload(o) && !isSource[o] }); i >= 0 {
+			w.source, isSource[candidates[i]] = candidates[i], true
+		}
 	}
-	for _, name := range names {
-		if !slices.Contains(present, name) {
-			return nil, nil, fmt.Errorf("there is no Deployment or Rollout named %q; the input has %v", name, present)
+	return slices.DeleteFunc(all, func(w *workload) bool { return isSource[w.object] }), nil
+}
+
+// chooseWorkloads returns those that have one of some names, or with no names every one.
+func chooseWorkloads(in *input, all []*workload, names []string) (chosen []*workload, _ error) {
+	var present []string
+	wanted, isChosen := sets.New(names...), map[*object]bool{}
+	for _, w := range all {
+		name := w.object.GetName()
+		if present = append(present, name); len(names) > 0 && !wanted.Has(name) {
+			continue
 		}
+		for _, namesake := range in.find(w.object.GetNamespace(), named("Deployment", name), named("Rollout", name)) {
+			if isChosen[namesake] {
+				return nil, about(w.object, fmt.Errorf(
+					"%s has one of that name too; keep one, or if it is a patch, apply it first, as with kustomize build", namesake.Source))
+			}
+		}
+		chosen, isChosen[w.object] = append(chosen, w), true
+	}
+	if absent := sets.List(wanted.Delete(present...)); len(absent) > 0 {
+		return nil, fmt.Errorf("there is no Deployment or Rollout named %q; the input has %v", absent[0], present)
 	}
 	if len(chosen) == 0 {
-		slices.Sort(kinds)
-		return nil, nil, fmt.Errorf("there is no Deployment or Argo Rollout to convert; the input has %s", cmp.Or(strings.Join(slices.Compact(kinds), ", "), "no objects"))
+		kinds := sets.New[string]()
+		for _, o := range in.objects {
+			kinds.Insert(o.GetKind())
+		}
+		return nil, fmt.Errorf("there is no Deployment or Argo Rollout to convert; the input has %s",
+			cmp.Or(strings.Join(sets.List(kinds), ", "), "no objects"))
 	}
-	return chosen, all, nil
+	return chosen, nil
 }
 
 // podLabels returns those of its template, whatever else is wrong with that.
@@ -178,10 +188,4 @@ func (c *conversion) takeArgoStrategy() {
 	if blueGreen != nil || canary != nil {
 		say(&c.Next, "Argo Rollouts writes the selectors of the Services that its strategy names. Take them out of the strategy first, so that the set can have them.")
 	}
-}
-
-// isScaledBy reports whether an object is an autoscaler of the workload.
-func (c *conversion) isScaledBy(o *object) bool {
-	kind := cmp.Or(str(o.Object, "spec", "scaleTargetRef", "kind"), "Deployment") // as KEDA has it
-	return kind == c.object.GetKind() && str(o.Object, "spec", "scaleTargetRef", "name") == c.object.GetName()
 }
