@@ -1,4 +1,4 @@
-.PHONY: bench bench-controller bench-once bench-release bench-sharing bench-tenants
+.PHONY: bench bench-controller bench-manifests bench-once bench-release bench-sharing bench-tenants
 
 # BENCH names the parts to run, as in BENCH="sampler heap". The default is all.
 bench: lab $(CLUSTER) ## Measure what the agent costs, beside its peers (root)
@@ -20,6 +20,9 @@ bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw
 
 bench-tenants: ## Time the planning of 10,000 tenants, and a decision about a set of 1,000
 	@go test -run '^$$' -bench Tenants ./internal/plan ./controller/internal/set
+
+bench-manifests: ## Compare the cost of convert and of plan for 1,000 applications with that for 100
+	@go test -run '^$$' -bench 'Convert|PlanManifests' -benchtime 5x ./internal/cli
 
 bench-once: ## Run each Go benchmark once, to see that it still works
 	@go test -vet=off -run '^$$' -bench . -benchtime 1x $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir .cache '^func Benchmark' .)))

@@ -11,10 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/polypod/polypod/controller/forecast"
+	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/cli/cluster"
 	"github.com/polypod/polypod/internal/cli/crd"
 	"github.com/polypod/polypod/internal/cli/specfile"
+	"github.com/polypod/polypod/internal/quantity"
 )
 
 // This file is the two things that a plan can start from: the files of --against, or the cluster.
@@ -26,7 +27,7 @@ func (a *app) baseline(against []string) (baseline, error) {
 		if flag := a.kube.given(); flag != "" {
 			return nil, badInput("--against plans against files, and %s against a cluster; give one of them", flag)
 		}
-		files := earlierFiles{defaultNamespace: cmp.Or(a.namespace, "default")}
+		var all []*specfile.Object
 		for _, path := range against {
 			objects, err := a.readManifests("plan", []string{path})
 			if err != nil {
@@ -34,9 +35,13 @@ func (a *app) baseline(against []string) (baseline, error) {
 			} else if len(objects) == 0 && path != os.DevNull { // as when the command before it in a pipe has failed
 				return nil, badInput("--against: %s has no manifests; %s", fileName(path), planAsNew)
 			}
-			files.objects = append(files.objects, objects...)
+			all = append(all, objects...)
 		}
-		return files, a.place(files.objects, files.defaultNamespace)
+		namespace := cmp.Or(a.namespace, "default")
+		if err := a.place(all, namespace); err != nil {
+			return nil, err
+		}
+		return newEarlierFiles(all, namespace), nil
 	}
 	if _, err := a.kubeconfig().ClientConfig(); clientcmd.IsEmptyConfig(err) {
 		return nil, badInput("there is nothing to plan against; set KUBECONFIG, or give the earlier manifests with --against (/dev/null for none). " +
@@ -47,8 +52,17 @@ func (a *app) baseline(against []string) (baseline, error) {
 }
 
 type earlierFiles struct {
-	objects          []*specfile.Object
+	byIdentity       map[identity]*specfile.Object
+	byNamespace      map[string][]*specfile.Object
 	defaultNamespace string
+}
+
+func newEarlierFiles(objects []*specfile.Object, defaultNamespace string) earlierFiles {
+	f := earlierFiles{map[identity]*specfile.Object{}, byNamespace(objects), defaultNamespace}
+	for _, o := range objects {
+		f.byIdentity[identityOf(o)] = o
+	}
+	return f
 }
 
 func (f earlierFiles) namespace() string { return f.defaultNamespace }
@@ -56,19 +70,36 @@ func (f earlierFiles) namespace() string { return f.defaultNamespace }
 // earlier takes a manifest that could never have been applied for a mistake: planning as if there
 // were none would pass almost any edit.
 func (f earlierFiles) earlier(ctx context.Context, next *specfile.Object) (*specfile.Object, error) {
-	earlier := sameAs(next, f.objects)
+	earlier := f.byIdentity[identityOf(next)]
 	if earlier == nil {
 		return nil, nil
 	}
 	// It may be what "kubectl get" printed, with a status.
-	if faults := crd.Admit(ctx, earlier.DeepCopy(), nil); len(faults) > 0 {
+	faults := crd.Admit(ctx, earlier.DeepCopy(), nil)
+	if err := checkStatusLimits(earlier); err != nil {
+		faults = append(faults, err)
+	}
+	if len(faults) > 0 {
 		return nil, locate(earlier, append(faults, errors.New("the earlier manifest is invalid; name the one that runs, or "+planAsNew)))
 	}
 	return earlier, crd.Default(&earlier.Unstructured)
 }
 
-func (f earlierFiles) surroundings(_ context.Context, namespace string) (forecast.Surroundings, error) {
-	return withManifests(forecast.Surroundings{}, f.objects, namespace), nil
+// checkStatusLimits fails for a status that has a quantity beyond the limits, as none of that status could be read.
+func checkStatusLimits(o *specfile.Object) error {
+	var typed any = &v1alpha1.PolyPodSet{}
+	if o.GetKind() == v1alpha1.Kind {
+		typed = &v1alpha1.PolyPod{}
+	}
+	if err := decodeFields(map[string]any{"status": o.Object["status"]}, typed); errors.Is(err, quantity.ErrLimit) {
+		return err
+	}
+	return nil
+}
+
+func (f earlierFiles) neighbors(_ context.Context, namespace string) (*neighbors, error) {
+	all := newNeighbors()
+	return all, all.apply(f.byNamespace[namespace])
 }
 
 type liveCluster struct {
@@ -87,17 +118,23 @@ func (c liveCluster) earlier(ctx context.Context, next *specfile.Object) (*specf
 	return &specfile.Object{Unstructured: *stored, Source: "the cluster"}, nil
 }
 
-func (c liveCluster) surroundings(ctx context.Context, namespace string) (around forecast.Surroundings, _ error) {
+func (c liveCluster) neighbors(ctx context.Context, namespace string) (*neighbors, error) {
 	c.Namespace = namespace
-	var servicesErr, claimsErr error
-	around.Services, servicesErr = cluster.Core[corev1.Service](ctx, c.Client, "services", "")
-	around.Claims, claimsErr = cluster.Core[corev1.PersistentVolumeClaim](ctx, c.Client, "persistentvolumeclaims", "")
+	services, servicesErr := cluster.Core[corev1.Service](ctx, c.Client, "services", "")
+	claims, claimsErr := cluster.Core[corev1.PersistentVolumeClaim](ctx, c.Client, "persistentvolumeclaims", "")
 	for _, err := range []error{servicesErr, claimsErr} {
 		if apierrors.IsForbidden(err) {
 			c.app.warn("the plan leaves out what you may not read: %v", err)
 		} else if err != nil {
-			return around, fmt.Errorf("read namespace %s: %w", namespace, err)
+			return nil, fmt.Errorf("read namespace %s: %w", namespace, err)
 		}
 	}
-	return around, nil
+	all := newNeighbors()
+	for _, service := range services {
+		all.addService(service)
+	}
+	for _, claim := range claims {
+		all.claims[claim.Name] = claim
+	}
+	return all, nil
 }

@@ -3,14 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -19,7 +16,6 @@ import (
 	"github.com/polypod/polypod/internal/cli/crd"
 	"github.com/polypod/polypod/internal/cli/release"
 	"github.com/polypod/polypod/internal/cli/specfile"
-	"github.com/polypod/polypod/internal/quantity"
 )
 
 // This file is "plan -f": it pairs each resource in some manifests with the one that it would
@@ -54,8 +50,8 @@ type baseline interface {
 	namespace() string
 	// earlier returns what a manifest would replace, or nil.
 	earlier(ctx context.Context, next *specfile.Object) (*specfile.Object, error)
-	// surroundings returns the objects of a namespace that bear on a set.
-	surroundings(ctx context.Context, namespace string) (forecast.Surroundings, error)
+	// neighbors returns the Services and claims that a namespace has before the manifests are applied.
+	neighbors(ctx context.Context, namespace string) (*neighbors, error)
 }
 
 func (a *app) forecast(ctx context.Context, files, against, args []string) error {
@@ -87,10 +83,11 @@ func (a *app) forecast(ctx context.Context, files, against, args []string) error
 		return err
 	}
 
+	edit := &edit{base: base, manifests: byNamespace(manifests), applied: map[string]*neighbors{}}
 	all := forecasts{Feasible: true}
 	var faults manifestErrors
 	for _, next := range chosen {
-		one, err := foresee(ctx, next, manifests, base)
+		one, err := edit.foresee(ctx, next)
 		if invalid, isInvalid := errors.AsType[manifestErrors](err); isInvalid {
 			faults = append(faults, invalid...)
 		} else if err != nil {
@@ -129,14 +126,17 @@ func (a *app) nothingToPlan(files []string, manifests []*specfile.Object, target
 // place gives each object a namespace. As in kubectl, -n must not contradict one.
 func (a *app) place(objects []*specfile.Object, namespace string) error {
 	var faults manifestErrors
-	for i, o := range objects {
+	first := map[identity]*specfile.Object{}
+	for _, o := range objects {
 		if isOurs(o) && a.namespace != "" && cmp.Or(o.GetNamespace(), a.namespace) != a.namespace {
 			faults = append(faults, fmt.Errorf("%s: metadata.namespace: is %q, but -n says %q; drop one of them", o.Source, o.GetNamespace(), a.namespace))
 		}
 		if given, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "namespace"); given == nil || given == "" {
 			o.SetNamespace(namespace)
 		}
-		if twin := sameAs(o, objects[:i]); twin != nil && isOurs(o) {
+		if twin := first[identityOf(o)]; twin == nil {
+			first[identityOf(o)] = o
+		} else if isOurs(o) {
 			faults = append(faults, fmt.Errorf("%s: the %s %s is also at %s; keep one of them", o.Source, o.GetKind(), o.GetName(), twin.Source))
 		}
 	}
@@ -146,21 +146,51 @@ func (a *app) place(objects []*specfile.Object, namespace string) error {
 	return nil
 }
 
-func sameAs(o *specfile.Object, among []*specfile.Object) *specfile.Object {
-	for _, other := range among {
-		if other.GetKind() == o.GetKind() && other.GetName() == o.GetName() && other.GetNamespace() == o.GetNamespace() {
-			return other
-		}
-	}
-	return nil
+// identity is what a manifest shares with the object that it replaces.
+type identity struct{ kind, namespace, name string }
+
+func identityOf(o *specfile.Object) identity {
+	return identity{o.GetKind(), o.GetNamespace(), o.GetName()}
 }
 
-func foresee(ctx context.Context, next *specfile.Object, manifests []*specfile.Object, base baseline) (f resourceForecast, _ error) {
+func byNamespace(objects []*specfile.Object) map[string][]*specfile.Object {
+	all := map[string][]*specfile.Object{}
+	for _, o := range objects {
+		all[o.GetNamespace()] = append(all[o.GetNamespace()], o)
+	}
+	return all
+}
+
+// edit is some manifests, and what they are applied over.
+type edit struct {
+	base baseline
+	// manifests are by namespace, and applied has each namespace that has been read, as they leave it.
+	manifests map[string][]*specfile.Object
+	applied   map[string]*neighbors
+}
+
+// neighbors reads a namespace once, however many sets it has.
+func (e *edit) neighbors(ctx context.Context, namespace string) (*neighbors, error) {
+	if known := e.applied[namespace]; known != nil {
+		return known, nil
+	}
+	all, err := e.base.neighbors(ctx, namespace)
+	if err == nil {
+		err = all.apply(e.manifests[namespace])
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.applied[namespace] = all
+	return all, nil
+}
+
+func (e *edit) foresee(ctx context.Context, next *specfile.Object) (f resourceForecast, _ error) {
 	f = resourceForecast{Kind: next.GetKind(), Namespace: next.GetNamespace(), Name: next.GetName()}
 	if faults := crd.CheckIdentity(&next.Unstructured); len(faults) > 0 {
 		return f, locate(next, faults)
 	}
-	earlier, err := base.earlier(ctx, next)
+	earlier, err := e.base.earlier(ctx, next)
 	if err != nil {
 		return f, err
 	}
@@ -193,11 +223,11 @@ func foresee(ctx context.Context, next *specfile.Object, manifests []*specfile.O
 		if replicas == nil { // it may be an autoscaler's
 			set.Spec.Replicas = nil
 		}
-		around, err := base.surroundings(ctx, f.Namespace)
+		neighbors, err := e.neighbors(ctx, f.Namespace)
 		if err != nil {
 			return f, err
 		}
-		f.Forecast = forecast.OfSet(&set, current.Set, withManifests(around, manifests, f.Namespace))
+		f.Forecast = forecast.OfSet(&set, current.Set, neighbors.around(&set, current.Set))
 	}
 	if f.Feasible = f.Reason == ""; f.Reason == v1alpha1.ReasonInvalidSpec {
 		return f, locate(next, []error{errors.New(f.Message)})
@@ -215,39 +245,8 @@ func locate(o *specfile.Object, faults []error) error {
 
 // decodeSpec reads all but the status, strictly.
 func decodeSpec[T v1alpha1.PolyPod | v1alpha1.PolyPodSet](o *specfile.Object, into *T) error {
-	data, err := json.Marshal(map[string]any{"metadata": o.Object["metadata"], "spec": o.Object["spec"]})
-	if err == nil {
-		err = quantity.Unmarshal(data, into)
-	}
-	if err != nil {
+	if err := decodeFields(map[string]any{"metadata": o.Object["metadata"], "spec": o.Object["spec"]}, into); err != nil {
 		return locate(o, []error{fmt.Errorf("the spec has a value that is out of range or malformed; correct it: %w", err)})
 	}
 	return nil
-}
-
-// withManifests adds the Services and claims that some manifests have for a namespace, in place of those of their names.
-func withManifests(around forecast.Surroundings, manifests []*specfile.Object, namespace string) forecast.Surroundings {
-	for _, o := range manifests {
-		switch {
-		case o.GetAPIVersion() != "v1" || o.GetNamespace() != namespace:
-		case o.GetKind() == "Service":
-			around.Services = replaceOrAdd[corev1.Service](around.Services, o)
-		case o.GetKind() == "PersistentVolumeClaim":
-			around.Claims = replaceOrAdd[corev1.PersistentVolumeClaim](around.Claims, o)
-		}
-	}
-	around.Now = time.Now()
-	return around
-}
-
-// replaceOrAdd leaves out an object that the API server would refuse to read.
-func replaceOrAdd[T any, P interface {
-	*T
-	GetName() string
-}](all []P, o *specfile.Object) []P {
-	object := P(new(T))
-	if data, err := json.Marshal(o.Object); err != nil || quantity.Unmarshal(data, object) != nil {
-		return all
-	}
-	return append(slices.DeleteFunc(slices.Clone(all), func(other P) bool { return other.GetName() == o.GetName() }), object)
 }

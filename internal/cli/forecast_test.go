@@ -98,6 +98,25 @@ func TestPlanPassesNoSlip(t *testing.T) {
 	polypod(t, "", "plan", "-f", loneFile, "--users", "2").want(exitBadInput, "needs both --from and --to")
 }
 
+func TestPlanReadsTheServicesAndClaimsOfASet(t *testing.T) {
+	const (
+		service = "---\n{apiVersion: v1, kind: Service, metadata: {name: own, namespace: %s}, spec: {selector: {%s}}}\n"
+		claim   = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: %s}, spec: {accessModes: [%s]}}\n"
+	)
+	set := edited(setFile, "  handover:\n", "  handover:\n    services: [own]\n",
+		"        containers:", "        volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]\n        containers:")
+	for _, test := range []struct{ form, bad, good, phrase string }{
+		{service, "app: other", "", "selects app=other"},
+		{claim, "ReadWriteOncePod", "ReadWriteOnce", "the claim data, which is ReadWriteOncePod"},
+	} {
+		bad := fmt.Sprintf(test.form, "default", test.bad)
+		polypod(t, set+bad, "plan", "-f", "-", "--against", os.DevNull).want(exitBadInput, test.phrase)
+		polypod(t, set, "plan", "-f", "-", "--against", saved(t, bad)).want(exitBadInput, test.phrase)
+		polypod(t, set+fmt.Sprintf(test.form, "default", test.good), "plan", "-f", "-", "--against", saved(t, bad)).want(0)
+		polypod(t, set+fmt.Sprintf(test.form, "other", test.bad), "plan", "-f", "-", "--against", os.DevNull).want(0)
+	}
+}
+
 func TestPlanOfADirectory(t *testing.T) {
 	dir := t.TempDir()
 	must(os.CopyFS(dir, fstest.MapFS{

@@ -42,4 +42,11 @@ func TestPlanRefusesAQuantityBeyondTheLimits(t *testing.T) {
 		planEdit(t, setFile, edit...).want(exitBadInput, field+": ", "its exponent 2 digits")
 	}
 	planEdit(t, setFile, "value: hello", `value: "1e234567"`).want(0, "it fits")
+
+	polypod(t, edited(setFile)+endlessClaim, "plan", "-f", "-", "--against", setFile).want(exitBadInput, "persistentvolumeclaim/data: spec.resources")
+	for _, file := range []string{setFile, loneFile} {
+		status := "status: {accepted: {sharedMemory: " + endlessAmount + "}}\nspec:\n"
+		earlier := edited(file, "\nspec:\n", "\n"+status)
+		polypod(t, earlier, "plan", "-f", file, "--against", "-").want(exitBadInput, "status.accepted.sharedMemory: ", "its exponent 2 digits")
+	}
 }

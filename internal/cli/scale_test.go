@@ -29,6 +29,13 @@ func convertAll(tb testing.TB, n int) []string {
 	return []string{"convert", "-f", saved(tb, applications(n))}
 }
 
+// planAll plans a new image for each of the sets that convert makes.
+func planAll(tb testing.TB, n int) []string {
+	var sets strings.Builder
+	mustRun(tb, &sets, convertAll(tb, n)...)
+	return []string{"plan", "-f", saved(tb, strings.ReplaceAll(sets.String(), ":v1", ":v2")), "--against", saved(tb, sets.String())}
+}
+
 func saved(tb testing.TB, text string) string {
 	file := filepath.Join(tb.TempDir(), "manifests.yaml")
 	must(os.WriteFile(file, []byte(text), 0o644))
@@ -70,6 +77,8 @@ func wantLinearAllocation(t *testing.T, command scaledCommand) {
 
 func TestConvertAllocatesInProportionToItsInput(t *testing.T) { wantLinearAllocation(t, convertAll) }
 
+func TestPlanAllocatesInProportionToItsInput(t *testing.T) { wantLinearAllocation(t, planAll) }
+
 // benchmarkScale reports the cost of 1,000 applications, and its ratio to that of 100. It runs the
 // smaller input before and after the larger, so that other work on the machine slows both alike.
 func benchmarkScale(b *testing.B, command scaledCommand) {
@@ -93,3 +102,5 @@ func benchmarkScale(b *testing.B, command scaledCommand) {
 }
 
 func BenchmarkConvert(b *testing.B) { benchmarkScale(b, convertAll) }
+
+func BenchmarkPlanManifests(b *testing.B) { benchmarkScale(b, planAll) }
