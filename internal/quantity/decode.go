@@ -28,8 +28,8 @@ func hasLongNumber(data []byte) bool {
 			start = i + 1
 			continue
 		}
-		mayBeExponent := start > 0 && strings.IndexByte("eE+-", data[start-1]) >= 0
-		if digits := i + 1 - start; digits > maxLength/4 || mayBeExponent && digits > 2 {
+		digits := i + 1 - start
+		if digits > maxLength/4 || digits == 3 && longExponent.Match(data[max(0, start-len("e-")):i+1]) {
 			return true
 		}
 	}
