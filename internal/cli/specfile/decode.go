@@ -25,7 +25,8 @@ type decoder struct {
 	runnable  bool
 	documents []*Document
 	faults    errorList
-	visits    int
+	// firstLines has the line of each PolyPod that has been read, by its namespace and name.
+	firstLines map[[2]string]int
 	// stopped is set once the rest of the file is to be passed over.
 	stopped bool
 

@@ -8,20 +8,7 @@ import (
 )
 
 // This file lists a mapping's entries. go-yaml's Decode would lose their order and the keys'
-// lines, drop a null key in silence, and bound the aliases only within one call.
-
-// maxVisits bounds the work that aliases can make of a small file.
-const maxVisits = 2_000_000
-
-func (d *decoder) spend(n *yaml.Node) error {
-	if d.visits += 1 + len(n.Content); d.visits > maxVisits {
-		err := d.fail(n, "", "its aliases expand too far; write the values out")
-		d.record(err)
-		d.stopped = true
-		return err
-	}
-	return nil
-}
+// lines, and drop a null key in silence.
 
 type entry struct{ key, value *yaml.Node }
 
@@ -29,9 +16,6 @@ type entry struct{ key, value *yaml.Node }
 func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error) {
 	if n.Kind != yaml.MappingNode || depth > 16 {
 		return nil, d.fail(n, path, "must be a set of fields, as in {name: value}")
-	}
-	if err := d.spend(n); err != nil {
-		return nil, err
 	}
 	var all []entry
 	var merges []*yaml.Node

@@ -51,5 +51,8 @@ func parseJSON(data []byte) (roots []*yaml.Node, fault *Error) {
 		if parent.Content = append(parent.Content, n); n.Kind != yaml.ScalarNode {
 			open = append(open, n)
 		}
+		if len(open) > 1+maxDepth { // the first is not in the file
+			return nil, &Error{Line: line, Problem: tooDeep}
+		}
 	}
 }

@@ -69,6 +69,7 @@ func (d *decoder) read(r io.Reader) ([]*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.firstLines = map[[2]string]int{}
 	for _, root := range roots {
 		d.record(d.collect(root, 0))
 	}
@@ -81,6 +82,7 @@ func (d *decoder) read(r io.Reader) ([]*Document, error) {
 	return d.documents, nil
 }
 
+// parse returns the documents of a file that is within the limits.
 func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
@@ -90,12 +92,14 @@ func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
 	roots, notJSON := parseJSON(data)
 	if notJSON == nil {
-		return roots, nil
+		return roots, nil // JSON has no aliases
+	} else if notJSON.Problem == tooDeep {
+		return nil, &Error{File: d.file, Line: notJSON.Line, Problem: tooDeep}
 	}
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
 		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
-			return roots, nil
+			return roots, checkLimits(d.file, roots)
 		} else if err != nil {
 			return nil, d.syntaxError(data, err, notJSON)
 		}
@@ -107,9 +111,6 @@ func (d *decoder) parse(data []byte) ([]*yaml.Node, error) {
 func (d *decoder) collect(n *yaml.Node, depth int) error {
 	if n = resolve(n); depth > 2 || d.stopped {
 		return nil
-	}
-	if err := d.spend(n); err != nil {
-		return err
 	}
 	if n.Kind == yaml.SequenceNode {
 		for _, item := range n.Content {
@@ -219,11 +220,11 @@ func checkStatus(doc *Document, status v1alpha1.Status) error {
 
 func (d *decoder) checkNames(doc *Document) error {
 	namespace := cmp.Or(doc.Namespace, "default")
-	for _, earlier := range d.documents {
-		if earlier.Name == doc.Name && cmp.Or(earlier.Namespace, "default") == namespace {
-			return validation.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, earlier.lines[""])
-		}
+	id := [2]string{namespace, doc.Name}
+	if line, isTaken := d.firstLines[id]; isTaken {
+		return validation.Invalid("metadata.name", "%.80q is also the PolyPod on line %d; remove one, or rename it", doc.Name, line)
 	}
+	d.firstLines[id] = doc.lines[""]
 	if !d.runnable {
 		return nil
 	}

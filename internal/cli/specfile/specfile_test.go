@@ -245,7 +245,7 @@ var faults = []struct{ text, place, fix string }{
 	{manyVersions(500), "f:11: spec.versions", "64 at most"},
 	{aliasBomb(), "f:", "aliases expand too far"},
 	{"- &a {kind: X}\n- &b [" + strings.Repeat("*a,", 2000) + "]\n" + strings.Repeat("- *b\n", 2000), "f:", "aliases expand too far"},
-	{"&a {<<: *a}", "f:1", "set of fields"},
+	{"&a {<<: *a}", "f:1", "inside the value that it stands for"},
 }
 
 func TestFaultsHaveAPlaceAndAFix(t *testing.T) {

@@ -37,6 +37,10 @@ func (d *decoder) syntaxError(data []byte, err error, notJSON *Error) error {
 		e.Problem += "; save the file as UTF-8 text"
 		return e
 	}
+	if strings.HasPrefix(e.Problem, "exceeded max depth") {
+		e.Line, e.Problem = max(e.Line, 1), tooDeep
+		return e
+	}
 	if match := unknownAnchor.FindStringSubmatch(e.Problem); match != nil { // it names no line for this
 		before, _, _ := bytes.Cut(data, []byte("*"+match[1]))
 		e.Line, e.Problem = 1+bytes.Count(before, []byte("\n")), fmt.Sprintf("there is no anchor &%s above; add one, or put the value in quotes", match[1])
