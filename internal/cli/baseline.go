@@ -37,6 +37,7 @@ func (a *app) baseline(against []string) (baseline, error) {
 			}
 			all = append(all, objects...)
 		}
+		a.warnOfAmbiguities(all...)
 		namespace := cmp.Or(a.namespace, "default")
 		if err := a.place(all, namespace); err != nil {
 			return nil, err

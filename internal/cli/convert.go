@@ -46,6 +46,7 @@ func (a *app) convertCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnOfAmbiguities(objects...)
 			return a.convert(objects, options)
 		}),
 	}

@@ -259,3 +259,9 @@ func TestConvertKeepsNamespacesApart(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestConvertWarnsOfAnAmbiguity(t *testing.T) {
+	converted(t, autoscaled(t, "maxReplicas: 9", "maxReplicas: 017")).want(0, "maxReplicas: 15", "warning: standard input:58: spec.maxReplicas: ")
+	converted(t, autoscaled(t, "image: shop:1.4", "image: shop:1.3\n        image: shop:1.4")).want(0, "image: shop:1.4",
+		"warning: standard input:23: spec.template.spec.containers[1].image: is given twice, and kubectl takes this value")
+}

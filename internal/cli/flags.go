@@ -166,3 +166,12 @@ func (a *app) readManifests(command string, paths []string) (all []*specfile.Obj
 	}
 	return all, nil
 }
+
+// warnOfAmbiguities says how some objects were read, wherever their authors may have meant something else.
+func (a *app) warnOfAmbiguities(objects ...*specfile.Object) {
+	for _, o := range objects {
+		for _, ambiguity := range o.Ambiguities {
+			a.warn("%v", ambiguity)
+		}
+	}
+}

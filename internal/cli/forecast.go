@@ -69,9 +69,14 @@ func (a *app) forecast(ctx context.Context, files, against, args []string) error
 	if err != nil {
 		return err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(manifests), func(o *specfile.Object) bool {
-		return !isOurs(o) || target.Name != "" && o.GetName() != target.Name || target.Kind != "" && o.GetKind() != target.Kind
-	})
+	var chosen []*specfile.Object
+	for _, o := range manifests {
+		if isOurs(o) && cmp.Or(target.Name, o.GetName()) == o.GetName() && cmp.Or(target.Kind, o.GetKind()) == o.GetKind() {
+			chosen = append(chosen, o) // its ambiguities are faults
+		} else {
+			a.warnOfAmbiguities(o)
+		}
+	}
 	if len(chosen) == 0 {
 		return a.nothingToPlan(files, manifests, target)
 	}
@@ -187,6 +192,13 @@ func (e *edit) neighbors(ctx context.Context, namespace string) (*neighbors, err
 
 func (e *edit) foresee(ctx context.Context, next *specfile.Object) (f resourceForecast, _ error) {
 	f = resourceForecast{Kind: next.GetKind(), Namespace: next.GetNamespace(), Name: next.GetName()}
+	if len(next.Ambiguities) > 0 {
+		var faults manifestErrors
+		for _, ambiguity := range next.Ambiguities {
+			faults = append(faults, ambiguity)
+		}
+		return f, faults
+	}
 	if faults := crd.CheckIdentity(&next.Unstructured); len(faults) > 0 {
 		return f, locate(next, faults)
 	}

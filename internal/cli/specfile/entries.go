@@ -21,19 +21,17 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 	var merges []*yaml.Node
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
+		key := resolve(pair[0])
 		switch line, twice := seen[key.Value]; {
 		case twice && path == "" && (key.Value == "apiVersion" || key.Value == "kind"):
 			return nil, d.fail(key, key.Value, "is given twice, first on line %d; put a line of --- between two documents", line)
 		case twice:
 			d.record(d.fail(key, join(path, fmt.Sprintf("%.40s", key.Value)), "is given twice, first on line %d; remove one", line))
 			continue
-		case key.ShortTag() != "!!merge":
-			all = append(all, entry{key, pair[1]})
-		case value.Kind == yaml.SequenceNode:
-			merges = value.Content
+		case isMerge(key):
+			merges = mergedMappings(pair[1])
 		default:
-			merges = []*yaml.Node{value}
+			all = append(all, entry{key, pair[1]})
 		}
 		seen[key.Value] = key.Line
 	}
@@ -49,4 +47,14 @@ func (d *decoder) entries(n *yaml.Node, path string, depth int) ([]entry, error)
 		}
 	}
 	return all, nil
+}
+
+func isMerge(key *yaml.Node) bool { return key.ShortTag() == "!!merge" }
+
+// mergedMappings returns those that the value of a merge names.
+func mergedMappings(value *yaml.Node) []*yaml.Node {
+	if value = resolve(value); value.Kind == yaml.SequenceNode {
+		return value.Content
+	}
+	return []*yaml.Node{value}
 }

@@ -2,6 +2,7 @@ package specfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ type Object struct {
 	Source string
 	// Text has its comments and its order of fields, if it was a YAML document of its own.
 	Text []byte
+	// Ambiguities are the places where kubectl may not read what the author meant. Each says what is read.
+	Ambiguities []*Error
 }
 
 // ReadObjects returns all the objects in a file, and in the lists that it has.
@@ -73,9 +76,9 @@ func (d *decoder) objects(root *yaml.Node) ([]*Object, error) {
 		return nil, d.fail(root, "", "%v", err)
 	}
 
-	objects, err := flatten(value, nil)
+	objects, err := d.flatten(value, root, nil)
 	if err != nil {
-		return nil, d.fail(root, "", "%v", err)
+		return nil, err
 	}
 	for _, object := range objects {
 		object.Source = fmt.Sprint(d.file, ":", root.Line)
@@ -101,13 +104,18 @@ func keepBlocks(n *yaml.Node) {
 }
 
 // flatten returns an object, or those of a list. The API server leaves out their kind if their list implies it.
-func flatten(value any, list *unstructured.Unstructured) (all []*Object, _ error) {
+// n is the value as it is written.
+func (d *decoder) flatten(value any, n *yaml.Node, list *unstructured.Unstructured) (all []*Object, _ error) {
+	n = resolve(n)
 	switch value := value.(type) {
 	case nil:
 		return nil, nil
 	case []any:
-		for _, item := range value {
-			objects, err := flatten(item, list)
+		if len(n.Content) != len(value) {
+			return nil, d.fail(n, "items", "is merged in from several places; write it once")
+		}
+		for i, item := range value {
+			objects, err := d.flatten(item, n.Content[i], list)
 			if err != nil {
 				return nil, err
 			}
@@ -121,13 +129,33 @@ func flatten(value any, list *unstructured.Unstructured) (all []*Object, _ error
 			object.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
 		}
 		if items, hasItems := value["items"]; hasItems && strings.HasSuffix(object.GetKind(), "List") {
-			return flatten(items, &object)
+			written, err := d.itemsOf(n)
+			if err != nil {
+				return nil, err
+			}
+			return d.flatten(items, written, &object)
 		}
 		if len(value) == 0 {
 			return nil, nil
 		} else if object.GetKind() != "" && object.GetAPIVersion() != "" {
-			return []*Object{{Unstructured: object}}, nil
+			return []*Object{{Unstructured: object, Ambiguities: findAmbiguities(d.file, n)}}, nil
 		}
 	}
-	return nil, errors.New("this is no Kubernetes object, as it lacks apiVersion or kind; add them, or remove it")
+	return nil, d.fail(n, "", "this is no Kubernetes object, as it lacks apiVersion or kind; add them, or remove it")
+}
+
+// itemsOf returns the items of a list, as they are written. It refuses a key of the list's own
+// that is given twice, which could lose whole objects.
+func (d *decoder) itemsOf(list *yaml.Node) (*yaml.Node, error) {
+	own := &decoder{file: d.file}
+	entries, err := own.entries(list, "", 0)
+	if err := cmp.Or(err, own.faults.inOrder()); err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		if e.key.Value == "items" {
+			return e.value, nil
+		}
+	}
+	return nil, d.fail(list, "items", "is not written as a plain key; write it so")
 }
