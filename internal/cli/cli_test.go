@@ -106,3 +106,10 @@ func TestEmptyCommandIsRefused(t *testing.T) {
 		polypod(t, "", "migrate", "shop", "--from", "blue", "--to", "green", flag, " ").want(2, flag+": the command is empty")
 	}
 }
+
+func TestNoFileIsPassedOver(t *testing.T) {
+	const move = " --from blue --to green"
+	for _, command := range []string{"apply", "delete", "plan" + move, "capacity" + move, "plot" + move} {
+		polypod(t, "", append(strings.Fields(command), "-f", "absent.yaml", "-f", shopFile)...).want(exitBadInput, "give -f once")
+	}
+}

@@ -91,8 +91,24 @@ func must(err error) {
 	}
 }
 
+const oneFileOnly = "give -f once, with all the documents in that file"
+
+// singleFile is a flag that names one file. The library's would take the last of several.
+type singleFile string
+
+func (f *singleFile) String() string { return string(*f) }
+func (f *singleFile) Type() string   { return "string" }
+
+func (f *singleFile) Set(name string) error {
+	if *f != "" {
+		return errors.New("this command reads one file; " + oneFileOnly)
+	}
+	*f = singleFile(name)
+	return nil
+}
+
 func addFileFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVarP(file, "filename", "f", "", "a file of PolyPods, or - for standard input")
+	cmd.Flags().VarP((*singleFile)(file), "filename", "f", "a file of PolyPods, or - for standard input")
 	must(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
 }
 

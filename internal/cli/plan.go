@@ -91,10 +91,12 @@ func (a *app) planCommand() *cobra.Command {
 			return badInput("a plan of one move needs both --from and --to; to plan a whole edit, give only -f")
 		case len(against) > 0 || a.kube.given() != "":
 			return badInput("%s is for planning a whole edit, and --from and --to are for one move; drop one or the other", cmp.Or(a.kube.given(), "--against"))
+		case len(files) > 1:
+			return badInput("a plan of one move reads one file; %s", oneFileOnly)
 		case len(files) == 0:
 			files = []string{""}
 		}
-		s, err := a.subject(ctx, files[len(files)-1], args)
+		s, err := a.subject(ctx, files[0], args)
 		if err != nil {
 			return err
 		}

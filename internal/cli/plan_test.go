@@ -132,12 +132,12 @@ func TestPlanningRefusesBadInput(t *testing.T) {
 		"--to teal":                 "use one of: blue, green",
 		"--to blue":                 "is the source too",
 		"-o xml":                    "json or yaml",
-		"-f absent.yaml":            "absent.yaml: no such file",
 		"other":                     "has default/shop",
 	} {
 		offline(t, shop(), "plan", strings.Fields(flags)...).want(2, want)
 	}
 	polypod(t, "", "plan", "--from", "blue", "--to", "green").want(2, "give a file with -f")
+	polypod(t, "", "plan", "--from", "blue", "--to", "green", "-f", "absent.yaml").want(2, "absent.yaml: no such file")
 }
 
 func TestOnePolyPodIsChosenByName(t *testing.T) {

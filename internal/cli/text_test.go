@@ -121,5 +121,5 @@ func TestFilesStringsReachTheTerminalAsText(t *testing.T) {
 	}
 	offline(t, shop("shop", quoted), "plan", "other").want(2).wantOnlyText("a name")
 	polypod(t, shop("shop", quoted), "apply", "-f", "-").want(2).wantOnlyText("a name")
-	offline(t, "", "plan", "-f", unruly).want(2).wantOnlyText("a file's name")
+	polypod(t, "", "plan", "--from", "blue", "--to", "green", "-f", unruly).want(2).wantOnlyText("a file's name")
 }
