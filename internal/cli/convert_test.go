@@ -246,7 +246,8 @@ func TestConvertTellsOfWhatIsAroundIt(t *testing.T) {
 
 func TestConvertKeepsNamespacesApart(t *testing.T) {
 	elsewhere := autoscaled(t, "namespace: default", "namespace: other")
-	if r := converted(t, autoscaled(t)+"---\n"+elsewhere).want(0); strings.Count(r.stdout, "    route:\n") != 2 || strings.Contains(r.stderr, "also leads") {
+	r := converted(t, autoscaled(t)+"---\n"+elsewhere).want(0)
+	if strings.Count(r.stdout, "    route:\n") != 2 || strings.Contains(r.stderr, "also leads") {
 		t.Errorf("each set should have its own Service and route:\n%s%s", r.stdout, r.stderr)
 	}
 	const malformed = "---\n{apiVersion: v1, kind: Service, metadata: {name: bad, namespace: other}, spec: {ports: 80}}"
@@ -261,7 +262,8 @@ func TestConvertKeepsNamespacesApart(t *testing.T) {
 }
 
 func TestConvertWarnsOfAnAmbiguity(t *testing.T) {
-	converted(t, autoscaled(t, "maxReplicas: 9", "maxReplicas: 017")).want(0, "maxReplicas: 15", "warning: standard input:58: spec.maxReplicas: ")
+	converted(t, autoscaled(t, "maxReplicas: 9", "maxReplicas: 017")).want(0, "maxReplicas: 15",
+		"warning: standard input:58: spec.maxReplicas: ")
 	converted(t, autoscaled(t, "image: shop:1.4", "image: shop:1.3\n        image: shop:1.4")).want(0, "image: shop:1.4",
 		"warning: standard input:23: spec.template.spec.containers[1].image: is given twice, and kubectl takes this value")
 }

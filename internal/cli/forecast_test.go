@@ -118,8 +118,10 @@ func TestPlanReadsTheServicesAndClaimsOfASet(t *testing.T) {
 }
 
 func TestPlanRefusesAnAmbiguityOnlyInWhatItPlans(t *testing.T) {
-	planEdit(t, setFile, "replicas: 2", "replicas: 017").want(exitBadInput, "error: standard input:8: spec.replicas: kubectl reads 017 as octal")
-	planEdit(t, setFile, "users: 4", "users: 9\n    users: 4").want(exitBadInput, "error: standard input:19: spec.versions[0].users: is given twice")
+	planEdit(t, setFile, "replicas: 2", "replicas: 017").want(exitBadInput,
+		"error: standard input:8: spec.replicas: kubectl reads 017 as octal")
+	planEdit(t, setFile, "users: 4", "users: 9\n    users: 4").want(exitBadInput,
+		"error: standard input:19: spec.versions[0].users: is given twice")
 	planEdit(t, loneFile, "users: 18", "users: 010").want(exitBadInput, "spec.versions[0].users: kubectl reads 010 as octal")
 
 	octal := edited(setFile, "replicas: 2", "replicas: 017")

@@ -14,7 +14,8 @@ const endlessClaim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadat
 func TestConvertRefusesAQuantityBeyondTheLimits(t *testing.T) {
 	const (
 		volume = "secret: {secretName: keys, defaultMode: 0400}"
-		class  = "---\n{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: own}, overhead: {podFixed: {cpu: " + endlessAmount + "}}}"
+		class  = "---\n{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: own}, " +
+			"overhead: {podFixed: {cpu: " + endlessAmount + "}}}"
 	)
 	for field, input := range map[string]string{
 		"containers[1].resources.requests.memory": autoscaled(t, "256Mi", endlessAmount),
@@ -43,10 +44,12 @@ func TestPlanRefusesAQuantityBeyondTheLimits(t *testing.T) {
 	}
 	planEdit(t, setFile, "value: hello", `value: "1e234567"`).want(0, "it fits")
 
-	polypod(t, edited(setFile)+endlessClaim, "plan", "-f", "-", "--against", setFile).want(exitBadInput, "persistentvolumeclaim/data: spec.resources")
+	polypod(t, edited(setFile)+endlessClaim, "plan", "-f", "-", "--against", setFile).want(exitBadInput,
+		"persistentvolumeclaim/data: spec.resources")
 	for _, file := range []string{setFile, loneFile} {
 		status := "status: {accepted: {sharedMemory: " + endlessAmount + "}}\nspec:\n"
 		earlier := edited(file, "\nspec:\n", "\n"+status)
-		polypod(t, earlier, "plan", "-f", file, "--against", "-").want(exitBadInput, "status.accepted.sharedMemory: ", "its exponent 2 digits")
+		polypod(t, earlier, "plan", "-f", file, "--against", "-").want(exitBadInput,
+			"status.accepted.sharedMemory: ", "its exponent 2 digits")
 	}
 }

@@ -83,6 +83,7 @@ func (n *neighbors) around(next, current *v1alpha1.PolyPodSet) forecast.Surround
 }
 
 // claimsOf returns the names of those that the templates in a set's spec and status mount.
+// It passes over a template that does not decode, as the plan tells of that.
 func claimsOf(set *v1alpha1.PolyPodSet) (names []string) {
 	versions := plan.AsPolyPod(set).Versions
 	if set.Status.Accepted != nil {
@@ -90,7 +91,7 @@ func claimsOf(set *v1alpha1.PolyPodSet) (names []string) {
 	}
 	for _, version := range versions {
 		var template podtemplate.Template
-		if version.Template != nil && quantity.Unmarshal(version.Template.Raw, &template.PodTemplateSpec) == nil { // the plan tells of a fault
+		if version.Template != nil && quantity.Unmarshal(version.Template.Raw, &template.PodTemplateSpec) == nil {
 			names = append(names, template.Claims()...)
 		}
 	}

@@ -11,17 +11,19 @@ import (
 
 // inEachPlace has a Pod's JSON around a quantity, by the path of that quantity.
 var inEachPlace = map[string]string{
-	"spec.containers[1].resources.limits.memory":      `{"spec": {"containers": [{}, {"resources": {"limits": {"memory": %s}}}]}}`,
-	"spec.volumes[0].emptyDir.sizeLimit":              `{"spec": {"volumes": [{"name": "a", "emptyDir": {"sizeLimit": %s}}]}}`,
-	"spec.overhead.given-twice":                       `{"spec": {"overhead": {"given-twice": %s, "given-twice": "1"}}}`,
-	"spec.overhead.after-an-escape":                   `{"spec": {"\u006fverhead": {"after-an-escape": %s}}}`,
-	"spec.overhead.after-wrong-types":                 `{"metadata": [{"a": 1}], "status": 1e999, "spec": {"volumes": {"a": []}, "overhead": {"after-wrong-types": %s}}}`,
+	"spec.containers[1].resources.limits.memory": `{"spec": {"containers": [{}, {"resources": {"limits": {"memory": %s}}}]}}`,
+	"spec.volumes[0].emptyDir.sizeLimit":         `{"spec": {"volumes": [{"name": "a", "emptyDir": {"sizeLimit": %s}}]}}`,
+	"spec.overhead.given-twice":                  `{"spec": {"overhead": {"given-twice": %s, "given-twice": "1"}}}`,
+	"spec.overhead.after-an-escape":              `{"spec": {"\u006fverhead": {"after-an-escape": %s}}}`,
+	"spec.overhead.after-wrong-types": `{"metadata": [{"a": 1}], "status": 1e999, ` +
+		`"spec": {"volumes": {"a": []}, "overhead": {"after-wrong-types": %s}}}`,
 	"spec.ephemeralContainers[0].resources.limits.io": `{"spec": {"ephemeralContainers": [{"resources": {"limits": {"io": %s}}}]}}`,
 }
 
 func TestQuantitiesBeyondTheLimitsAreRefusedByField(t *testing.T) {
+	huge := `"` + strings.Repeat("9", 1<<20) + `"`
 	for path, form := range inEachPlace {
-		for _, value := range []string{`"1e-999999999"`, `1e-999999999`, `" +.5E+999999999 "`, `"1e100"`, `"` + strings.Repeat("9", 1<<20) + `"`} {
+		for _, value := range []string{`"1e-999999999"`, `1e-999999999`, `" +.5E+999999999 "`, `"1e100"`, huge} {
 			for _, decode := range []func([]byte, any) error{Check, Unmarshal, UnmarshalStrict} {
 				err := decode(fmt.Appendf(nil, form, value), &corev1.Pod{})
 				if !errors.Is(err, ErrLimit) || !strings.HasPrefix(err.Error(), path+": ") || len(err.Error()) > 300 {
@@ -40,7 +42,8 @@ func TestCheckGuardsADecoderThatIgnoresCase(t *testing.T) {
 
 func TestOtherTextsMayLookLikeQuantities(t *testing.T) {
 	var pod corev1.Pod
-	err := UnmarshalStrict([]byte(`{"metadata": {"labels": {"memory": "1e234567"}}, "spec": {"overhead": {"cpu": null, "memory": "1e3"}}}`), &pod)
+	const data = `{"metadata": {"labels": {"memory": "1e234567"}}, "spec": {"overhead": {"cpu": null, "memory": "1e3"}}}`
+	err := UnmarshalStrict([]byte(data), &pod)
 	if err != nil || pod.Labels["memory"] != "1e234567" || pod.Spec.Overhead.Memory().Value() != 1000 {
 		t.Errorf("got %v, with %v and %v", err, pod.Labels, pod.Spec.Overhead)
 	}

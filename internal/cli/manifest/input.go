@@ -55,8 +55,9 @@ func (in *input) addService(o *object) {
 		in.add(o, malformedServices)
 		return
 	}
+	isSteered := service.Labels[v1alpha1.LabelSteered] != ""
 	maps.DeleteFunc(service.Spec.Selector, func(key, _ string) bool {
-		return key == argoHashLabel || service.Labels[v1alpha1.LabelSteered] != "" && strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/")
+		return key == argoHashLabel || isSteered && strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/")
 	})
 	in.services[o] = service
 }

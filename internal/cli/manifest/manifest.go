@@ -155,7 +155,8 @@ func (c *conversion) noteReferences() {
 		if isIngress(o) {
 			say(&c.Lost, "%s stays as it is, and its traffic moves at once with its Service: a set cannot weigh an Ingress.", capital(describe(o)))
 		} else if !isPointedAtSet && metav1.GetControllerOf(o) == nil {
-			say(&c.Lost, "%s still names %s; point it at the set if it can take one, or remove it.", capital(describe(o)), describe(c.object))
+			say(&c.Lost, "%s still names %s; point it at the set if it can take one, or remove it.",
+				capital(describe(o)), describe(c.object))
 		}
 	}
 	if owner := metav1.GetControllerOf(c.object); owner != nil {

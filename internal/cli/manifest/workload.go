@@ -95,7 +95,8 @@ func chooseWorkloads(in *input, all []*workload, names []string) (chosen []*work
 		for _, namesake := range in.find(w.object.GetNamespace(), named("Deployment", name), named("Rollout", name)) {
 			if isChosen[namesake] {
 				return nil, about(w.object, fmt.Errorf(
-					"%s has one of that name too; keep one, or if it is a patch, apply it first, as with kustomize build", namesake.Source))
+					"%s has one of that name too; keep one, or if it is a patch, apply it first, as with kustomize build",
+					namesake.Source))
 			}
 		}
 		chosen, isChosen[w.object] = append(chosen, w), true

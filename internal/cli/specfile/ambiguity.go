@@ -33,7 +33,8 @@ func findAmbiguities(file string, object *yaml.Node) []*Error {
 
 func (in *inspection) note(at *yaml.Node, path *field.Path, format string, args ...any) {
 	if len(in.found) < maxFaults {
-		in.found = append(in.found, &Error{File: in.file, Line: at.Line, Field: fmt.Sprintf("%.200s", path), Problem: fmt.Sprintf(format, args...)})
+		problem := fmt.Sprintf(format, args...)
+		in.found = append(in.found, &Error{File: in.file, Line: at.Line, Field: fmt.Sprintf("%.200s", path), Problem: problem})
 	}
 }
 
@@ -97,14 +98,15 @@ func (in *inspection) keys(mapping *yaml.Node, path *field.Path) {
 		if isMerge(key) {
 			for _, merged := range mergedEntries(key, value) {
 				if earlier, twice := written[merged.key.Value]; twice && !isSameValue(earlier.value, merged.value) {
-					in.note(earlier.key, path.Child(earlier.key.Value), "kubectl takes the value that line %d merges in, and not this one; "+
-						"move this one below that line, or remove it", key.Line)
+					in.note(earlier.key, path.Child(earlier.key.Value),
+						"kubectl takes the value that line %d merges in, not this one; move this below that line, or remove it", key.Line)
 				}
 			}
 			continue
 		}
 		if earlier, twice := written[key.Value]; twice && !isSameValue(earlier.value, value) {
-			in.note(key, path.Child(key.Value), "is given twice, and kubectl takes this value, not the first on line %d; remove one", earlier.key.Line)
+			in.note(key, path.Child(key.Value),
+				"is given twice, and kubectl takes this value, not the first on line %d; remove one", earlier.key.Line)
 		}
 		written[key.Value] = entry{key, value}
 	}

@@ -46,8 +46,11 @@ func TestEachItemOfAListHasItsOwnAmbiguities(t *testing.T) {
 	const items = `[{"apiVersion": "v1", "kind": "A"}, null, {"apiVersion": "v1", "kind": "B", "a": 1, "a": 2}]`
 	for _, text := range []string{items, `{"kind": "List", "items": ` + items + "}", "x: &x " + items + "\nkind: List\n<<: {items: *x}"} {
 		objects, err := ReadObjects("f", strings.NewReader(text))
-		if err != nil || len(objects[0].Ambiguities) != 0 || !strings.HasPrefix(fmt.Sprint(objects[1].Ambiguities), "[f:1: a: is given twice") {
-			t.Errorf("%s: got %v, %v", text, objects, err)
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		if got := fmt.Sprint(objects[0].Ambiguities, objects[1].Ambiguities); !strings.HasPrefix(got, "[] [f:1: a: is given twice") {
+			t.Errorf("%s: got %s", text, got)
 		}
 	}
 	_, err := ReadObjects("f", strings.NewReader("kind: List\nitems: "+items+"\nitems: []"))
