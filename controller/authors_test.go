@@ -79,6 +79,7 @@ spec:
 		{plain, set, edit("add", "handover/route/paths", `["/admin"]`), mayNotRoute},
 		{plain, set, edit("replace", "tenants/999/hostnames/0", `"theirs.example"`), mayNotRoute},
 		{plain, set, edit("replace", "tenants/0/name", `"theirs"`), mayNotRoute},
+		{plain, set, edit("add", "versions/0/users", "1"), mayNotRoute},
 		{plain, set, edit("add", "handover/services/-", `"theirs"`), "change the Service theirs, and you may not patch services"},
 
 		{routing, set, edit("replace", "tenants/999/hostnames/0", `"new.example"`), ""},

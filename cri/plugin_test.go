@@ -2,6 +2,8 @@ package cri
 
 import (
 	"maps"
+	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/containerd/nri/pkg/api"
@@ -33,5 +35,16 @@ func TestPlacingLiftsOnlyAThrottleThatIsSet(t *testing.T) {
 		if got := adjust.GetLinux().GetResources().GetUnified(); !maps.Equal(got, c.want) {
 			t.Errorf("with %v the adjustment is %v, want %v", c.given, got, c.want)
 		}
+	}
+}
+
+// The runtime drops a plugin that is late for any event, and many containers may stop at once.
+func TestPluginSubscribesToNoEventAfterAStart(t *testing.T) {
+	var events []string
+	for method := range reflect.TypeFor[*plugin]().Methods() {
+		events = append(events, method.Name)
+	}
+	if want := []string{"CreateContainer", "StartContainer", "Synchronize"}; !slices.Equal(events, want) {
+		t.Errorf("it subscribes to %v", events)
 	}
 }

@@ -11,6 +11,8 @@ tests:
   - {series: 'polypod_runtime_connected{instance="never", interface="cri"}', values: 0x60}
   - {series: 'polypod_runtime_connected{instance="lost", interface="nri"}', values: 1x10 0x50}
   - {series: 'polypod_runtime_connected{instance="old", interface="nri"}', values: 0x60}
+  - {series: 'polypod_runtime_stop_wait_seconds{instance="waiting"}', values: 0+60x60}
+  - {series: 'polypod_runtime_stop_wait_seconds{instance="restarted"}', values: 0x38 0+60x22}
   - {series: 'polypod_runtime_frozen_seconds{instance="frozen"}', values: 0x38 0+60x22}
   - {series: 'polypod_runtime_frozen_seconds{instance="registering"}', values: 0x39 3 0x20}
   - {series: 'polypod_condition{polypod="bad", condition="OverBudget"}', values: 1x60}
@@ -34,6 +36,7 @@ tests:
     - {labels: '{alertname="PolyPodAgentDown", instance="down"}', value: 1}
     - {labels: '{alertname="PolyPodRuntimeDisconnected", instance="never"}', value: 1}
     - {labels: '{alertname="PolyPodRuntimeDisconnected", instance="lost"}', value: 1}
+    - {labels: '{alertname="PolyPodAgentWaiting", instance="waiting"}', value: 1}
     - {labels: '{alertname="PolyPodRuntimeFrozen", instance="frozen"}', value: 1}
     - {labels: '{alertname="PolyPodOverBudget", polypod="bad"}', value: 1}
     - {labels: '{alertname="PolyPodNotReady", polypod="bad"}', value: 1}

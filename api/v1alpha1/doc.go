@@ -56,9 +56,9 @@ const (
 	LabelSteered = "polypod.io/steered"
 )
 
-// AnnotationSteered has a steered Service's own name. A copy of that Service under another
-// name is thus not taken for one that the set steers.
-const AnnotationSteered = "polypod.io/steered"
+// AnnotationOwnName has the name of a Service that a set has made or steers. A copy of that
+// Service under another name is thus not taken for the set's.
+const AnnotationOwnName = "polypod.io/own-name"
 
 // AnnotationAllVersions is "true" on a Service that is meant to reach versions
 // that have no users, as one for metrics is.

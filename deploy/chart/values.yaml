@@ -74,7 +74,7 @@ prometheus:
   namespaceLabel: namespace
   # Selectors of further series that any set may read, such as a gateway's. Each
   # names its metrics, and may use $namespace:
-  # - '{__name__=~"traefik_service_.+", exported_service=~"$namespace-.+"}'
+  # - '{__name__=~"istio_.+", destination_service_namespace="$namespace"}'
   sharedSeries: []
 
 # The first two need the Prometheus Operator's resources.

@@ -20,8 +20,9 @@ type Sources struct {
 	Engine       *engine.Engine
 	Sampler      *sampler.Sampler
 	NRIConnected func() bool
-	// NRIPending returns how long the runtime has left the agent's registration unanswered.
-	NRIPending func() time.Duration
+	// NRIDeferred returns how long the agent has put off its registration, and NRIPending
+	// how long the runtime has left that unanswered.
+	NRIDeferred, NRIPending func() time.Duration
 }
 
 // NewStepDuration returns the histogram of how long steps stay open.
@@ -49,6 +50,7 @@ func NewCharges() *prometheus.CounterVec {
 var (
 	buildInfo     = node("build_info", "The agent's release.", "version")
 	connected     = node("runtime_connected", "Whether the agent is connected to the runtime.", "interface")
+	stopWait      = node("runtime_stop_wait_seconds", "How long the agent has waited for Pods to stop before it registers with NRI.")
 	frozen        = node("runtime_frozen_seconds", "How long the runtime has left the agent's registration with NRI unanswered.")
 	samplerPasses = node("sampler_passes_total", "Passes of the sampler over all PolyPods.")
 	samplerCPU    = node("sampler_cpu_seconds_total", "Processor time spent sampling.")
@@ -88,6 +90,7 @@ func (s Sources) Collect(ch chan<- prometheus.Metric) {
 	out.gauge(buildInfo, 1, version.String())
 	out.gauge(connected, truth(s.Engine.RuntimeErr() == nil), "cri")
 	out.gauge(connected, truth(s.NRIConnected()), "nri")
+	out.gauge(stopWait, s.NRIDeferred().Seconds())
 	out.gauge(frozen, s.NRIPending().Seconds())
 	stats := s.Sampler.Stats()
 	out.counter(samplerPasses, float64(stats.Passes))

@@ -12,10 +12,10 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
@@ -24,9 +24,6 @@ const (
 	// answerTimeout is how long a reporter has to connect and to answer.
 	answerTimeout = 30 * time.Second
 	askInterval   = time.Second
-	// shortStop is the freeze that is accepted once the limit has passed. It is Kubernetes' default
-	// grace period, so that a node on which some Pod is always stopping gets its agent in the end.
-	shortStop = 30 * time.Second
 )
 
 // errWaiting names no Pod, as it is shown in the PolyPods of every namespace.
@@ -34,7 +31,7 @@ var errWaiting = errors.New("the agent waits for a Pod on this node to stop befo
 
 // Config is what a Gate acts on.
 type Config struct {
-	// Limit is the longest wait, unless registering is sure to freeze the node. With a limit of 0
+	// Limit is the longest wait for one Pod, unless registering is sure to freeze the node. With a limit of 0
 	// the gate asks nobody, and is always open.
 	Limit time.Duration
 	// RunningPods returns the names of the Pods that have a running container, by UID.
@@ -48,7 +45,8 @@ type Config struct {
 type Gate struct {
 	cfg Config
 	// questions takes a channel for the answer to whichever reporter is connected.
-	questions chan chan<- *pb.ReportStopsRequest
+	questions    chan chan<- *pb.ReportStopsRequest
+	waitingSince atomic.Pointer[time.Time]
 }
 
 // NewGate returns a gate that has no reporter yet.
@@ -61,20 +59,22 @@ func (g *Gate) Wait(ctx context.Context) {
 	if g.cfg.Limit == 0 {
 		return
 	}
-	defer g.cfg.HoldMembers(nil)
 	start := time.Now()
-	var stopping []*pb.StoppingPod
+	g.waitingSince.Store(&start)
+	defer g.waitingSince.Store(nil)
+	defer g.cfg.HoldMembers(nil)
+	var known stops
 	var logged string
 	for ctx.Err() == nil {
-		stopping = g.findStopping(ctx, stopping)
-		isOverdue := time.Since(start) >= g.cfg.Limit
-		i := slices.IndexFunc(stopping, func(pod *pb.StoppingPod) bool { return mustWaitFor(pod, isOverdue) })
+		known = g.look(ctx, known)
+		isOverdue, uids := time.Since(start) >= g.cfg.Limit, slices.Sorted(maps.Keys(known))
+		i := slices.IndexFunc(uids, func(uid string) bool { return known[uid].isWorthWaitingFor(g.cfg.Limit, isOverdue) })
 		if i < 0 {
 			return
 		}
-		if pod := stopping[i]; pod.GetName() != logged {
-			logged = pod.GetName()
-			g.cfg.Log.Warn("waiting for a Pod to stop before registering with NRI", "pod", logged, "deadline", pod.GetDeadline().AsTime())
+		if uids[i] != logged {
+			logged = uids[i]
+			g.cfg.Log.Warn("waiting for a Pod to stop before registering with NRI", "pod", known[logged].name)
 		}
 		if isOverdue {
 			g.cfg.HoldMembers(nil) // they start unplaced
@@ -88,41 +88,27 @@ func (g *Gate) Wait(ctx context.Context) {
 	}
 }
 
-// findStopping returns the Pods that are stopping now, given those that were a moment ago.
-func (g *Gate) findStopping(ctx context.Context, earlier []*pb.StoppingPod) []*pb.StoppingPod {
-	// The runtime comes first, so that a Pod which the report lacks cannot be one that is new.
-	listCtx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	running, _ := g.cfg.RunningPods(listCtx) // a runtime that is down is stopping nothing
-	report := g.ask(ctx)
-	if report == nil {
-		g.cfg.Log.Warn("the node role has not said which Pods are stopping; going by its last report, if any")
-		return earlier
+// Waited returns how long the call of Wait that is under way has lasted, or 0.
+func (g *Gate) Waited() time.Duration {
+	if since := g.waitingSince.Load(); since != nil {
+		return time.Since(*since)
 	}
-	stopping := report.GetPods()
-	for _, uid := range slices.Sorted(maps.Keys(running)) {
-		if slices.Contains(report.GetKnownUids(), uid) {
-			continue
-		}
-		// It was deleted by force, which does not end a stop that is under way.
-		if i := slices.IndexFunc(earlier, func(pod *pb.StoppingPod) bool { return pod.GetUid() == uid }); i >= 0 {
-			stopping = append(stopping, earlier[i])
-		} else {
-			deadline := timestamppb.New(time.Now().Add(g.cfg.Limit))
-			stopping = append(stopping, &pb.StoppingPod{Uid: uid, Name: running[uid], Deadline: deadline, MayBeInHook: true})
-		}
-	}
-	return stopping
+	return 0
 }
 
-// mustWaitFor holds past the limit only if the runtime is sure to be stopping the Pod. It would not
-// answer a registration before that has ended, so nothing could be gained for the frozen node.
-func mustWaitFor(pod *pb.StoppingPod, isOverdue bool) bool {
-	graceLeft := time.Until(pod.GetDeadline().AsTime())
-	if isOverdue {
-		return !pod.GetMayBeInHook() && graceLeft > shortStop
+// look asks the runtime first, so that a running Pod which the report lacks cannot be one that is new.
+func (g *Gate) look(ctx context.Context, earlier stops) stops {
+	listCtx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	running, err := g.cfg.RunningPods(listCtx)
+	if err != nil {
+		running = nil
 	}
-	return graceLeft > 0
+	report := g.ask(ctx)
+	if report == nil && ctx.Err() == nil {
+		g.cfg.Log.Warn("the node role has not said which Pods are stopping; going by its last report, if any")
+	}
+	return earlier.after(running, report)
 }
 
 // ask returns nil if no reporter has answered in time.

@@ -2,6 +2,7 @@ package stops
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"testing"
@@ -14,86 +15,106 @@ import (
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
 )
 
-// reporter answers with the Pods that are stopping at each moment, and hangs up if they are nil.
-type reporter struct {
-	grpc.ServerStream
-	pods func() []*pb.StoppingPod
+const (
+	limit = 5 * time.Minute
+	never = 100 * time.Hour
+)
+
+// pod is one that is deleted, with its times counted from the agent's start.
+type pod struct {
+	deletedAt, grace, exitsAt time.Duration
+	// forgottenAt, if not 0, is when the API server stops showing it.
+	forgottenAt time.Duration
+	hasHook     bool
 }
 
-func (reporter) Send(*pb.ReportStopsResponse) error { return nil }
+// node is the runtime and the reporter of some Pods.
+type node struct {
+	grpc.ServerStream
+	start time.Time
+	pods  []pod
+	// silentAt, if not 0, is when the reporter hangs up.
+	silentAt time.Duration
+}
 
-func (r reporter) Recv() (*pb.ReportStopsRequest, error) {
-	if pods := r.pods(); pods != nil {
-		report := &pb.ReportStopsRequest{Pods: pods}
-		for _, pod := range pods {
-			report.KnownUids = append(report.KnownUids, pod.GetUid())
+func (n node) hasPassed(moment time.Duration) bool {
+	return moment != 0 && time.Since(n.start) >= moment
+}
+
+func (n node) running(context.Context) (map[string]string, error) {
+	running := map[string]string{}
+	for i, p := range n.pods {
+		if time.Since(n.start) < p.exitsAt {
+			running[fmt.Sprint(i)] = "default/pod"
 		}
-		return report, nil
 	}
-	return nil, io.EOF
+	return running, nil
+}
+
+func (node) Send(*pb.ReportStopsResponse) error { return nil }
+
+func (n node) Recv() (*pb.ReportStopsRequest, error) {
+	if n.hasPassed(n.silentAt) {
+		return nil, io.EOF
+	}
+	report := &pb.ReportStopsRequest{}
+	for i, p := range n.pods {
+		if n.hasPassed(p.forgottenAt) {
+			continue
+		}
+		if report.KnownUids = append(report.KnownUids, fmt.Sprint(i)); time.Since(n.start) >= p.deletedAt {
+			deadline := timestamppb.New(n.start.Add(p.deletedAt + p.grace))
+			report.Pods = append(report.Pods, &pb.StoppingPod{Uid: fmt.Sprint(i), Deadline: deadline, MayBeInHook: p.hasHook})
+		}
+	}
+	return report, nil
 }
 
 func TestGate(t *testing.T) {
-	const limit = 5 * time.Minute
-	// pod returns what is reported of one that is deleted at the start, and is gone after a while.
-	pod := func(grace, goneAfter time.Duration, mayBeInHook bool) func(time.Duration) []*pb.StoppingPod {
-		return func(elapsed time.Duration) []*pb.StoppingPod {
-			if elapsed >= goneAfter {
-				return []*pb.StoppingPod{}
-			}
-			return []*pb.StoppingPod{{Uid: "uid", Deadline: timestamppb.New(time.Now().Add(grace - elapsed)), MayBeInHook: mayBeInHook}}
-		}
+	const minute, hour = time.Minute, time.Hour
+	var churn []pod
+	for at := time.Duration(0); at < hour; at += 20 * time.Second {
+		churn = append(churn, pod{deletedAt: at, grace: 30 * time.Second, exitsAt: at + 30*time.Second})
 	}
-	const never = 100 * time.Hour
 	for name, c := range map[string]struct {
-		pods func(elapsed time.Duration) []*pb.StoppingPod
-		// runsFor is how long the runtime shows that Pod.
-		runsFor, opensAt, holdsUpTo time.Duration
+		node
+		opensAt time.Duration
 	}{
-		"nothing is stopping":            {pods: pod(0, 0, false)},
-		"a Pod exits in its own time":    {pod(time.Hour, 80*time.Second, false), 80 * time.Second, 80 * time.Second, 80 * time.Second},
-		"a Pod is stuck after its grace": {pod(30*time.Second, never, false), 0, 30 * time.Second, 30 * time.Second},
-		"a Pod is stuck in its hook":     {pod(time.Hour, never, true), 0, limit, limit},
-		"a Pod outlasts the limit":       {pod(time.Hour, 20*time.Minute, false), 0, 20 * time.Minute, limit},
-		"a Pod was deleted by force":     {pod(0, 0, false), time.Minute, time.Minute, time.Minute},
-		"a Pod is deleted by force":      {pod(time.Hour, time.Minute, false), 20 * time.Minute, 20 * time.Minute, limit},
-		"some Pod is always stopping": {func(time.Duration) []*pb.StoppingPod {
-			return pod(30*time.Second, never, false)(0)
-		}, 0, limit, limit},
-		"nobody reports": {pods: func(time.Duration) []*pb.StoppingPod { return nil }, opensAt: answerTimeout},
-		"the reporter is lost": {func(elapsed time.Duration) []*pb.StoppingPod {
-			if elapsed > 0 {
-				return nil
-			}
-			return pod(62*time.Second, never, false)(0)
-		}, 0, 62 * time.Second, 62 * time.Second},
+		"nothing is stopping":         {node{pods: []pod{{deletedAt: never, exitsAt: never}}}, 0},
+		"a Pod exits in its own time": {node{pods: []pod{{grace: hour, exitsAt: 2 * minute}}}, 2 * minute},
+		"a finalizer keeps a Pod":     {node{pods: []pod{{grace: hour}}}, 0},
+		"a grace period starts again": {node{pods: []pod{{grace: minute, exitsAt: 2 * minute}}}, 2 * minute},
+		"a Pod cannot be killed":      {node{pods: []pod{{grace: minute, exitsAt: never}}}, limit},
+		"a Pod is stuck in its hook":  {node{pods: []pod{{grace: hour, exitsAt: never, hasHook: true}}}, limit},
+		"a Pod outlasts the limit":    {node{pods: []pod{{grace: hour, exitsAt: hour}}}, hour},
+		"a Pod was deleted by force":  {node{pods: []pod{{forgottenAt: -1, exitsAt: minute}}}, minute},
+		"a Pod is deleted by force":   {node{pods: []pod{{grace: hour, forgottenAt: minute, exitsAt: 20 * minute}}}, 20 * minute},
+		"some Pod is always stopping": {node{pods: churn}, limit},
+		"each Pod gets the limit": {node{pods: []pod{
+			{grace: hour, exitsAt: never, hasHook: true}, {deletedAt: 4 * minute, grace: hour, exitsAt: 7 * minute, hasHook: true},
+		}}, 7 * minute},
+		"nobody reports":       {node{silentAt: -1}, answerTimeout},
+		"the reporter is lost": {node{silentAt: time.Second, pods: []pod{{grace: hour, exitsAt: minute}}}, 3 * (askInterval + answerTimeout)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				start, isHeld, heldUpTo := time.Now(), false, time.Duration(0)
-				gate := NewGate(Config{
-					Limit: limit, Log: slog.New(slog.DiscardHandler),
-					RunningPods: func(context.Context) (map[string]string, error) {
-						if time.Since(start) < c.runsFor {
-							return map[string]string{"uid": "a/b"}, nil
-						}
-						return nil, nil
-					},
-					HoldMembers: func(why error) {
-						if isHeld {
-							heldUpTo = time.Since(start)
-						}
-						isHeld = why != nil
-					},
-				})
+				c.start = time.Now()
+				isHeld, heldUpTo := false, time.Duration(0)
+				gate := NewGate(Config{Limit: limit, RunningPods: c.running, Log: slog.New(slog.DiscardHandler), HoldMembers: func(why error) {
+					if isHeld {
+						heldUpTo = time.Since(c.start)
+					}
+					isHeld = why != nil
+				}})
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				go func() {
-					_ = gate.Serve(ctx, reporter{pods: func() []*pb.StoppingPod { return c.pods(time.Since(start)) }}) // it ends with the test
-				}()
+				go func() { _ = gate.Serve(ctx, c.node) }() // it ends with the test
 				gate.Wait(ctx)
-				if opened := time.Since(start); opened != c.opensAt || heldUpTo != c.holdsUpTo || isHeld {
-					t.Errorf("it opened after %v, and held members for %v (still: %v); want %v and %v", opened, heldUpTo, isHeld, c.opensAt, c.holdsUpTo)
+				if opened := time.Since(c.start); opened != c.opensAt {
+					t.Errorf("it opened after %v, want %v", opened, c.opensAt)
+				}
+				if want := min(c.opensAt, limit); len(c.pods) > 0 && heldUpTo != want || isHeld {
+					t.Errorf("it held members for %v, want %v; they are still held: %v", heldUpTo, want, isHeld)
 				}
 			})
 		})

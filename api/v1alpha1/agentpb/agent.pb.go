@@ -1128,7 +1128,7 @@ type StoppingPod struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// NAMESPACE/NAME, for the agent's log.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// When its containers will have been killed. It does not count after that.
+	// When its grace period ends.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Its containers may all be in preStop hooks still, in which case the
 	// runtime has not been asked to stop any.

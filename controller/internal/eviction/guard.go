@@ -104,7 +104,7 @@ func (g Guard) observe(ctx context.Context, pod *corev1.Pod, p *kube.PolyPod) (o
 		if err != nil {
 			return o, err
 		}
-		if set != nil && set.DeletionTimestamp == nil && metav1.IsControlledBy(p, set) {
+		if set != nil && set.DeletionTimestamp == nil && objects.IsReplicaOf(&set.PolyPodSet, &p.PolyPod) {
 			o.set = &set.PolyPodSet
 			if o.replicas, err = g.Sets.Replicas(ctx, key); err != nil {
 				return o, err

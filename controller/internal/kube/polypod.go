@@ -115,7 +115,7 @@ func Trim(object any) (any, error) {
 	}
 	if service, ok := object.(*corev1.Service); ok && objects.IsUsers(service) {
 		maps.DeleteFunc(service.Annotations, func(key, _ string) bool {
-			return key != v1alpha1.AnnotationAllVersions && key != v1alpha1.AnnotationSteered
+			return key != v1alpha1.AnnotationAllVersions && key != v1alpha1.AnnotationOwnName
 		})
 		service.Spec, service.Status = corev1.ServiceSpec{Selector: service.Spec.Selector}, corev1.ServiceStatus{}
 	}

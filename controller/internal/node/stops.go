@@ -80,13 +80,14 @@ func stoppingPods(pods []corev1.Pod, now time.Time) (stopping []*pb.StoppingPod)
 }
 
 // mayBeInHook reports whether each container of a terminating Pod that still runs may be in its
-// preStop hook. Only the length of a sleep is known. Sidecars are stopped after the others.
+// preStop hook. Only the length of a sleep is known. Sidecars get SIGTERM once the others have ended.
 func mayBeInHook(pod *corev1.Pod, now time.Time) bool {
 	var grace int64
 	if pod.DeletionGracePeriodSeconds != nil {
 		grace = *pod.DeletionGracePeriodSeconds
 	}
 	elapsed := grace - int64(pod.DeletionTimestamp.Sub(now).Seconds())
+	isAnyRunning := false
 	for _, c := range pod.Spec.Containers {
 		hasEnded := slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 			return status.Name == c.Name && status.State.Running == nil
@@ -94,6 +95,7 @@ func mayBeInHook(pod *corev1.Pod, now time.Time) bool {
 		if hasEnded {
 			continue
 		}
+		isAnyRunning = true
 		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil {
 			return false
 		}
@@ -101,5 +103,5 @@ func mayBeInHook(pod *corev1.Pod, now time.Time) bool {
 			return false
 		}
 	}
-	return true
+	return isAnyRunning
 }

@@ -35,6 +35,7 @@ func TestStoppingPods(t *testing.T) {
 		"a command":                {terminating(running, exec), true, true},
 		"a command, and no hook":   {terminating(running, exec, plain), true, false},
 		"only the command is left": {terminating(plainHasEnded, exec, plain), true, true},
+		"only a sidecar is left":   {terminating(plainHasEnded, plain), true, false},
 		"a sleep that is over":     {terminating(running, sleep(15)), true, false},
 		"a sleep that lasts":       {terminating(running, sleep(30)), true, true},
 	} {

@@ -6,15 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/labels"
 	"github.com/polypod/polypod/internal/podtemplate"
 )
 
-const defaultPreStopSeconds = 15
+const (
+	defaultPreStopSeconds = 15
+	// maxPluginList bounds what aliases can make of a list of required plugins, which is YAML.
+	maxPluginList = 1024
+)
 
 // gate keeps a member from the scheduler until its anchor holds the budget. A
 // member can thus be created, or rejected, before anything runs.
@@ -106,6 +110,9 @@ func requirePlugin(annotations map[string]string, container string) error {
 		list, given := annotations[key]
 		if !given && scope != "" {
 			continue
+		}
+		if len(list) > maxPluginList {
+			return fmt.Errorf("the annotation %s is longer than %d bytes; list fewer plugins", key, maxPluginList)
 		}
 		var plugins []string
 		if err := yaml.Unmarshal([]byte(list), &plugins); err != nil {

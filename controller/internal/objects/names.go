@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 )
@@ -37,4 +38,14 @@ func HasOwnName(pod *corev1.Pod) bool {
 	default:
 		return pod.Name == prefix[:min(len(prefix), maxGeneratedPrefix)]+suffix
 	}
+}
+
+// MarkByName marks a Service as one that a set has made or steers.
+func MarkByName(service *corev1.Service) {
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, v1alpha1.AnnotationOwnName, service.Name)
+}
+
+// IsMarkedByName reports whether a Service has that mark, and is no copy of one that has.
+func IsMarkedByName(service *corev1.Service) bool {
+	return service.Annotations[v1alpha1.AnnotationOwnName] == service.Name
 }

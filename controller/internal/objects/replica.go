@@ -50,10 +50,14 @@ func Replica(set *v1alpha1.PolyPodSet, id string, spec v1alpha1.Spec) *v1alpha1.
 	return &v1alpha1.PolyPod{ObjectMeta: setMetadata(set, joined(set.Name, id[:suffixLength], maxPrefix), nil), Spec: spec}
 }
 
-// IsReplicaName reports whether Replica could have given a name.
-func IsReplicaName(set, name string) bool {
-	suffix := suffixOf(name)
-	return suffix != "" && name == joined(set, suffix, maxPrefix)
+// IsReplicaOf reports whether a set controls a PolyPod that names it, or is to adopt that: it has
+// no controller, and a name that Replica could have given it.
+func IsReplicaOf(set *v1alpha1.PolyPodSet, p *v1alpha1.PolyPod) bool {
+	if metav1.GetControllerOfNoCopy(p) != nil {
+		return metav1.IsControlledBy(p, set)
+	}
+	suffix := suffixOf(p.Name)
+	return suffix != "" && p.Name == joined(set.Name, suffix, maxPrefix)
 }
 
 // ReplicaAnchor returns the constraints of a set's anchors, which include those of some

@@ -46,7 +46,7 @@ func SetService(set *v1alpha1.PolyPodSet, name string, revision *v1alpha1.Versio
 		ObjectMeta: trafficMetadata(set, name, version),
 		Spec:       corev1.ServiceSpec{Ports: ports, Selector: revisionSelector(set, revision.Name)},
 	}
-	if len(ports) == 0 {
+	if MarkByName(service); len(ports) == 0 {
 		service.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	return service

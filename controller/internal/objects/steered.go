@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -28,17 +27,12 @@ func IsUsers(service client.Object) bool {
 // IsSteered reports whether a Service has the label of a user's whose selector some set keeps.
 func IsSteered(service *corev1.Service) bool { return service.Labels[v1alpha1.LabelSteered] == "true" }
 
-// IsMarkedByName reports whether a set has itself steered a Service, which is then no mere copy of one.
-func IsMarkedByName(service *corev1.Service) bool {
-	return service.Annotations[v1alpha1.AnnotationSteered] == service.Name
-}
-
 // Steered returns a copy of a Service that leads to a revision alone. It has the labels of
 // the set's own Services, so that its EndpointSlices show when they have followed.
 func Steered(service *corev1.Service, set *v1alpha1.PolyPodSet, revision string) *corev1.Service {
 	service = service.DeepCopy()
 	service.Labels = trafficMetadata(set, service.Name, merge(service.Labels, map[string]string{v1alpha1.LabelVersion: revision, v1alpha1.LabelSteered: "true"})).Labels
-	metav1.SetMetaDataAnnotation(&service.ObjectMeta, v1alpha1.AnnotationSteered, service.Name)
+	MarkByName(service)
 	service.Spec.Selector = merge(service.Spec.Selector, revisionSelector(set, revision))
 	return service
 }
@@ -46,7 +40,7 @@ func Steered(service *corev1.Service, set *v1alpha1.PolyPodSet, revision string)
 // Unsteered returns a copy of a Service as its user wrote it.
 func Unsteered(service *corev1.Service) *corev1.Service {
 	service = service.DeepCopy()
-	delete(service.Annotations, v1alpha1.AnnotationSteered)
+	delete(service.Annotations, v1alpha1.AnnotationOwnName)
 	maps.DeleteFunc(service.Labels, func(key, _ string) bool { return slices.Contains(steeringLabels, key) })
 	maps.DeleteFunc(service.Spec.Selector, func(key, _ string) bool { return slices.Contains(steeringKeys, key) })
 	return service

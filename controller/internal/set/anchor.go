@@ -31,9 +31,18 @@ func (v *view) readTemplates() (templates []*podtemplate.Template, errs []error)
 	return templates, errs
 }
 
-// renderAnchor returns the constraints that every replica is to have.
-func (v *view) renderAnchor() v1alpha1.Anchor {
+// renderSpecAnchor returns the constraints that the spec asks of every replica.
+func (v *view) renderSpecAnchor() v1alpha1.Anchor {
 	return objects.ReplicaAnchor(v.Set, v.status.Budget, v.templates, v.References)
+}
+
+// renderAnchor returns the constraints that every replica is to have. A spec that is beyond the
+// limits must move no replica, so then they are the newest replica's.
+func (v *view) renderAnchor() v1alpha1.Anchor {
+	if len(v.replicas) > 0 && v.checkLimits() != nil {
+		return v.replicas[len(v.replicas)-1].Spec.Anchor
+	}
+	return v.specAnchor()
 }
 
 // isOnForbiddenNode reports whether a replica is to be replaced by one on other nodes. No new

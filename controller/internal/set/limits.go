@@ -13,9 +13,13 @@ import (
 // This file bounds what one set can make the controller hold. Every replica has a copy of the
 // templates, the anchor's constraints and the tenants, and one controller caches them all.
 
-// maxReplicaBytes is what the specs of a set's replicas may take together. It admits 500 replicas
-// of a template of 15 KiB, in mid-release.
-const maxReplicaBytes = 16 << 20
+const (
+	// maxReplicaBytes is what the specs of a set's replicas may take together. It admits 500 replicas
+	// of a template of 15 KiB, in mid-release.
+	maxReplicaBytes = 16 << 20
+	// maxRouteBytes is the same for its routes. It admits 1,000 tenants of a route of 16 KiB.
+	maxRouteBytes = 16 << 20
+)
 
 // replicaBytes returns about how large a replica's spec gets. It counts each version twice, or more
 // if more revisions run, so that a set which is admitted can also be released.
@@ -37,8 +41,7 @@ func (v *view) replicaBytes() int {
 			}
 		}
 	}
-	anchor, _ := json.Marshal(v.anchor()) // the API's types always marshal
-	bytes := desired + max(desired, outgoing) + len(anchor)
+	bytes := desired + max(desired, outgoing) + jsonBytes(v.specAnchor())
 	for _, tenant := range v.spec.Tenants {
 		bytes += len(tenant.Name) + len(`"":1,`)
 	}
@@ -48,18 +51,41 @@ func (v *view) replicaBytes() int {
 	return bytes
 }
 
-// mostReplicas returns how many replicas the set may have, besides a successor.
-func (v *view) mostReplicas() int { return maxReplicaBytes / v.replicaBytes() }
+func jsonBytes[T any](value T) int {
+	data, _ := json.Marshal(value) // the API's types always marshal
+	return len(data)
+}
 
-// checkLimits fails if the spec asks for more than that, or for an anchor that is too large to write.
+// hasRoomFor reports whether the set may have one more replica of some spec. That is what it runs
+// now, so an edit that has been refused does not keep it from replacing a replica.
+func (v *view) hasRoomFor(spec v1alpha1.Spec) bool {
+	return v.checkLimits() == nil || (len(v.present())+1)*jsonBytes(spec) <= maxReplicaBytes
+}
+
+// checkLimits fails if the spec asks for replicas that are too large together, or for an anchor that is too large to write.
 func (v *view) checkLimits() error {
-	if objects.HasTooManyTerms(v.anchor()) {
+	if objects.HasTooManyTerms(v.specAnchor()) {
 		return errors.New("an anchor must meet the required node affinities of spec.anchor and of every version, and their terms multiply " +
 			"to over 1 MiB; give the versions the same terms, or fewer")
 	}
-	if most := v.mostReplicas(); v.desiredReplicas() > most {
+	if most := maxReplicaBytes / v.replicaBytes(); v.desiredReplicas() > most {
 		return fmt.Errorf("each replica holds a copy of the templates and the tenants, %d KiB during a release, and a set's replicas may hold "+
 			"%d MiB in all; give at most %d replicas, or move bulky data from the template to a ConfigMap", v.replicaBytes()>>10, maxReplicaBytes>>20, most)
+	}
+	return nil
+}
+
+// checkRouteLimit fails if the routes of the spec's handover would be too large together.
+func (v *view) checkRouteLimit() error {
+	route := v.spec.Handover.Route
+	if route == nil {
+		return nil
+	}
+	routes := 1 + max(len(v.spec.Tenants), len(v.roster()))
+	each := jsonBytes(objects.NewRoute(v.Set, route, objects.Match{Hostnames: route.Hostnames, Header: route.TenantHeader}, nil).Object())
+	if routes*each > maxRouteBytes {
+		return fmt.Errorf("each tenant's route repeats spec.handover.route, in %d KiB, and a set's routes may hold %d MiB in all; "+
+			"give fewer or shorter paths", each>>10, maxRouteBytes>>20)
 	}
 	return nil
 }

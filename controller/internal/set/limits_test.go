@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/semantic"
 )
 
 // setWith returns a set that has a version for each of some fields of a Pod's spec.
@@ -58,8 +59,20 @@ func TestReplicasOfALargeTemplateAreRefused(t *testing.T) {
 		t.Fatalf("it has %d replicas, and says %v", len(o.Replicas), c)
 	}
 	*o.Set.Spec.Replicas = 500
-	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 20 {
+	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 40 { // of one revision each
 		t.Errorf("it has %d replicas, and says %v", len(o.Replicas), c)
+	}
+}
+
+func TestRefusedEditLeavesTheSetAsItWas(t *testing.T) {
+	o := &Observed{Set: setWith(t, 30, bulk(10))}
+	settle(o)
+	was := o.Replicas[0].Spec
+	o.Set.Spec.Versions = setWith(t, 30, bulk(400<<10)).Spec.Versions
+	o.Set.Spec.Anchor.Annotations = map[string]string{"bulk": strings.Repeat("x", 200<<10)}
+	o.Replicas = o.Replicas[:22]
+	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 30 || !semantic.Equal(o.Replicas[29].Spec, was) {
+		t.Errorf("it has %d replicas, the last of %d bytes, and says %v", len(o.Replicas), jsonBytes(o.Replicas[len(o.Replicas)-1]), c)
 	}
 }
 

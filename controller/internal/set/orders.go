@@ -97,7 +97,7 @@ func (v *view) checkSpec() error {
 
 // checkHandover fails unless the spec's handover suits its versions.
 func (v *view) checkHandover() error {
-	errs := []error{v.tenants.routesErr}
+	errs := []error{v.tenants.routesErr, v.checkRouteLimit()}
 	var withUsers []string
 	for _, version := range plan.AsPolyPod(v.Set).Versions {
 		if version.Users > 0 {

@@ -24,18 +24,14 @@ func (v *view) controls(object client.Object) bool { return metav1.IsControlledB
 
 func isOrphan(object client.Object) bool { return metav1.GetControllerOfNoCopy(object) == nil }
 
-func (v *view) ownsReplica(p *v1alpha1.PolyPod) bool {
-	return v.controls(p) || isOrphan(p) && objects.IsReplicaName(v.Set.Name, p.Name)
-}
-
 func (v *view) ownsService(service *corev1.Service) bool {
 	return v.controls(service) || isOrphan(service) && !objects.IsUsers(service) && v.wantsServiceName(service)
 }
 
 func (v *view) wantsServiceName(service *corev1.Service) bool {
 	if service.Name == v.Set.Name {
-		// A set with a handover only keeps this Service, so it must be from before the set.
-		return v.needsService() || !v.Set.CreationTimestamp.Before(&service.CreationTimestamp)
+		// A set with a handover only keeps this Service. One from an older backup has no mark, and is older than the set.
+		return v.needsService() || objects.IsMarkedByName(service) || !v.Set.CreationTimestamp.Before(&service.CreationTimestamp)
 	}
 	return slices.ContainsFunc(v.status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.Service == service.Name })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
+	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/convert/document"
 	"github.com/polypod/polypod/internal/semantic"
 )
@@ -31,7 +32,7 @@ type replica struct {
 // ownReplicas returns the replicas, oldest first.
 func (v *view) ownReplicas() (replicas []replica) {
 	for _, p := range v.Replicas {
-		if !v.ownsReplica(p) || p.DeletionTimestamp != nil {
+		if !objects.IsReplicaOf(v.Set, p) || p.DeletionTimestamp != nil {
 			continue
 		}
 		r := replica{PolyPod: p, wanted: p.Spec}

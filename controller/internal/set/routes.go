@@ -62,6 +62,8 @@ type wantedRoute struct {
 	// have is the stored one, if that exists.
 	have               objects.Route
 	exists, isUpToDate bool
+	// isNew is set unless the set has a route for these users, if only of another name or kind.
+	isNew bool
 }
 
 // renderRoutes returns them in the order of their tenants' names.
@@ -70,9 +72,13 @@ func (v *view) renderRoutes() (routes []wantedRoute) {
 	if spec == nil {
 		return nil
 	}
+	hasRoute := map[string]bool{}
+	for key := range v.routes() {
+		hasRoute[key.tenant] = true
+	}
 	add := func(tenant string, want objects.Route) {
 		have, exists := v.route(tenant)
-		routes = append(routes, wantedRoute{want, tenant, have, exists, exists && have.HasSpecOf(want)})
+		routes = append(routes, wantedRoute{want, tenant, have, exists, exists && have.HasSpecOf(want), !hasRoute[tenant]})
 	}
 	unnamed, roster := v.routedCounts(), v.roster()
 	if v.hasRouted() {
@@ -142,7 +148,7 @@ func (v *view) isMoving(tenant string) bool {
 // isWithheld reports whether a route is not to be made yet. With nothing to serve it, it would
 // answer 503 for host names that another workload may be serving.
 func (v *view) isWithheld(want wantedRoute) bool {
-	if want.exists {
+	if !want.isNew {
 		return false
 	}
 	isServed := false

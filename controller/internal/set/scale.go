@@ -67,8 +67,6 @@ func (v *view) newReplica() []decision.Batch {
 	present, desired := v.present(), v.desiredReplicas()
 	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining}
 	switch {
-	case len(present) < desired && len(present) >= v.mostReplicas(): // the conditions tell of it
-		return nil
 	case len(present) < desired:
 	case len(v.replicas)-count(v.replicas, v.isLost) > desired:
 		return nil
@@ -78,6 +76,9 @@ func (v *view) newReplica() []decision.Batch {
 		}
 	}
 	p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, v.anchor(), own))
+	if len(present) < desired && !v.hasRoomFor(p.Spec) { // the conditions tell of it
+		return nil
+	}
 	return []decision.Batch{{Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name)}}
 }
 

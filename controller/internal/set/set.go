@@ -95,11 +95,11 @@ type view struct {
 	// desired are the revisions that the spec asks for.
 	desired []v1alpha1.Version
 	// templates are those by which the replicas are placed, and templateErrs the spec's faults.
-	templates    []*podtemplate.Template
-	templateErrs []error
-	anchor       func() v1alpha1.Anchor
-	tenants      tenants
-	replicas     []replica
+	templates          []*podtemplate.Template
+	templateErrs       []error
+	specAnchor, anchor func() v1alpha1.Anchor
+	tenants            tenants
+	replicas           []replica
 	// routes, wantedRoutes and replicaRecord are worked out once, as they grow with the tenants.
 	routes        func() map[routeKey]objects.Route
 	wantedRoutes  func() []wantedRoute
@@ -117,7 +117,7 @@ func newView(o *Observed) *view {
 // with returns a view of the same observations, with another status.
 func (v *view) with(status v1alpha1.SetStatus) *view {
 	next := &view{Observed: v.Observed, spec: v.spec, status: status, desired: v.desired, tenants: v.tenants}
-	next.routes = sync.OnceValue(next.ownRoutes)
+	next.routes, next.specAnchor = sync.OnceValue(next.ownRoutes), sync.OnceValue(next.renderSpecAnchor)
 	next.templates, next.templateErrs, next.anchor = v.templates, v.templateErrs, sync.OnceValue(next.renderAnchor)
 	next.wantedRoutes, next.replicaRecord = sync.OnceValue(next.renderRoutes), sync.OnceValue(next.renderReplicaRecord)
 	next.replicas, next.replacements = next.ownReplicas(), sync.OnceValue(next.findReplacements)

@@ -25,6 +25,10 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		{one, v1alpha1.ReasonNotStalled, ""},
 		{two + `, handover: {manual: true}`, v1alpha1.ReasonNotStalled, ""},
 		{two, v1alpha1.ReasonInvalidSpec, "give spec.handover.route"},
+		{strings.Replace(one, "template: {", "template: {metadata: {annotations: {required-plugins.noderesource.dev: '[&a a"+strings.Repeat(", *a", 3000)+"]'}}, ", 1),
+			v1alpha1.ReasonInvalidSpec, "is longer than 1024 bytes"},
+		{`versions: [{name: a, ` + app + `}], tenants: [` + strings.Repeat(`{name: t}, `, 1000) + `], handover: {route: {tenantHeader: X, paths: [` +
+			strings.Repeat("/"+strings.Repeat("x", 1000)+", ", 64) + `]}}`, v1alpha1.ReasonInvalidSpec, "give fewer or shorter paths"},
 		{one + `, steps: [1, 1]`, v1alpha1.ReasonInvalidSpec, "remove spec.steps"},
 		{one + `, handover: {route: {port: 81}}`, v1alpha1.ReasonInvalidSpec, `the template of "a" lists the ports [80]`},
 		{`versions: [{name: a, ` + app + `}]`, v1alpha1.ReasonInvalidSpec, "set spec.replicas to 0"},

@@ -97,7 +97,9 @@ func (v *view) syncService(want *corev1.Service) decision.Changes {
 	case objects.IsHeadless(have) != objects.IsHeadless(want):
 		return decision.Deleting(have)
 	}
-	return v.updating(name, have, objects.RepairedService(have, want), want.Labels)
+	repaired := objects.RepairedService(have, want)
+	objects.MarkByName(repaired)
+	return v.updating(name, have, repaired, want.Labels)
 }
 
 // creating returns the creation of an object. If a deleted set of this name has one, the

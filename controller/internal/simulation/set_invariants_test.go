@@ -278,6 +278,7 @@ func (w *world) checkReady() {
 	}
 	switch route := w.route(""); {
 	case len(replicas) == 0 && len(s.Spec.Handover.Services) > 0: // it need not have taken them over
+	case len(replicas) == 0 && s.Spec.Handover.Route != nil && route == nil: // it has had nothing to serve one
 	case s.Spec.Handover.Route != nil && convert.Total(weights) > 0 && (route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, weightsOf(route))):
 		w.fail("truth", "it is Ready, and the gateway does not have %s", listed(weights))
 	case isOneService(s.Spec.Handover) && desired[sliceOf(last(w.endpoints), oneService(s.Spec.Handover)).version] == 0:

@@ -272,7 +272,8 @@ func (w *world) playSet() {
 
 // isCleared reports whether the API server and the agents have nothing of the set.
 func (w *world) isCleared() bool {
-	return len(slices.DeleteFunc(w.objects(), isStray)) == 0 && !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.states()) > 0 })
+	left := slices.DeleteFunc(slices.DeleteFunc(w.objects(), isStray), w.isAbandoned)
+	return len(left) == 0 && !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.states()) > 0 })
 }
 
 // settleSet ends the faults, and has a person follow the conditions' advice. Whatever
@@ -319,10 +320,11 @@ func (w *world) hasLeftovers() bool {
 			want++
 		}
 	}
-	if kept := named(last(w.services), key.Name); isOneService(s.Spec.Handover) || kept != nil && !isUnlabelled(kept) {
+	if kept := named(last(w.services), key.Name); isOneService(s.Spec.Handover) || kept != nil && !isUnlabelled(kept) && !w.isAbandoned(kept) {
 		want++
 	}
-	return len(slices.DeleteFunc(w.objects(), isUnlabelled)) != want
+	have := len(slices.DeleteFunc(slices.DeleteFunc(w.objects(), isUnlabelled), w.isAbandoned))
+	return have > want || have < want && desiredReplicas(s) > 0 // with no replica, it may never have made its routes
 }
 
 // isUnlabelled reports whether someone has hidden an object from the set.

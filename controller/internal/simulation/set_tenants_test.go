@@ -205,7 +205,8 @@ func (w *world) checkTenantsAreHome() {
 	for _, t := range s.Spec.Tenants {
 		home := revisions[max(0, slices.IndexFunc(s.Spec.Versions, func(v v1alpha1.SetVersion) bool { return v.Name == t.Version }))].Name
 		route := w.route(t.Name)
-		isRouted := s.Spec.Handover.Route == nil || route != nil && w.gateway.configOf(route).loaded && weightsOf(route)[serviceOf(home)] == 1
+		needsNoRoute := s.Spec.Handover.Route == nil || route == nil && desiredReplicas(s) == 0
+		isRouted := needsNoRoute || route != nil && w.gateway.configOf(route).loaded && weightsOf(route)[serviceOf(home)] == 1
 		if w.router.tenants[t.Name] != home || !isRouted {
 			w.fail("truth", "it is Ready, and %s is on %q, or is not routed to %s", t.Name, w.router.tenants[t.Name], home)
 		}

@@ -228,7 +228,8 @@ func (w *world) checkWrite(object client.Object) {
 	isServed := func(service string) bool {
 		return weights[service] > 0 && len(sliceOf(last(w.endpoints), service).pods) > 0
 	}
-	if err != nil && !w.ledger.harmed && !slices.ContainsFunc(slices.Collect(maps.Keys(weights)), isServed) {
+	isFirst := !slices.ContainsFunc(last(w.routes), func(other client.Object) bool { return tenantOf(other) == tenantOf(object) })
+	if isFirst && !w.ledger.harmed && !slices.ContainsFunc(slices.Collect(maps.Keys(weights)), isServed) {
 		w.fail("route", "it is made with nothing to serve it")
 	}
 	if order := w.ledger.status.Order; err == nil && order != nil && order.From != "" && !w.ledger.harmed && weights[serviceOf(order.To)] > 0 {

@@ -64,8 +64,8 @@ func (w *world) checkControlled(object client.Object) {
 	}
 }
 
-// isAbandoned reports whether an object was about to be deleted when its owner was deleted without it.
-// It has a name that nobody wants, so it is left to a person.
+// isAbandoned reports whether a Service or a route is an orphan that nobody has adopted. The next set
+// did not want its name, so it is left to a person.
 func (w *world) isAbandoned(object client.Object) bool {
 	_, isService := object.(*corev1.Service)
 	_, isRoute := asRoute(object)
@@ -114,6 +114,20 @@ func TestSetMarksAServiceThatItSteersAlready(t *testing.T) {
 		service.Annotations = nil
 		s.store(service)
 		s.within(time.Second, "it is marked", func() bool { return objects.IsMarkedByName(named(last(s.services), usersService)) })
+	})
+}
+
+// A restore may make the set before the Service that it has kept for its earlier clients.
+func TestSetAdoptsItsKeptServiceWhicheverIsRestoredFirst(t *testing.T) {
+	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route, spec.Budget = nil, size(1000, 300) }, func(s story) {
+		s.editSet("a route", func(spec *v1alpha1.SetSpec) { spec.Handover.Route = newRoute("") })
+		s.reach()
+		kept := named(last(s.services), key.Name).DeepCopy()
+		s.restoreSetFromBackup()
+		s.runFor(time.Minute)
+		kept.UID, kept.OwnerReferences = "", nil
+		s.store(kept)
+		s.within(time.Second, "it is adopted", func() bool { return metav1.IsControlledBy(named(last(s.services), key.Name), s.set()) })
 	})
 }
 

@@ -18,6 +18,13 @@ groups:
       summary: The agent at {{ $labels.instance }} has lost {{ $labels.interface }}.
       description: Check the container runtime, and run "polypod doctor" on the node.
       runbook_url: docs/runbooks.md#polypodruntimedisconnected
+  - alert: PolyPodAgentWaiting
+    expr: polypod_runtime_stop_wait_seconds > 360
+    labels: {severity: warning}
+    annotations:
+      summary: The agent at {{ $labels.instance }} has long waited for a Pod to stop, and places no member.
+      description: The agent's log names the Pod. Wait for it, or kill its container.
+      runbook_url: docs/runbooks.md#polypodagentwaiting
   - alert: PolyPodRuntimeFrozen
     expr: polypod_runtime_frozen_seconds > 30
     labels: {severity: critical}

@@ -17,10 +17,11 @@ spec:
     expression: "variables.spec.?handover.?route.?kind.orValue('') == 'GRPCRoute' ? 'grpcroutes' : 'httproutes'"
   - name: routes
     expression: authorizer.group('gateway.networking.k8s.io').resource(variables.resource).namespace(request.namespace)
-  # Each tenant has a route, with its name and its host names.
+  # Each tenant has a route, with its name and its host names. The users who have no name have one too.
   - name: keepsRoutes
     expression: >-
       variables.spec.?handover.?route == variables.oldSpec.?handover.?route &&
+      (variables.oldSpec.versions.exists(v, v.?users.orValue(0) > 0) || !variables.spec.versions.exists(v, v.?users.orValue(0) > 0)) &&
       variables.spec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))]) ==
       variables.oldSpec.?tenants.orValue([]).map(t, [dyn(t.name), dyn(t.?hostnames.orValue([]))])
   - name: newServices
@@ -30,8 +31,8 @@ spec:
       !variables.spec.?handover.?route.hasValue() || variables.keepsRoutes ||
       variables.routes.check('create').allowed() && variables.routes.check('patch').allowed()
     messageExpression: >-
-      'spec.handover.route and spec.tenants have the set write ' + variables.resource + ', which you may not create and patch in the namespace ' +
-      request.namespace + '; ask for that right, or leave the route and the names and hostnames of the tenants as they were'
+      'with spec.handover.route, this has the set write ' + variables.resource + ', which you may not create and patch in the namespace ' +
+      request.namespace + '; ask for that right. A new route, a change of it or of the tenants, and the first users who are no tenants all need it'
     reason: Forbidden
   - expression: >-
       size(variables.newServices) == 0 || authorizer.group('').resource('services').namespace(request.namespace).check('patch').allowed()
