@@ -163,10 +163,20 @@ func (v *view) checkDestination(revision string) error {
 			return err
 		}
 	}
-	if slices.ContainsFunc(v.serving(), func(r replica) bool { return !r.revision(revision).Reachable }) {
+	isUnreachable := func(r replica) bool { return !r.revision(revision).Reachable }
+	if slices.ContainsFunc(v.serving(), isUnreachable) || !v.reached(v.serviceKnownAt(revision)) {
 		return fmt.Errorf("%s %w, or its Service does not lead to it", revision, handover.ErrNewEndpoint)
 	}
 	return nil
+}
+
+// serviceKnownAt returns when every proxy can know a revision's Service. A revision that is stopped
+// and at once wanted again gets a new Service, while its replicas may have seen no change.
+func (v *view) serviceKnownAt(revision string) time.Time {
+	if service := v.service(v.revision(revision).Service); service != nil {
+		return service.CreationTimestamp.Add(decision.ProxyDelay)
+	}
+	return time.Time{}
 }
 
 func (v *view) checkAnyServing() error {

@@ -168,7 +168,7 @@ func (v *view) nextWakeUp() time.Time {
 		moments = append(moments, since.Add(v.deadline()))
 	}
 	if v.status.Order != nil {
-		moments = append(moments, v.drainedAt(), v.watchedAt(), v.overdueAt())
+		moments = append(moments, v.drainedAt(), v.watchedAt(), v.overdueAt(), v.serviceKnownAt(v.status.Order.To))
 	}
 	for _, r := range v.replicas {
 		moments = append(moments, r.outOfProxiesAt(), v.deleteAt(r), v.giveUpAt(r), v.reclaimAt(r))

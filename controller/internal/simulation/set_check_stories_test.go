@@ -144,7 +144,7 @@ func TestUnknownMetricHoldsTheRelease(t *testing.T) {
 	tellOfSet(t, withChecks(""), func(s story) {
 		s.trials.prometheusDown = true
 		s.release("second")
-		s.await(string(v1alpha1.PhaseChecking), "errors is unknown: connection refused", `errors{revision="`+s.newest()+`"}`)
+		s.await(string(v1alpha1.PhaseChecking), "errors is unknown: connection refused", `errors{namespace="default",revision="`+s.newest()+`"}`)
 		s.await(v1alpha1.ReasonProgressDeadlineExceeded, "errors is unknown")
 		s.keeps(10*time.Minute, "the step is open", func() bool { return hasHandedOver(s.set().Status.Order) && s.tally[v1alpha1.EventStepCommitted] == 0 })
 		s.promote()

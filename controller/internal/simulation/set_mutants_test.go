@@ -115,7 +115,7 @@ var setMutants = map[string]mutant{
 		}
 	})},
 	"replicas are made from the cache": {firstSeed: 296, breaks: "replicas", sets: func(r *cluster.SetReconciler) { r.Live = r.Cache }},
-	"no answer is taken for a yes": {firstSeed: 637, breaks: "counts", sets: setSeeing(func(o *set.Observed) {
+	"no answer is taken for a yes": {firstSeed: 1253, breaks: "counts", sets: setSeeing(func(o *set.Observed) {
 		if o.Handover.Outcome == handover.Pending {
 			o.Handover.Outcome = handover.Done
 		}
@@ -188,7 +188,7 @@ var setMutants = map[string]mutant{
 			answer.Versions[i].Faults = 0
 		}
 	})},
-	"a check is not run again": {firstSeed: 725, breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
+	"a check is not run again": {firstSeed: 809, breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
 	"any edit is a retry": {breaks: "checks", sets: setSeeing(func(o *set.Observed) {
 		if o.Set.Generation != o.Set.Status.ObservedGeneration {
 			o.Set.Status.Failed = nil
