@@ -21,12 +21,12 @@ func TestFaultsOfANewSpec(t *testing.T) {
 		head  = `, handover: {route: {hostnames: [shop.example], tenantHeader: X}}`
 		query = one + `, checks: {metrics: [{name: m, max: 1, query: `
 	)
+	plugins := "metadata: {annotations: {required-plugins.noderesource.dev: '[&a a" + strings.Repeat(", *a", 3000) + "]'}}, "
 	for _, test := range []struct{ spec, reason, phrase string }{
 		{one, v1alpha1.ReasonNotStalled, ""},
 		{two + `, handover: {manual: true}`, v1alpha1.ReasonNotStalled, ""},
 		{two, v1alpha1.ReasonInvalidSpec, "give spec.handover.route"},
-		{strings.Replace(one, "template: {", "template: {metadata: {annotations: {required-plugins.noderesource.dev: '[&a a"+strings.Repeat(", *a", 3000)+"]'}}, ", 1),
-			v1alpha1.ReasonInvalidSpec, "is longer than 1024 bytes"},
+		{strings.Replace(one, "template: {", "template: {"+plugins, 1), v1alpha1.ReasonInvalidSpec, "is longer than 1024 bytes"},
 		{`versions: [{name: a, ` + app + `}], tenants: [` + strings.Repeat(`{name: t}, `, 1000) + `], handover: {route: {tenantHeader: X, paths: [` +
 			strings.Repeat("/"+strings.Repeat("x", 1000)+", ", 64) + `]}}`, v1alpha1.ReasonInvalidSpec, "give fewer or shorter paths"},
 		{one + `, steps: [1, 1]`, v1alpha1.ReasonInvalidSpec, "remove spec.steps"},

@@ -93,7 +93,7 @@ func TestManySetsEndAtOnce(t *testing.T) {
 	for _, node := range c.Nodes {
 		stops = append(stops, startOrdinaryPods(t, c, s.ns(), node.Name, time.Minute))
 	}
-	stall(t, c, c.Nodes[0])
+	stall(t, c.Nodes[0])
 	lab.Eventually(t, "the sets' Pods have gone", func() error {
 		for _, node := range c.Nodes {
 			lab.Check(t, cri.ProbeNRI(node.Path(cri.DefaultNRISocket)))
@@ -113,7 +113,7 @@ func TestManySetsEndAtOnce(t *testing.T) {
 }
 
 // stall holds an agent still until the runtime has dropped it, as a busier node would.
-func stall(t *testing.T, c *kube.Cluster, node *kube.Node) {
+func stall(t *testing.T, node *kube.Node) {
 	pid := node.AgentPID(t)
 	lab.Check(t, syscall.Kill(pid, syscall.SIGSTOP))
 	defer func() { lab.Check(t, syscall.Kill(pid, syscall.SIGCONT)) }()
