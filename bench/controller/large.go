@@ -46,20 +46,17 @@ func measureLargeSet(t lab.T, replicas, templateKiB int) {
 			return nil
 		})
 	}
-	elapsed := run.Timed(func() {
-		lab.Check(t, c.Client.Create(ctx, set))
-		awaitMembers(replicas)
-		edit := `[{"op": "replace", "path": "/spec/versions/0/template/spec/containers/0/image", "value": "new"}]`
-		lab.Check(t, c.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, []byte(edit))))
-		awaitMembers(2 * replicas)
-	})
-	run.Row(fmt.Sprintf("%d replicas of %d KiB", replicas, templateKiB), fmt.Sprintf("%.0f s", elapsed.Seconds()),
-		fmt.Sprintf("%.0f MiB", residentKB(t, role)/1024))
+	lab.Check(t, c.Client.Create(ctx, set))
+	awaitMembers(replicas)
+	edit := `[{"op": "replace", "path": "/spec/versions/0/template/spec/containers/0/image", "value": "new"}]`
+	lab.Check(t, c.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, []byte(edit))))
+	awaitMembers(2 * replicas)
+	run.Row(fmt.Sprintf("%d replicas of %d KiB", replicas, templateKiB), fmt.Sprintf("%.0f MiB", residentKB(t, role)/1024))
 }
 
 // large measures the largest sets that are admitted.
 func large(t lab.T) {
-	run.Heading("creation, and a second revision", "elapsed time", "the cluster role's peak resident memory")
-	run.Part(t, "a large template", func(t lab.T) { measureLargeSet(t, 20, 400) })
+	run.Heading("creation, and a second revision", "the cluster role's peak resident memory")
+	run.Part(t, "a large template", func(t lab.T) { measureLargeSet(t, 25, 315) })
 	run.Part(t, "many replicas", func(t lab.T) { measureLargeSet(t, 500, 15) })
 }

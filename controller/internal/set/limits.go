@@ -17,7 +17,10 @@ const (
 	// maxReplicaBytes is what the specs of a set's replicas may take together. It admits 500 replicas
 	// of a template of 15 KiB, in mid-release.
 	maxReplicaBytes = 16 << 20
-	// maxRouteBytes is the same for its routes. It admits 1,000 tenants of a route of 16 KiB.
+	// maxBytesOfOneReplica is what one replica's spec may take. Its status repeats the templates, and
+	// by default etcd stores no object of over 1.5 MiB.
+	maxBytesOfOneReplica = 640 << 10
+	// maxRouteBytes is what a set's routes may take together. It admits 1,000 tenants of a route of 16 KiB.
 	maxRouteBytes = 16 << 20
 )
 
@@ -62,15 +65,20 @@ func (v *view) hasRoomFor(spec v1alpha1.Spec) bool {
 	return v.checkLimits() == nil || (len(v.present())+1)*jsonBytes(spec) <= maxReplicaBytes
 }
 
-// checkLimits fails if the spec asks for replicas that are too large together, or for an anchor that is too large to write.
+// checkLimits fails if the spec asks for replicas that are too large, alone or together, or for an anchor that is too large to write.
 func (v *view) checkLimits() error {
 	if objects.HasTooManyTerms(v.specAnchor()) {
 		return errors.New("an anchor must meet the required node affinities of spec.anchor and of every version, and their terms multiply " +
 			"to over 1 MiB; give the versions the same terms, or fewer")
 	}
-	if most := maxReplicaBytes / v.replicaBytes(); v.desiredReplicas() > most {
-		return fmt.Errorf("each replica holds a copy of the templates and the tenants, %d KiB during a release, and a set's replicas may hold "+
-			"%d MiB in all; give at most %d replicas, or move bulky data from the template to a ConfigMap", v.replicaBytes()>>10, maxReplicaBytes>>20, most)
+	each := v.replicaBytes()
+	copies := fmt.Sprintf("each replica holds a copy of the templates and the tenants, %d KiB during a release", each>>10)
+	if each > maxBytesOfOneReplica {
+		return fmt.Errorf("%s, and can store %d KiB; move bulky data from the template to a ConfigMap", copies, maxBytesOfOneReplica>>10)
+	}
+	if most := maxReplicaBytes / each; v.desiredReplicas() > most {
+		return fmt.Errorf("%s, and a set's replicas may hold %d MiB in all; give at most %d replicas, or move bulky data from the template "+
+			"to a ConfigMap", copies, maxReplicaBytes>>20, most)
 	}
 	return nil
 }

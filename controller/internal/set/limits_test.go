@@ -48,18 +48,25 @@ func settle(o *Observed) (stalled *metav1.Condition) {
 }
 
 func TestReplicasOfALargeTemplateAreRefused(t *testing.T) {
-	o := &Observed{Set: setWith(t, 500, bulk(400<<10))}
-	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(c.Message, "at most 20 replicas") || len(o.Replicas) > 0 {
-		t.Errorf("it has %d replicas, and says %v", len(o.Replicas), c)
+	for _, test := range []struct {
+		replicas, kib int
+		phrase        string
+	}{{500, 400, "can store 640 KiB"}, {1, 400, "can store 640 KiB"}, {500, 300, "at most 27 replicas"}} {
+		o := &Observed{Set: setWith(t, test.replicas, bulk(test.kib<<10))}
+		if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || !strings.Contains(c.Message, test.phrase) || len(o.Replicas) > 0 {
+			t.Errorf("%v: it has %d replicas, and says %v", test, len(o.Replicas), c)
+		}
 	}
+}
 
-	// The scale subresource passes every check of the spec.
-	o = &Observed{Set: setWith(t, 2, bulk(400<<10))}
+// The scale subresource passes every check of the spec.
+func TestScalingPastTheLimitGivesAsManyReplicasAsFit(t *testing.T) {
+	o := &Observed{Set: setWith(t, 2, bulk(300<<10))}
 	if c := settle(o); c.Status != metav1.ConditionFalse || len(o.Replicas) != 2 {
 		t.Fatalf("it has %d replicas, and says %v", len(o.Replicas), c)
 	}
 	*o.Set.Spec.Replicas = 500
-	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 40 { // of one revision each
+	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 54 { // of one revision each
 		t.Errorf("it has %d replicas, and says %v", len(o.Replicas), c)
 	}
 }
@@ -68,7 +75,7 @@ func TestRefusedEditLeavesTheSetAsItWas(t *testing.T) {
 	o := &Observed{Set: setWith(t, 30, bulk(10))}
 	settle(o)
 	was := o.Replicas[0].Spec
-	o.Set.Spec.Versions = setWith(t, 30, bulk(400<<10)).Spec.Versions
+	o.Set.Spec.Versions = setWith(t, 30, bulk(300<<10)).Spec.Versions
 	o.Set.Spec.Anchor.Annotations = map[string]string{"bulk": strings.Repeat("x", 200<<10)}
 	o.Replicas = o.Replicas[:22]
 	if c := settle(o); c.Reason != v1alpha1.ReasonInvalidSpec || len(o.Replicas) != 30 || !semantic.Equal(o.Replicas[29].Spec, was) {
