@@ -272,13 +272,14 @@ spec:
         - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+        - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
         livenessProbe:
           httpGet: {path: /healthz, port: 9471}
           timeoutSeconds: 5
           failureThreshold: 6
         resources:
           limits:
-            memory: 128Mi
+            memory: 256Mi
           requests:
             cpu: 5m
             memory: 24Mi
@@ -390,7 +391,7 @@ spec:
           failureThreshold: 6
         resources:
           limits:
-            memory: 256Mi
+            memory: 512Mi
           requests:
             cpu: 10m
             memory: 32Mi

@@ -36,7 +36,7 @@ func main() {
 func startClusterRole(t lab.T, c *simnode.Cluster) *lab.Daemon {
 	kubeconfig := "KUBECONFIG=" + apiserver.Kubeconfig(t, c.AsClusterRole())
 	// The chart gives it its memory limit in the same way.
-	return lab.StartDaemon(t, "env", kubeconfig, "GOMEMLIMIT=256MiB", lab.Bin("polypod-controller"), "cluster",
+	return lab.StartDaemon(t, "env", kubeconfig, "GOMEMLIMIT=512MiB", lab.Bin("polypod-controller"), "cluster",
 		"--anchor-image=polypod", "--lease-namespace="+apiserver.System)
 }
 

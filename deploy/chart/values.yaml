@@ -50,7 +50,7 @@ controller:
   aggregateRoles: true
   resources:
     requests: {cpu: 10m, memory: 32Mi}
-    limits: {memory: 256Mi}
+    limits: {memory: 512Mi}
   priorityClassName: system-cluster-critical
   nodeSelector:
     kubernetes.io/os: linux
@@ -60,7 +60,7 @@ controller:
     healthPort: 9471
     resources:
       requests: {cpu: 5m, memory: 24Mi}
-      limits: {memory: 128Mi}
+      limits: {memory: 256Mi}
 
 # The Prometheus that answers the queries in a PolyPodSet's spec.checks.metrics.
 prometheus:

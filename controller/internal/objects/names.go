@@ -1,10 +1,13 @@
 package objects
 
 import (
+	"crypto/sha256"
+	"encoding/base32"
 	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 )
@@ -21,6 +24,12 @@ var randomSuffix = regexp.MustCompile(`[b-df-hj-np-tv-z0-9]{5}$`)
 
 // suffixOf returns the random end of a name, if it has one.
 func suffixOf(name string) string { return randomSuffix.FindString(name) }
+
+// NextID returns an id that is as random as another, for a decision that needs several names.
+func NextID(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return rand.SafeEncodeString(base32.StdEncoding.EncodeToString(sum[:]))
+}
 
 // AnchorName returns a name for a PolyPod's anchor, which ends in the first characters of id.
 func AnchorName(polypod, id string) string { return polypod + "-anchor-" + id[:suffixLength] }

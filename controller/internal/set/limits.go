@@ -59,10 +59,13 @@ func jsonBytes[T any](value T) int {
 	return len(data)
 }
 
-// hasRoomFor reports whether the set may have one more replica of some spec. That is what it runs
-// now, so an edit that has been refused does not keep it from replacing a replica.
-func (v *view) hasRoomFor(spec v1alpha1.Spec) bool {
-	return v.checkLimits() == nil || (len(v.present())+1)*jsonBytes(spec) <= maxReplicaBytes
+// mostReplicasOf returns how many of its replicas the set may have, with some spec. That is what it
+// runs now, so an edit that has been refused does not keep it from replacing a replica.
+func (v *view) mostReplicasOf(spec v1alpha1.Spec) int {
+	if v.checkLimits() == nil {
+		return v.desiredReplicas()
+	}
+	return min(v.desiredReplicas(), maxReplicaBytes/jsonBytes(spec))
 }
 
 // checkLimits fails if the spec asks for replicas that are too large, alone or together, or for an anchor that is too large to write.

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/semantic"
 )
 
@@ -33,7 +34,14 @@ func bulk(bytes int) string { return "hostname: " + strings.Repeat("x", bytes) }
 
 // settle decides, and makes the replicas that are asked for, until there are no more.
 func settle(o *Observed) (stalled *metav1.Condition) {
+	stalled, _ = settleListing(o)
+	return stalled
+}
+
+// settleListing also returns how many replicas all its decisions have had to read.
+func settleListing(o *Observed) (stalled *metav1.Condition, listed int) {
 	for i := 0; ; i++ {
+		listed += len(o.Replicas)
 		o.Now, o.NewID = time.Unix(1e9, 0), fmt.Sprintf("%05d", len(o.Replicas))
 		d, before := Decide(*o), len(o.Replicas)
 		for _, batch := range d.Changes.Create {
@@ -42,7 +50,7 @@ func settle(o *Observed) (stalled *metav1.Condition) {
 			}
 		}
 		if o.Set.Status = d.Status; i > 0 && len(o.Replicas) == before {
-			return meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled)
+			return meta.FindStatusCondition(d.Status.Conditions, v1alpha1.ConditionStalled), listed
 		}
 	}
 }
@@ -86,6 +94,20 @@ func TestRefusedEditLeavesTheSetAsItWas(t *testing.T) {
 func TestMostReplicasOfAnOrdinaryTemplateAreAdmitted(t *testing.T) {
 	if err := newView(&Observed{Set: setWith(t, 500, bulk(15<<10))}).checkLimits(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestScalingUpReadsEachReplicaOnlyAFewTimes(t *testing.T) {
+	o := &Observed{Set: setWith(t, 500, bulk(10))}
+	_, listed := settleListing(o)
+	names := map[string]bool{}
+	for _, p := range o.Replicas {
+		if p.OwnerReferences = nil; objects.IsReplicaOf(o.Set, p) { // it would be known by its name
+			names[p.Name] = true
+		}
+	}
+	if len(o.Replicas) != 500 || len(names) != 500 || listed > 7*500 {
+		t.Errorf("it has made %d replicas with %d names, and read %d", len(o.Replicas), len(names), listed)
 	}
 }
 

@@ -57,13 +57,13 @@ func (v *view) syncReplicas() (changes decision.Changes) {
 		changes = changes.And(v.updating("replica "+r.Name, r.PolyPod, after, labels).Telling(event))
 	}
 	if len(dismissals) == 0 && !startsAfresh {
-		changes.Create = v.newReplica()
+		changes.Create = v.newReplicas()
 	}
 	return changes
 }
 
-// newReplica returns one that is missing, or a successor. There is one of those at a time.
-func (v *view) newReplica() []decision.Batch {
+// newReplicas returns some that are missing, or a successor. There is one of those at a time.
+func (v *view) newReplicas() (batches []decision.Batch) {
 	present, desired := v.present(), v.desiredReplicas()
 	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining}
 	switch {
@@ -75,11 +75,19 @@ func (v *view) newReplica() []decision.Batch {
 			return nil
 		}
 	}
-	p := objects.Replica(v.Set, v.NewID, v.replicaSpec(v.status.Budget, v.anchor(), own))
-	if len(present) < desired && !v.hasRoomFor(p.Spec) { // the conditions tell of it
-		return nil
+	spec, n := v.replicaSpec(v.status.Budget, v.anchor(), own), 1
+	if len(present) < desired {
+		// Each round lists all the replicas. Growing by a quarter keeps the sum of those lists linear,
+		// and few requests are wasted if a quota rejects them.
+		n = min(1+len(present)/4, v.mostReplicasOf(spec)-len(present))
 	}
-	return []decision.Batch{{Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name)}}
+	for id := v.NewID; len(batches) < n; id = objects.NextID(id) {
+		p := objects.Replica(v.Set, id, *spec.DeepCopy())
+		batches = append(batches, decision.Batch{
+			Name: "a new replica", Objects: []client.Object{p}, Event: decision.Normal(v1alpha1.EventReplicaCreated, "replica %s starts", p.Name),
+		})
+	}
+	return batches
 }
 
 // whyJoining says why a replica may not join yet, if so. It must be sized for all that

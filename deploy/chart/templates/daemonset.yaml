@@ -110,6 +110,7 @@ spec:
         - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+        - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
         livenessProbe:
           httpGet: {path: /healthz, port: {{ .Values.controller.node.healthPort }}}
           timeoutSeconds: 5
