@@ -58,5 +58,5 @@ func measureLargeSet(t lab.T, replicas, templateKiB int) {
 func large(t lab.T) {
 	run.Heading("creation, and a second revision", "the cluster role's peak resident memory")
 	run.Part(t, "a large template", func(t lab.T) { measureLargeSet(t, 25, 315) })
-	run.Part(t, "many replicas", func(t lab.T) { measureLargeSet(t, 500, 15) })
+	run.Part(t, "many replicas", func(t lab.T) { measureLargeSet(t, 200, 39) })
 }
