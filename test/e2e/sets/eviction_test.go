@@ -34,6 +34,8 @@ func testEviction(t *testing.T, s *set) {
 	traffic := s.open(t).traffic(t, 20)
 	anchor, member := s.servingPods(t)
 
+	controllerKill.Lock()
+	defer controllerKill.Unlock()
 	lab.Check(t, s.Evict(anchor, metav1.DryRunAll))
 	if marks := s.kubectl(t, "get", "polypods", "-o", `jsonpath={.items[*].metadata.annotations.polypod\.io/evicted}`); marks != "" {
 		t.Fatalf("a dry run has left the annotation %s", marks)

@@ -5,6 +5,7 @@ package sets
 import (
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,10 @@ import (
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab/kube"
 )
+
+// controllerKill keeps evictions apart from the killing of a controller. One that the API server
+// asks the dead Pod about is not held.
+var controllerKill sync.Mutex
 
 // testFaults releases an image that does not exist, mends that, and kills the
 // controller in the release that follows. The other scenarios lose it too,
@@ -32,6 +37,8 @@ func testFaults(t *testing.T, s *set) {
 	s.setDrain(t, endlessDrain)
 	s.retemplate(t, missing, "localhost/polypod-hello:v2")
 	w.awaitHalfWay(t)
+	controllerKill.Lock()
+	defer controllerKill.Unlock()
 	controller := s.Leader(t)
 	s.Node(controller.Spec.NodeName).Kill(t, controller, "controller")
 	s.setDrain(t, shortDrain)
