@@ -30,8 +30,9 @@ spec:
     perUser: {cpu: 10m, memory: 1Mi}
     template: {spec: {containers: [{name: app, image: shop, env: [{name: BULK, value: %s}]}]}}`
 
-// measureLargeSet gives a set its replicas, and then a second revision.
-func measureLargeSet(t lab.T, replicas, templateKiB int) {
+// large gives a set that is just within its limits its replicas, and then a second revision.
+func large(t lab.T) {
+	const replicas, templateKiB = 25, 315
 	ctx, c := context.Background(), simnode.Start(t, 4)
 	role := startClusterRole(t, c)
 	c.Namespace(t, "large")
@@ -51,12 +52,6 @@ func measureLargeSet(t lab.T, replicas, templateKiB int) {
 	edit := `[{"op": "replace", "path": "/spec/versions/0/template/spec/containers/0/image", "value": "new"}]`
 	lab.Check(t, c.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, []byte(edit))))
 	awaitMembers(2 * replicas)
-	run.Row(fmt.Sprintf("%d replicas of %d KiB", replicas, templateKiB), fmt.Sprintf("%.0f MiB", residentKB(t, role)/1024))
-}
-
-// large measures the largest sets that are admitted.
-func large(t lab.T) {
 	run.Heading("creation, and a second revision", "the cluster role's peak resident memory")
-	run.Part(t, "a large template", func(t lab.T) { measureLargeSet(t, 25, 315) })
-	run.Part(t, "many replicas", func(t lab.T) { measureLargeSet(t, 200, 39) })
+	run.Row(fmt.Sprintf("%d replicas of %d KiB", replicas, templateKiB), fmt.Sprintf("%.0f MiB", residentKB(t, role)/1024))
 }
