@@ -42,6 +42,8 @@ func testRouteIsKept(t *testing.T, s *set) {
 	s.kubectl(t, "delete", "polypodset", s.Name)
 	s.awaitOutput(t, "", "polypods,pods,httproutes", "{.items[*].metadata.name}")
 	s.awaitOutput(t, "mine="+version, "services", "{.items[*].metadata.name}={.items[*].metadata.resourceVersion}")
+	s.kubectl(t, "delete", "service/mine")
+	s.awaitOutput(t, "", "endpointslices", "{.items[*].metadata.name}")
 	s.awaitHeldByAgents(t, 0)
 }
 
