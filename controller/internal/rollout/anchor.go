@@ -98,7 +98,7 @@ func (v *view) syncObjects() (decision.Changes, []decision.Event) {
 // another budget cannot be resized, so its adoption also marks it to be replaced.
 func (v *view) adoptOrphans() (changes decision.Changes) {
 	adopt := func(what string, orphan, adopted client.Object) {
-		if isOrphan(orphan) && orphan.GetDeletionTimestamp() == nil {
+		if orphan.GetDeletionTimestamp() == nil {
 			adopted.SetOwnerReferences(append(adopted.GetOwnerReferences(), objects.OwnerReference(v.PolyPod)))
 			name := what + orphan.GetName()
 			changes.Update = append(changes.Update, decision.Update{Name: name, Before: orphan, After: adopted, Event: decision.Adopted(name)})
@@ -118,7 +118,9 @@ func (v *view) adoptOrphans() (changes decision.Changes) {
 		adopt("the Pod ", pod, adopted)
 	}
 	for _, service := range v.ownServices() {
-		adopt("the Service ", service, service.DeepCopy())
+		if isOrphan(service) {
+			adopt("the Service ", service, service.DeepCopy())
+		}
 	}
 	return changes
 }
