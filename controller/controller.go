@@ -75,7 +75,7 @@ type ClusterConfig struct {
 	// "namespace", is the set's namespace, and those that PrometheusSharedSeries select.
 	PrometheusNamespaceLabel string
 	PrometheusSharedSeries   []string
-	// WebhookPort serves the admission webhooks for evictions, Services, routes and autoscalers, unless 0.
+	// WebhookPort serves the admission webhooks, unless 0.
 	// WebhookName is that of their two configurations, and in LeaseNamespace, of their Service and
 	// of the Secret in which they keep their certificate.
 	WebhookPort int
@@ -173,6 +173,7 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 		steer, scale := steering.Webhook{Sets: sets.Live}.Handle, autoscaling.Webhook{Sets: sets.Live}.Handle
 		handlers := admission.Handlers{
 			"pods": guard.Handle, "services": steer, "httproutes": steer, "grpcroutes": steer, "horizontalpodautoscalers": scale,
+			"polypods": steering.DeletionDelay{Sets: sets.Live, Reader: mgr.GetAPIReader()}.Handle,
 		}
 		if err := admission.Serve(mgr, name, cfg.WebhookPort, handlers); err != nil {
 			return err

@@ -45,8 +45,8 @@ controller:
   # The admission webhook that holds a drain until a set has moved its replica.
   # The API server must be able to reach these Pods on port 9443.
   holdEvictions: true
-  # The admission webhook that keeps a set's key in a Service's selector when someone
-  # applies that Service. It has the same need.
+  # The admission webhooks that keep a set's key in a Service's selector when someone applies that
+  # Service, and a deleted set's replicas running until the key is gone. They have the same need.
   keepSelectors: true
   # Lets those who have the role admin or edit in a namespace write its sets and
   # PolyPods, and those who have view read them.

@@ -49,8 +49,8 @@ type SetReconciler struct {
 	memories memories
 }
 
-// Reconcile takes one set a move closer to its spec. It has no finalizer, as it owns all
-// that it makes.
+// Reconcile takes one set a move closer to its spec. It has no finalizer: it owns all that it makes,
+// and steering.DeletionDelay holds a deleted set's replicas until letGo has had its effect.
 func (r *SetReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	s, observed, err := r.observe(ctx, req.NamespacedName, r.Cache)
 	if err != nil {

@@ -115,7 +115,7 @@ func (n neighbors) splitRoutes(ctx context.Context, set client.ObjectKey, kind v
 	list.SetGroupVersionKind(routeGVK(kind))
 	err := n.caches.all.List(ctx, &list, client.InNamespace(set.Namespace), client.UnsafeDisableDeepCopy)
 	for _, route := range list.Items {
-		if _, isSplit := route.Annotations[routeref.AnnotationPrefix+set.Name]; isSplit {
+		if routeref.IsSplitBy(&route, set.Name) {
 			names = append(names, route.Name)
 		}
 	}
@@ -183,8 +183,6 @@ func (n neighbors) Rivals(ctx context.Context, set client.ObjectKey, own []objec
 			return route.Object().GetNamespace() == set.Namespace && route.Object().GetLabels()[v1alpha1.LabelSet] == set.Name
 		})...)
 	}
-	slices.SortFunc(rivals, func(a, b objects.Route) int {
-		return cmp.Or(objects.OldestFirst(a.Object(), b.Object()), cmp.Compare(a.Object().GetNamespace(), b.Object().GetNamespace()))
-	})
+	slices.SortFunc(rivals, objects.ByPrecedence)
 	return rivals, nil
 }

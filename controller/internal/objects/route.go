@@ -237,3 +237,8 @@ func (r Route) sharesListener(other Route) bool {
 	}
 	return false
 }
+
+// ByPrecedence orders routes that have the same requests. The first gets them.
+func ByPrecedence(a, b Route) int {
+	return cmp.Or(OldestFirst(a.Object(), b.Object()), cmp.Compare(a.Object().GetNamespace(), b.Object().GetNamespace()))
+}

@@ -58,6 +58,12 @@ func SplitBy(route metav1.Object) (sets []string) {
 	return sets
 }
 
+// IsSplitBy reports whether a set has split a route.
+func IsSplitBy(route metav1.Object, set string) bool {
+	_, hasRecord := route.GetAnnotations()[AnnotationPrefix+set]
+	return hasRecord
+}
+
 // Route is a user's HTTPRoute or GRPCRoute.
 type Route struct{ *unstructured.Unstructured }
 

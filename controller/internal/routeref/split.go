@@ -31,7 +31,7 @@ type Split struct {
 
 // Restored returns the route without a set's split.
 func (r Route) Restored(set string) Route {
-	if !slices.Contains(SplitBy(r), set) {
+	if !IsSplitBy(r, set) {
 		return r
 	}
 	return r.with(r.usersRules(set, nil), set, nil)

@@ -1,4 +1,4 @@
-// Package steering is the mutating admission webhook that lets a set and its user write the same Service or route.
+// Package steering has the admission webhooks that let a set and its user share a Service or a route.
 //
 // The API server settles who manages each field before it asks a webhook, so what a webhook adds belongs
 // to nobody, and no server-side apply conflicts with it. The webhook fails open, and the controller
@@ -23,7 +23,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/set/traffic"
 )
 
-// Webhook reads only the API server itself and remembers nothing, so any replica of the controller can answer.
+// Webhook is the one for updates. It reads only the API server itself and remembers nothing, so any replica of the controller can answer.
 type Webhook struct{ Sets kube.SetSource }
 
 // Handle answers for an update.

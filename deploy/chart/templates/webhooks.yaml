@@ -65,6 +65,23 @@ webhooks:
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 3
+{{- if include "polypod.keepsSelectors" . }}
+# This keeps a deleted set's replicas running until its user's Services have their own selectors back. It refuses nothing.
+- name: replicas.polypod.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+  rules:
+  - {apiGroups: [polypod.io], apiVersions: [v1alpha1], operations: [DELETE], resources: [polypods]}
+  objectSelector:
+    matchExpressions: [{key: polypod.io/set, operator: Exists}]
+  matchConditions:
+  - name: not-by-controller
+    expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ .Release.Name }}-controller'
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10
+{{- end }}
 {{- if include "polypod.holdsEvictions" . }}
 # An Eviction has none of its Pod's labels, so no selector can narrow this.
 - name: evictions.polypod.io

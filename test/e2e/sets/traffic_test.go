@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -180,7 +181,9 @@ func testTwoLines(t *testing.T, s *set) {
 	}
 
 	runDeployment("v2")
+	wantNoGap := s.watchEndpoints(t, "hello")
 	s.leave(t)
+	wantNoGap()
 	all.await(t, "the way back", "hello from v2", false)
 	stopKubectl()
 	stopFlux()
@@ -189,20 +192,28 @@ func testTwoLines(t *testing.T, s *set) {
 	}
 }
 
-// leave deletes a set whose Deployment runs again, as docs/convert.md does: the replicas stop only once the Service leads to that.
-func (s *set) leave(t *testing.T) {
+// leave deletes a set whose Deployment runs again, and waits until only that has Pods.
+func (s *set) leave(t *testing.T, flags ...string) {
 	t.Helper()
-	s.kubectl(t, "delete", "polypodset/hello", "--cascade=orphan")
-	lab.Eventually(t, "the Service leads to a Pod of the Deployment", func() error {
-		pods := strings.Fields(s.kubectl(t, "get", "endpointslices", "--selector=kubernetes.io/service-name=hello",
-			"-o", "jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].targetRef.name}"))
-		if !slices.ContainsFunc(pods, func(pod string) bool { return !strings.Contains(pod, "-stable-") }) {
-			return fmt.Errorf("it leads to %v", pods)
-		}
-		return nil
-	})
-	s.kubectl(t, "delete", "polypods,services", "--selector", "polypod.io/set=hello,!polypod.io/steered")
+	s.kubectl(t, append([]string{"delete", "polypodset/hello"}, flags...)...)
 	s.awaitOutput(t, "ReplicaSet ReplicaSet", "pods", "{.items[*].metadata.ownerReferences[0].kind}")
+}
+
+// watchEndpoints returns a function that fails if a Service has at any moment since had no ready endpoint. A proxy
+// that happens to miss such a moment fails no request.
+func (s *set) watchEndpoints(t *testing.T, service string) (wantNoGap func()) {
+	watcher, err := s.Client.Watch(t.Context(), &discoveryv1.EndpointSliceList{},
+		client.InNamespace(s.ns()), client.MatchingLabels{discoveryv1.LabelServiceName: service})
+	lab.Check(t, err)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for event := range watcher.ResultChan() {
+			if slice, isSlice := event.Object.(*discoveryv1.EndpointSlice); isSlice && len(kube.ReadyEndpoints(slice)) == 0 {
+				t.Errorf("the Service %s has had no ready endpoint: %v", service, slice.Endpoints)
+			}
+		}
+	})
+	return func() { watcher.Stop(); watching.Wait() }
 }
 
 func (s *set) wantOnlyLivePodsBehind(t *testing.T, services ...string) {
@@ -238,7 +249,7 @@ func testTwoLinesWithHelm(t *testing.T, s *set) {
 	all.await(t, "the switch", "hello from v1", true)
 	s.releaseUnheard(t, all, func() { upgrade(asSet, "v2") })
 	replace("polypodset/hello", asDeployment, "v2")
-	s.leave(t)
+	s.leave(t, "--cascade=foreground") // as Argo CD prunes
 	all.await(t, "the way back", "hello from v2", false)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -76,6 +77,16 @@ func Ready(pod *corev1.Pod) bool {
 		}
 	}
 	return false
+}
+
+// ReadyEndpoints returns the Pods to which a slice leads.
+func ReadyEndpoints(slice *discoveryv1.EndpointSlice) (pods []string) {
+	for _, endpoint := range slice.Endpoints {
+		if *endpoint.Conditions.Ready {
+			pods = append(pods, endpoint.TargetRef.Name)
+		}
+	}
+	return pods
 }
 
 // Namespace makes a namespace, which is deleted with no grace when the test ends.

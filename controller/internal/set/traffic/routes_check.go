@@ -35,9 +35,7 @@ func (in *Inputs) checkAPI() error {
 func (r *routes) checkRivals() error {
 	for _, rival := range r.Rivals {
 		for _, want := range r.wanted() {
-			theirs, ours := rival.Object(), want.Object()
-			order := cmp.Or(objects.OldestFirst(theirs, ours), cmp.Compare(theirs.GetNamespace(), ours.GetNamespace()))
-			if want.exists && order < 0 && rival.Shadows(want.Route) {
+			if theirs := rival.Object(); want.exists && objects.ByPrecedence(rival, want.Route) < 0 && rival.Shadows(want.Route) {
 				r.Clock.WakeAt(r.Clock.Now().Add(rivalInterval))
 				return fmt.Errorf("%s has the same gateway, host name and path as %s of the set %s/%s, "+
 					"and only one can get those requests; give one of the sets other hostnames or paths",

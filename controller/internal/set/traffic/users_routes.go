@@ -190,7 +190,7 @@ func (u *usersRoutes) servicesInUse() (names []string) {
 }
 
 func (u *usersRoutes) areSplit() bool {
-	return slices.ContainsFunc(u.UsersRoutes, func(r routeref.Route) bool { return slices.Contains(routeref.SplitBy(r), u.Spec.Set.Name) })
+	return slices.ContainsFunc(u.UsersRoutes, func(r routeref.Route) bool { return routeref.IsSplitBy(r, u.Spec.Set.Name) })
 }
 
 func (u *usersRoutes) backendOf(revision string) string {
