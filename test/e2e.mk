@@ -22,7 +22,7 @@ WHOLE_LAB_BIN := $(PROM)/bin:$(GATEWAY_BIN)
 # $(call e2e,PROGRAMS,PACKAGE,TESTS) runs tests of a package in test/e2e. One run has room for one cluster.
 e2e = @POLYPOD_LAB_BIN=$(1) test/run -tags e2e,long -count 1 -run '$(3)' $(TESTFLAGS) ./test/e2e/$(2)
 
-LONG_E2E := $(addprefix e2e-,long upgrade many tenants most-tenants operator outages measured memory apps install vm-long)
+LONG_E2E := $(addprefix e2e-,long upgrade many tenants most-tenants operator outages comparison measured memory apps install vm-long)
 
 .PHONY: cluster native-image test-programs vm-programs e2e $(addprefix e2e-,controller agent runtimes sets templates traffic freeze tutorial vm) $(LONG_E2E)
 
@@ -77,6 +77,9 @@ e2e-operator: $(WHOLE_LAB) ## Steer a release with one namespace's rights, and f
 
 e2e-outages: $(GATEWAY_LAB) $(TOOLS)/metrics-server ## Drain, kill and autoscale in mid-release, on three nodes (root, long)
 	$(call e2e,$(GATEWAY_BIN),sets,TestOutages)
+
+e2e-comparison: $(CLUSTER_LAB) ## Have the cluster disrupt a Deployment and its sets alike, and compare how they fare (root, long)
+	$(call e2e,$(CLUSTER_BIN),sets,TestComparison)
 
 e2e-measured: $(GATEWAY_LAB) $(APPS)/fetched ## Release Node.js, Flask, a JVM and Go as measured sets, on full nodes too (root, long)
 	go build -o $(TOOLS)/ ./examples/cache

@@ -4,7 +4,9 @@ package sets
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,4 +49,20 @@ func testEviction(t *testing.T, s *set) {
 	s.AwaitGone(t, anchor)
 	s.awaitSettled(t)
 	traffic.Stop().WantNoFailure(t, s.ns())
+}
+
+// drain starts "kubectl drain", and returns a function that waits for its success.
+func drain(t *testing.T, c *kube.Cluster, nodes ...string) (wait func()) {
+	var out strings.Builder
+	args := []string{"drain", "--ignore-daemonsets", "--timeout", lab.Patience.String()}
+	cmd, start := c.Command("kubectl", append(args, nodes...)...), time.Now()
+	cmd.Stdout, cmd.Stderr = &out, &out
+	lab.Check(t, cmd.Start())
+	return func() {
+		t.Helper()
+		if err := cmd.Wait(); err != nil {
+			t.Fatalf("draining %s: %v\n%s", nodes, err, lab.Tail(out.String(), 20))
+		}
+		t.Logf("draining %s took %v", nodes, time.Since(start).Round(time.Second))
+	}
 }

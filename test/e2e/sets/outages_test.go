@@ -56,22 +56,6 @@ func (f fleet) wantNoFailure(t *testing.T, when string) {
 	}
 }
 
-// drain starts "kubectl drain", and returns a function that waits for its success.
-func drain(t *testing.T, c *kube.Cluster, nodes ...string) (wait func()) {
-	var out strings.Builder
-	args := []string{"drain", "--ignore-daemonsets", "--timeout", lab.Patience.String()}
-	cmd, start := c.Command("kubectl", append(args, nodes...)...), time.Now()
-	cmd.Stdout, cmd.Stderr = &out, &out
-	lab.Check(t, cmd.Start())
-	return func() {
-		t.Helper()
-		if err := cmd.Wait(); err != nil {
-			t.Fatalf("draining %s: %v\n%s", nodes, err, lab.Tail(out.String(), 20))
-		}
-		t.Logf("draining %s took %v", nodes, time.Since(start).Round(time.Second))
-	}
-}
-
 // awaitNodes waits until the set has just its replicas, on so many nodes.
 func (s *set) awaitNodes(t *testing.T, want int) {
 	t.Helper()

@@ -53,7 +53,7 @@ func newNode(t lab.T, index int, archives []string) *Node {
 	n.WriteFile("/etc/cni/lab/pods.conflist", fmt.Sprintf(`{"cniVersion": "1.0.0", "name": "pods", "plugins": [
 		{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.%d.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`, index))
 	n.Containerd = n.NewDaemon(lab.Bin("containerd"))
-	n.startContainerd()
+	n.StartContainerd()
 	for _, archive := range append([]string{lab.Workload(t)}, archives...) {
 		lab.Output(t, n.ctr("images", "import", "--local", archive))
 	}
@@ -71,7 +71,7 @@ func (n *Node) configureContainerd(validator bool) {
 func (n *Node) TurnValidatorOff() {
 	n.Containerd.Stop(syscall.SIGTERM)
 	n.configureContainerd(false)
-	n.startContainerd()
+	n.StartContainerd()
 }
 
 func (n *Node) ctr(args ...string) *exec.Cmd {
@@ -87,18 +87,18 @@ func (n *Node) AgentSocket() string { return n.Path(agentclient.DefaultSocket) }
 // Agent returns a client of its agent, which is good until the node reboots.
 func (n *Node) Agent(t lab.T) *lab.Agent { return lab.DialAgent(t, n.AgentSocket()) }
 
-func (n *Node) startContainerd() {
+// StartContainerd starts it, and waits until it answers.
+func (n *Node) StartContainerd() {
 	n.Containerd.Start()
 	n.cri = lab.DialCRI(n.t, n.RuntimeSocket())
 	n.Containerd.Await("containerd answers", func() error { return lab.Answers(n.cri) })
 }
 
-func (n *Node) startKubelet(flags ...string) {
+func (n *Node) configureKubelet(evictionThreshold string) {
 	driver := "cgroupfs"
 	if lab.InVM() {
 		driver = "systemd"
 	}
-	n.WriteFile(StaticPods+"/.keep", "")
 	n.WriteFile("/var/lib/kubelet/config.yaml", fmt.Sprintf(`
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -118,13 +118,18 @@ makeIPTablesUtilChains: false
 hairpinMode: none
 failSwapOn: false
 imageGCHighThresholdPercent: 100
-evictionHard: {memory.available: 10Mi}
+evictionHard: {%s}
 crashLoopBackOff: {maxContainerRestartPeriod: 5s}
 featureGates: {KubeletCrashLoopBackOffMax: true}
 # Root may lack CAP_SYS_RESOURCE.
 oomScoreAdj: 0
 maxOpenFiles: 1024
-`, n.IP, runtimeSocket, driver, StaticPods, dnsIP))
+`, n.IP, runtimeSocket, driver, StaticPods, dnsIP, evictionThreshold))
+}
+
+func (n *Node) startKubelet(flags ...string) {
+	n.WriteFile(StaticPods+"/.keep", "")
+	n.configureKubelet(usualThreshold)
 	if len(flags) > 0 {
 		flags = append(flags, "--node-ip", n.IP)
 	}
@@ -173,6 +178,6 @@ func (n *Node) PowerOff() { n.Reboot() }
 
 // PowerOn starts containerd and the kubelet after PowerOff.
 func (n *Node) PowerOn() {
-	n.startContainerd()
+	n.StartContainerd()
 	n.Kubelet.Start()
 }

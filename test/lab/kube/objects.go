@@ -97,7 +97,7 @@ func (c *Cluster) Namespace(t lab.T, name string) string {
 	Await(t, c, name, "default", "exists", func(*corev1.ServiceAccount) bool { return true })
 	t.Cleanup(func() {
 		c.ReportIfFailed(t)
-		lab.Check(t, c.Client.Delete(context.Background(), namespace))
+		lab.Check(t, client.IgnoreNotFound(c.Client.Delete(context.Background(), namespace)))
 		lab.Check(t, c.Client.DeleteAllOf(context.Background(), &corev1.Pod{}, client.InNamespace(name), client.GracePeriodSeconds(0)))
 	})
 	return name
