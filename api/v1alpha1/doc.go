@@ -92,6 +92,10 @@ const (
 // its status, as in a restore from a backup, starts from it.
 const AnnotationCheckpoint = "polypod.io/checkpoint"
 
+// HeartbeatLease is the name of the Lease that the controller renews in each namespace that has a set
+// or a PolyPod. Once that has expired, their statuses may be out of date.
+const HeartbeatLease = "polypod-heartbeat"
+
 // AnnotationEvicted is on a replica one of whose Pods someone has tried to evict. The
 // set replaces that replica, unless the annotation is removed.
 const AnnotationEvicted = "polypod.io/evicted"

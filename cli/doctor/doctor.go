@@ -62,6 +62,8 @@ func Examine(ctx context.Context, node Node) *Report {
 	r.checkCPUQuota(node)
 	r.checkHugePages(node)
 	r.checkSPIRE(node)
+	r.checkMisledTools(node)
+	r.checkPodLimit(node)
 	r.checkAgent(ctx, node)
 	r.OK = !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Level == Fail })
 	return r

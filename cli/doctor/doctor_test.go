@@ -99,6 +99,13 @@ nvidia.runtime_type = "io.containerd.runc.v2"
 	kubelet := func(args ...string) string {
 		return strings.Join(append([]string{"/usr/bin/kubelet", "--v", "2"}, args...), "\x00") + "\x00"
 	}
+	pods := func(names ...string) map[string]string {
+		logs := map[string]string{}
+		for _, name := range names {
+			logs["var/log/pods/prod_"+name+"_1/log"] = ""
+		}
+		return logs
+	}
 	for name, test := range map[string]struct {
 		files map[string]string
 		want  string
@@ -120,12 +127,21 @@ nvidia.runtime_type = "io.containerd.runc.v2"
 		"which a flag overrules": {map[string]string{"proc/7/cmdline": kubelet("--cpu-cfs-quota"), "var/lib/kubelet/config.yaml": off}, ""},
 		"sandboxes": {map[string]string{"etc/containerd/config.toml": runtimes +
 			`kata.runtime_type = "io.containerd.kata.v2"`}, "warn sandboxes a member would be outside its budget under the handlers kata;"},
-		"huge pages": {map[string]string{"sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": "512\n"}, "warn hugepages"},
-		"SPIRE":      {map[string]string{"run/spire/sockets/agent.sock": ""}, "warn spire"},
+		"huge pages":         {map[string]string{"sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": "512\n"}, "warn hugepages"},
+		"SPIRE":              {map[string]string{"run/spire/sockets/agent.sock": ""}, "warn spire"},
+		"Tetragon":           {pods("tetragon-x7k2p"), "warn tetragon"},
+		"its operator alone": {pods("tetragon-operator-5d8f7b6c9-x7k2p"), ""},
+		"a cost tool":        {pods("opencost-5d8f7b6c9-x7k2p"), "warn cost"},
+		"an anchor":          {pods("shop-anchor-x7k2p", "shop-blue-x7k2p"), "ok pods 2 of at most 110, with 1 anchor"},
+		"no room for its release": {map[string]string{
+			"var/log/pods/prod_shop-anchor-x7k2p_1/log": "", "proc/7/cmdline": kubelet("--max-pods=1"),
+		}, "warn pods 1 of at most 1"},
 	} {
 		var r Report
 		node := Node{HostRoot: hostWith(t, test.files)}
-		for _, check := range []func(Node){r.checkCPUQuota, r.checkSandboxes, r.checkHugePages, r.checkSPIRE} {
+		for _, check := range []func(Node){
+			r.checkCPUQuota, r.checkSandboxes, r.checkHugePages, r.checkSPIRE, r.checkMisledTools, r.checkPodLimit,
+		} {
 			check(node)
 		}
 		var got string

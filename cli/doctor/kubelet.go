@@ -45,18 +45,22 @@ func kubeletArguments(node Node) []string {
 	return nil
 }
 
-// checkCPUQuota goes by the kubelet's flags, then its drop-in files, and then its main one.
-func (r *Report) checkCPUQuota(node Node) {
+// kubeletConfig has nil for what is left at its default.
+type kubeletConfig struct {
+	CPUCFSQuota *bool `json:"cpuCFSQuota"`
+	MaxPods     *int  `json:"maxPods"`
+}
+
+// readKubeletConfig goes by the kubelet's flags, then its drop-in files, and then its main one.
+func readKubeletConfig(node Node) (config kubeletConfig) {
 	flags := pflag.NewFlagSet("kubelet", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	file, dir := flags.String("config", "/var/lib/kubelet/config.yaml", ""), flags.String("config-dir", "", "")
-	flag := flags.Bool("cpu-cfs-quota", true, "")
+	quota, maxPods := flags.Bool("cpu-cfs-quota", true, ""), flags.Int("max-pods", 0, "")
 	_ = flags.Parse(kubeletArguments(node)) // the kubelet has accepted them
 
 	onNode := func(path string) string { return cri.Resolve(node.HostRoot, filepath.Join(node.HostRoot, path)) }
-	files, config := []string{onNode(*file)}, struct {
-		CPUCFSQuota *bool `json:"cpuCFSQuota"`
-	}{}
+	files := []string{onNode(*file)}
 	if *dir != "" {
 		dropIns, _ := filepath.Glob(filepath.Join(onNode(*dir), "*.conf")) // only a malformed pattern fails
 		files = append(files, dropIns...)
@@ -67,9 +71,16 @@ func (r *Report) checkCPUQuota(node Node) {
 		}
 	}
 	if flags.Changed("cpu-cfs-quota") {
-		config.CPUCFSQuota = flag
+		config.CPUCFSQuota = quota
 	}
-	if !*cmp.Or(config.CPUCFSQuota, new(true)) {
+	if flags.Changed("max-pods") {
+		config.MaxPods = maxPods
+	}
+	return config
+}
+
+func (r *Report) checkCPUQuota(node Node) {
+	if !*cmp.Or(readKubeletConfig(node).CPUCFSQuota, new(true)) {
 		r.add(Fail, "kubelet", "set cpuCFSQuota: true, or keep PolyPod off this node with the chart's agent.nodeSelector",
 			"cpuCFSQuota is off, so an anchor has no CPU limit, and no member starts beneath it")
 	}

@@ -77,8 +77,11 @@ func (c Client) List(ctx context.Context) (Snapshot, error) {
 		return list.Items, nil
 	})
 	switch {
-	case err != nil || len(s.kinds) > 0:
+	case err != nil:
 		return s, err
+	case len(s.kinds) > 0:
+		s.heartbeats = c.heartbeats(ctx)
+		return s, nil
 	case s.Forbidden != nil:
 		return s, s.Forbidden
 	}
@@ -155,13 +158,16 @@ func (c Client) patch(ctx context.Context, r release.Resource, patch []byte) err
 
 // Core lists objects of Kubernetes' core group, such as "services".
 func Core[T any](ctx context.Context, c Client, resource, fieldSelector string) ([]*T, error) {
-	list, err := c.API.Resource(schema.GroupVersionResource{Version: "v1", Resource: resource}).Namespace(c.Namespace).
-		List(ctx, metav1.ListOptions{FieldSelector: fieldSelector})
+	return list[T](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: resource}, fieldSelector)
+}
+
+func list[T any](ctx context.Context, c Client, resource schema.GroupVersionResource, fieldSelector string) ([]*T, error) {
+	stored, err := c.API.Resource(resource).Namespace(c.Namespace).List(ctx, metav1.ListOptions{FieldSelector: fieldSelector})
 	if err != nil {
 		return nil, err
 	}
-	all := make([]*T, len(list.Items))
-	for i, item := range list.Items {
+	all := make([]*T, len(stored.Items))
+	for i, item := range stored.Items {
 		all[i] = new(T)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, all[i]); err != nil {
 			return nil, err

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/polypod/polypod/cli/internal/release"
 )
 
 // Feed follows sets and PolyPods with one watch of each kind. It outlasts a restart of the API server.
@@ -18,8 +20,9 @@ type Feed struct {
 	// Changed receives after each change, or once for several.
 	Changed chan struct{}
 
-	first  Snapshot
-	stores []*store
+	first      Snapshot
+	stores     []*store
+	heartbeats atomic.Pointer[map[string]release.Heartbeat]
 }
 
 type store struct {
@@ -35,6 +38,8 @@ func (c Client) Watch(ctx context.Context) (*Feed, error) {
 		return nil, err
 	}
 	f := &Feed{Changed: make(chan struct{}, 1), first: first}
+	f.heartbeats.Store(&first.heartbeats)
+	go f.followHeartbeats(ctx, c)
 	ctx = logr.NewContext(ctx, logr.Discard()) // Problem reports what an informer would log
 	for _, kind := range first.kinds {
 		s := &store{}
@@ -104,7 +109,7 @@ func (f *Feed) notify() {
 // Snapshot returns the latest that is known.
 func (f *Feed) Snapshot() Snapshot {
 	now := f.first
-	now.objects = nil
+	now.objects, now.heartbeats = nil, *f.heartbeats.Load()
 	for _, s := range f.stores {
 		for _, item := range s.List() {
 			now.objects = append(now.objects, item.(*object))

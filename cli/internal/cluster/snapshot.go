@@ -22,6 +22,8 @@ type Snapshot struct {
 	// kinds are those that could be read.
 	kinds   []string
 	objects []*object
+	// heartbeats are by namespace.
+	heartbeats map[string]release.Heartbeat
 }
 
 // object is a set or a PolyPod, in two forms.
@@ -66,7 +68,11 @@ func (s Snapshot) All() []release.Resource {
 			polypods = append(polypods, o.polypod)
 		}
 	}
-	return release.Group(sets, polypods)
+	all := release.Group(sets, polypods)
+	for i := range all {
+		all[i].Heartbeat = s.heartbeats[all[i].Meta().Namespace]
+	}
+	return all
 }
 
 // Select returns all, or those of a name, which may be a replica's.
@@ -74,7 +80,7 @@ func (s Snapshot) Select(t Target) (found []release.Resource) {
 	for _, r := range s.All() {
 		found = append(found, r)
 		for i := 0; r.Set != nil && t.Name != "" && i < len(r.PolyPods); i++ {
-			found = append(found, release.Resource{PolyPods: r.PolyPods[i : i+1]})
+			found = append(found, release.Resource{PolyPods: r.PolyPods[i : i+1], Heartbeat: r.Heartbeat})
 		}
 	}
 	return slices.DeleteFunc(found, func(r release.Resource) bool {

@@ -17,9 +17,11 @@ func (r Resource) Next(s Status, program string) string {
 	}
 	isHandingOver := s.Step != nil && s.Step.Phase == v1alpha1.PhaseHandingOver
 	switch {
+	case s.State == StateControllerAway:
+		return "Ask the cluster's administrator to bring PolyPod's controller back. The rest of this status may be out of date."
 	case r.ReplicaOf() != "":
 		return fmt.Sprintf(`Its set steers it; see "%s status %s -n %s".`, program, r.ReplicaOf(), s.Namespace)
-	case r.unseen() != "":
+	case r.unseen() != "", s.State == v1alpha1.ReasonPending && r.missingPod() != "":
 		return NothingToDo + ". If this lasts, ask the cluster's administrator whether PolyPod's controller runs."
 	case s.Step != nil && s.Step.Overdue:
 		return "This phase should have ended by now. Ask the cluster's administrator whether PolyPod's controller runs."

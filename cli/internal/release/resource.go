@@ -23,6 +23,8 @@ type Resource struct {
 	// Set is nil for a PolyPod.
 	Set      *v1alpha1.PolyPodSet
 	PolyPods []*v1alpha1.PolyPod
+	// Heartbeat is the controller's, in its namespace.
+	Heartbeat Heartbeat
 }
 
 // Group gives each set its replicas. Any other PolyPod stands by itself.

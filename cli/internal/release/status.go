@@ -156,8 +156,12 @@ func (r Resource) Status(now time.Time) Status {
 		Revisions: r.revisions(), Step: r.step(), Replicas: []Replica{},
 	}
 	switch unseen := r.unseen(); {
+	case r.whyAway(now) != "":
+		s.State, s.Message = StateControllerAway, r.whyAway(now)
 	case unseen != "":
 		s.State, s.Message = v1alpha1.ReasonPending, "the controller has not seen the "+unseen+" yet"
+	case ready.Status == metav1.ConditionTrue && r.missingPod() != "":
+		s.State, s.Message = v1alpha1.ReasonPending, r.missingPod()+", which the controller has not seen yet"
 	case ready.Status == metav1.ConditionTrue:
 		s.Outcome = Released
 	case ready.Reason == v1alpha1.ReasonRolledBack:

@@ -100,3 +100,27 @@ func TestOutcomeAndNextAction(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusThatIsOutOfDateIsNotReleased(t *testing.T) {
+	for name, c := range map[string]struct {
+		silence   time.Duration
+		isRunning bool
+		want      Outcome
+		message   string
+	}{
+		"all is well":                 {44 * time.Second, true, Released, ""},
+		"the controller is away":      {45 * time.Second, true, Progressing, "controller is away"},
+		"a member has gone":           {0, false, Progressing, "blue has no running Pod on node1"},
+		"and nobody is to replace it": {time.Hour, false, Progressing, "11:00:00Z, and blue has no running Pod"},
+	} {
+		r, replica := ready(), &v1alpha1.PolyPod{Status: v1alpha1.Status{Node: "node1"}}
+		replica.Status.Versions = []v1alpha1.VersionStatus{
+			{Name: "blue", Users: 1, Instances: []v1alpha1.Instance{{Running: c.isRunning}}}, {Name: "idle"},
+		}
+		r.PolyPods, r.Heartbeat = []*v1alpha1.PolyPod{replica}, Heartbeat{Renewed: now.Add(-c.silence), Lasts: 45 * time.Second}
+		s := r.Status(now)
+		if s.Outcome != c.want || !strings.Contains(s.Message, c.message) || strings.Contains(r.Next(s, "polypod"), "by itself") {
+			t.Errorf("%s: it is %s, with %q and %q", name, s.Outcome, s.Message, r.Next(s, "polypod"))
+		}
+	}
+}
