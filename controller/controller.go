@@ -163,7 +163,10 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	}
 	autoscalers := &cluster.AutoscalerReconciler{Cache: mgr.GetCache(), Events: events}
 	advisor := &cluster.Advisor{Cache: mgr.GetCache(), Surroundings: surroundings, Events: events}
-	if err := errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes), autoscalers.Register(mgr), advisor.Register(mgr)); err != nil {
+	budgets := &cluster.BudgetReconciler{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Writer: polypods.Writer, Events: events}
+	err = errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes), autoscalers.Register(mgr), advisor.Register(mgr),
+		budgets.Register(mgr), mgr.Add(cluster.Presence{Cache: mgr.GetCache(), Client: mgr.GetClient()}))
+	if err != nil {
 		return err
 	}
 	if cfg.WebhookPort != 0 {

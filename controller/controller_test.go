@@ -41,6 +41,8 @@ func TestOnAnAPIServer(t *testing.T) {
 		{"set-policies", testSetPolicies},
 		{"set-services", testSetServices},
 		{"authors", testAuthors},
+		{"anchors-budget", testAnchorsBudget},
+		{"heartbeat", testHeartbeat},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			c.Namespace(t, test.name)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -40,10 +41,7 @@ spec:
 	return set
 }
 
-// The cluster role may write a set's replicas, and cannot make a PolyPod of a user's into one.
-func testSetPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
-	c.Create(t, shop)
-	lone, set, role := get(t, c, shop), createSet(t, c, client.ObjectKey{Namespace: shop.Namespace, Name: "set"}), c.AsClusterRole()
+func awaitReplica(t *testing.T, c *simnode.Cluster, set *v1alpha1.PolyPodSet) *v1alpha1.PolyPod {
 	var replicas v1alpha1.PolyPodList
 	lab.Eventually(t, "the set has a replica", func() error {
 		ofSet := client.MatchingLabels{v1alpha1.LabelSet: set.Name}
@@ -53,7 +51,14 @@ func testSetPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
 		}
 		return nil
 	})
-	replica := &replicas.Items[0]
+	return &replicas.Items[0]
+}
+
+// The cluster role may write a set's replicas, and cannot make a PolyPod of a user's into one.
+func testSetPolicies(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
+	c.Create(t, shop)
+	lone, set, role := get(t, c, shop), createSet(t, c, client.ObjectKey{Namespace: shop.Namespace, Name: "set"}), c.AsClusterRole()
+	replica := awaitReplica(t, c, set)
 	for _, write := range []write{
 		{role, set, `{"metadata": {"annotations": {"polypod.io/checkpoint": "{}"}}}`, ""},
 		{role, set, `{"metadata": {"annotations": {"polypod.io/restartedAt": "now"}}}`, annotationOnly},
@@ -140,4 +145,16 @@ func testWithoutTheSetsCRD(t *testing.T, c *simnode.Cluster) {
 	key := client.ObjectKey{Namespace: shop.Namespace, Name: "set"}
 	createSet(t, c, key)
 	lab.Eventually(t, "the set has its Service", func() error { return c.Client.Get(t.Context(), key, &corev1.Service{}) })
+}
+
+func testHeartbeat(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
+	set, lease := createSet(t, c, shop.ObjectKey), &coordinationv1.Lease{}
+	lab.Eventually(t, "the namespace has the Lease", func() error {
+		return c.Client.Get(t.Context(), client.ObjectKey{Namespace: shop.Namespace, Name: v1alpha1.HeartbeatLease}, lease)
+	})
+	if lease.OwnerReferences[0].UID != set.UID || lease.Spec.RenewTime.Time.Before(set.CreationTimestamp.Time) {
+		t.Errorf("it is %+v", lease)
+	}
+	other := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: shop.Namespace, Name: "other"}}
+	write{c.AsClusterRole(), other, `{"spec": {"holderIdentity": "x"}}`, "cannot patch"}.try(t, c)
 }

@@ -76,9 +76,12 @@ rules:
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+# A set's anchors get a budget that follows the one of its members.
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+# This Lease shows a namespace's users that the controller runs. Changing an owner takes delete.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [polypod-heartbeat], verbs: [create, patch, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [polypod-evictions], verbs: [list, watch, patch]}
 ---
 # Source: polypod/templates/rbac.yaml
@@ -100,6 +103,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - {apiGroups: [polypod.io], resources: [polypods, polypodsets, polypods/status, polypodsets/status, polypodsets/scale], verbs: [get, list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [polypod-heartbeat], verbs: [get, list, watch]}
 ---
 # Source: polypod/templates/users.yaml
 # The role admin has all that edit has, and edit all that view has.
@@ -457,6 +461,21 @@ webhooks:
   failurePolicy: Ignore
   sideEffects: None
   timeoutSeconds: 3
+# This keeps a deleted set's replicas running until its user's Services have their own selectors back. It refuses nothing.
+- name: replicas.polypod.io
+  admissionReviewVersions: [v1]
+  clientConfig:
+    service: {name: polypod-evictions, namespace: polypod-system}
+  rules:
+  - {apiGroups: [polypod.io], apiVersions: [v1alpha1], operations: [DELETE], resources: [polypods]}
+  objectSelector:
+    matchExpressions: [{key: polypod.io/set, operator: Exists}]
+  matchConditions:
+  - name: not-by-controller
+    expression: request.userInfo.username != 'system:serviceaccount:polypod-system:polypod-controller'
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10
 # An Eviction has none of its Pod's labels, so no selector can narrow this.
 - name: evictions.polypod.io
   admissionReviewVersions: [v1]

@@ -101,6 +101,8 @@ const (
 	ReasonNothingToReplace = "NothingToReplace"
 	ReasonNodeLost         = "NodeLost"
 	ReasonLagging          = "Lagging"
+	ReasonDisrupted        = "Disrupted"
+	ReasonPodStopping      = "PodStopping"
 	ReasonEvicted          = "Evicted"
 	ReasonNewBudget        = "NewBudget"
 	ReasonNewSizing        = "NewSizing"
@@ -124,6 +126,8 @@ const (
 	EventStepBegun     = "StepBegun"
 	EventStepCommitted = "StepCommitted"
 	EventStepAborted   = "StepAborted"
+	// EventAnchorsUnprotected is a Warning, for a set whose anchors' PodDisruptionBudget has been rejected.
+	EventAnchorsUnprotected = "AnchorsUnprotected"
 	// EventAdopted is for an object that had the resource's labels, a name that it wants, and no owner.
 	EventAdopted = "Adopted"
 	// EventStepClosedByHand is for a step that someone closed at the agent.

@@ -18,6 +18,12 @@ type Replica struct {
 	Set string `json:"set"`
 	// State says whether its Pods belong in the set's Services.
 	State ReplicaState `json:"state"`
+	// Scale is what the PolyPod's scale subresource reports. A PodDisruptionBudget with
+	// maxUnavailable or a percentage asks that how many Pods to expect.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Enum=1
+	Scale int32 `json:"scale,omitempty"`
 	// Step is the set's open step. The replica grows the destination and keeps the
 	// step open until it leaves the spec. It then commits the step if the users
 	// of the versions say that it was taken, and otherwise aborts it.
@@ -131,6 +137,15 @@ type ReplicaStatus struct {
 	Growing string `json:"growing,omitempty"`
 	// +optional
 	Versions []ReplicaVersion `json:"versions,omitempty"`
+	// Disrupted says which Pod the cluster or a person has taken from it, while it has no other.
+	// +optional
+	Disrupted string `json:"disrupted,omitempty"`
+	// HeldUp names a retired revision's Pod that is slow to exit, while a release waits for that.
+	// +optional
+	HeldUp string `json:"heldUp,omitempty"`
+	// NeedsLongerGrace is set if its anchor could end before a member has had its grace period.
+	// +optional
+	NeedsLongerGrace bool `json:"needsLongerGrace,omitempty"`
 	// LeftAt is when a replica that is Leaving had no Pod in the Services any more.
 	// +optional
 	LeftAt *metav1.Time `json:"leftAt,omitempty"`
@@ -218,6 +233,9 @@ type ReplicaVersion struct {
 	// stays up and has the right size.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// OnlyUnready is set if that Pod runs and stays up, and all that it lacks is readiness.
+	// +optional
+	OnlyUnready bool `json:"onlyUnready,omitempty"`
 	// Stranded is set if it has users, and the node that has run it no longer can.
 	// The set then replaces the replica.
 	// +optional
@@ -229,7 +247,7 @@ type ReplicaVersion struct {
 	// +optional
 	Unplaced bool `json:"unplaced,omitempty"`
 	// Faults counts its restarts, its OOM kills and the times that it lost
-	// readiness, apart from those that the node was to blame for.
+	// readiness, apart from those that the node or the cluster was to blame for.
 	// +optional
 	Faults int32 `json:"faults,omitempty"`
 	// LastFault describes the latest.

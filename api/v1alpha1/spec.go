@@ -11,6 +11,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=pp
 // +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replica.scale,statuspath=.status.replica.scale
 // +kubebuilder:selectablefield:JSONPath=`.status.node`
 // +kubebuilder:selectablefield:JSONPath=`.spec.replica.set`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`

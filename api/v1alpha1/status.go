@@ -92,8 +92,8 @@ type PodHistory struct {
 	// HasRun is set once the version has run under the present anchor.
 	// +optional
 	HasRun bool `json:"hasRun,omitempty"`
-	// Failures counts the Pods in a row that failed, as in an eviction by the
-	// kubelet. Each is replaced after a longer wait than the last.
+	// Failures counts the Pods in a row that failed, as for passing a limit on
+	// their storage. Each is replaced after a longer wait than the last.
 	// +optional
 	Failures int32 `json:"failures,omitempty"`
 	// FailedPodUID is that of the last of them.
@@ -109,6 +109,22 @@ type PodHistory struct {
 	// TemplateHash is that of the template which failed. Another starts afresh.
 	// +optional
 	TemplateHash string `json:"templateHash,omitempty"`
+	// +optional
+	Readiness ReadinessHistory `json:"readiness,omitzero"`
+}
+
+// ReadinessHistory is how steadily a version's newest Pod has been Ready.
+type ReadinessHistory struct {
+	PodUID string `json:"podUID"`
+	// ReadySince is absent while it is not Ready.
+	// +optional
+	ReadySince metav1.Time `json:"readySince,omitzero"`
+	// Flaps counts the times in a row that it has lost readiness within a minute.
+	// +optional
+	Flaps int32 `json:"flaps,omitempty"`
+	// LastSpellSeconds is how long it had been Ready before the last of those.
+	// +optional
+	LastSpellSeconds int64 `json:"lastSpellSeconds,omitempty"`
 }
 
 // VersionStatus is what one version is now.

@@ -85,7 +85,11 @@ func New(r *store.Record, tree cgroup.Tree, containers []*Container, now time.Ti
 	for _, v := range l.spec.GetVersions() {
 		l.Accounts = append(l.Accounts, Account{Name: v.GetName(), Desired: desired(r, v), needsInstance: true})
 	}
-	for _, c := range Members(tree, containers) {
+	members := Members(tree, containers)
+	if r.IsMeasured() { // a Pod that starts beside another of its version takes its place
+		slices.SortStableFunc(members, func(a, b *Container) int { return b.Created.Compare(a.Created) })
+	}
+	for _, c := range members {
 		l.add(c)
 	}
 	return l

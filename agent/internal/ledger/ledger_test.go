@@ -108,6 +108,15 @@ func TestWhichContainerIsTheInstance(t *testing.T) {
 	}
 }
 
+func TestNewestPodOfAMeasuredVersionIsItsInstance(t *testing.T) {
+	r := shop(3, 0)
+	r.Spec.Measured = &pb.Measured{}
+	stopping := member("blue-2", 10).with(func(c *Container) { c.Created = now.Add(-time.Hour) })
+	if l := of(r, stopping, member("blue", 10)); l.Instances()[0].ID != "blue" || l.Strays[0] != stopping {
+		t.Errorf("the instances are %v, and the strays %v", l.Instances(), l.Strays)
+	}
+}
+
 func TestGrowth(t *testing.T) {
 	green := member("green", 10)
 	wantError(t, "up to the budget", of(shop(3, 0), member("blue", 60), green).CheckGrow(green, size(40)), "")

@@ -12,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
@@ -100,12 +98,9 @@ func (o observed) chargeBudgets() (a answer) {
 	ending := slices.DeleteFunc(slices.Clone(o.siblings), func(pod *corev1.Pod) bool {
 		return objects.AnchorOf(pod) != o.pod.Name || !isRunning(pod)
 	})
+	var isAnchorRefused bool
 	for _, budget := range o.budgets {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err != nil { // the API server takes it to select nothing
-			continue
-		}
-		selected := slices.DeleteFunc(slices.Clone(ending), func(pod *corev1.Pod) bool { return !selector.Matches(labels.Set(pod.Labels)) })
+		selected := slices.DeleteFunc(slices.Clone(ending), func(pod *corev1.Pod) bool { return !selects(&budget, pod.Labels) })
 		members := slices.DeleteFunc(slices.Clone(selected), objects.IsAnchor)
 		ready := slices.DeleteFunc(selected, func(pod *corev1.Pod) bool { return !objects.IsReady(pod) })
 		if lost := len(ready); len(members) > 0 && lost > int(budget.Status.DisruptionsAllowed) {
@@ -113,9 +108,9 @@ func (o observed) chargeBudgets() (a answer) {
 				"and take %d from the PodDisruptionBudget %s, which allows %d",
 				members[0].Name, lost, budget.Name, budget.Status.DisruptionsAllowed)}
 		}
-		a.evict = append(a.evict, members...)
+		a.evict, isAnchorRefused = append(a.evict, members...), isAnchorRefused || len(ready) > int(budget.Status.DisruptionsAllowed)
 	}
-	if o.isDryRun {
+	if o.isDryRun || isAnchorRefused { // the API server refuses for a budget of the anchor's own, and the members must then stay
 		return answer{}
 	}
 	return a

@@ -152,6 +152,9 @@ func TestAnswers(t *testing.T) {
 		"a budget that spares both":        {setup{protected(v1alpha1.LabelVersion, 2)}, "anchor", "", "", "blue green"},
 		"a dry run of that":                {setup{protected(v1alpha1.LabelVersion, 2)}, "anchor", `"dryRun": ["All"]`, "", ""},
 		"a budget that has the anchor too": {setup{protected(v1alpha1.LabelName, 2)}, "anchor", "", "take 3", ""},
+		"a budget of the anchor's own that spares none": {
+			setup{protected(v1alpha1.LabelVersion, 2), protected(v1alpha1.LabelRole, 0)}, "anchor", "", "", "",
+		},
 		"a member that is not Ready": {
 			setup{protected(v1alpha1.LabelVersion, 1), func(c *cluster) { c.pods["green"].Status.Conditions = nil }},
 			"anchor", "", "", "blue green",

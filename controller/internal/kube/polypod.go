@@ -135,6 +135,7 @@ func Trim(object any) (any, error) {
 func trimPod(pod *corev1.Pod) {
 	kept := corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates, Affinity: pod.Spec.Affinity}
 	if objects.IsAnchor(pod) {
+		kept.TerminationGracePeriodSeconds = pod.Spec.TerminationGracePeriodSeconds
 		for _, c := range pod.Spec.Containers {
 			kept.Containers = append(kept.Containers, corev1.Container{Name: c.Name, Resources: c.Resources})
 		}

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -8,13 +9,27 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/internal/hold"
-	"github.com/polypod/polypod/internal/podtemplate"
 )
 
-// anchorGrace is the least grace period of an anchor, in seconds. It ends as
-// soon as its members have, so this only has to exceed theirs, those of
-// versions yet to come too.
-const anchorGrace = 600
+const (
+	// graceMargin is the time in which the members are deleted after their anchor, in seconds.
+	graceMargin = 5
+	// loneGrace is the least grace period of a lone PolyPod's anchor. That has no successor,
+	// so it must also outlast the members of versions yet to come.
+	loneGrace = 600
+)
+
+// AnchorGrace returns the grace period, in seconds, with which an anchor outlasts the members of the accepted versions. It
+// ends as soon as they have, but a namespace's deletion and a node autoscaler go by this figure.
+func AnchorGrace(p *v1alpha1.PolyPod) (seconds int64) {
+	if p.Spec.Replica == nil {
+		seconds = loneGrace
+	}
+	for _, template := range Templates(cmp.Or(p.Status.Accepted, &v1alpha1.Accepted{}).Versions) {
+		seconds = max(seconds, graceSeconds(&template.Spec, PreStopSeconds(p))+graceMargin)
+	}
+	return seconds
+}
 
 // Installation is what every anchor takes from how PolyPod is installed.
 type Installation struct {
@@ -54,13 +69,8 @@ func Avoids(search *v1alpha1.NodeSearch) string {
 }
 
 // Anchor returns the Pod whose cgroup holds the members.
-func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1.Pod, known podtemplate.References) *corev1.Pod {
-	grace := int64(anchorGrace)
-	for _, member := range members {
-		grace = max(grace, *member.Spec.TerminationGracePeriodSeconds+30)
-	}
-
-	where := constraints(p, known)
+func Anchor(p *v1alpha1.PolyPod, name string, in Installation, around Surroundings) *corev1.Pod {
+	where := constraints(p, around.References)
 	own := map[string]string{AnnotationAnchor: name, AnnotationHash: AnchorHash(p)}
 	pod := &corev1.Pod{
 		ObjectMeta: metadata(p, AnchorLabels(p), merge(merge(noMeshAnnotations, where.Annotations), own)),
@@ -69,7 +79,7 @@ func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1
 			TopologySpreadConstraints:     where.TopologySpreadConstraints,
 			PriorityClassName:             where.PriorityClassName,
 			SchedulerName:                 where.SchedulerName,
-			TerminationGracePeriodSeconds: &grace, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
+			TerminationGracePeriodSeconds: new(AnchorGrace(p)), AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			Containers: []corev1.Container{{
 				Name: anchorContainer, Image: in.Image, ImagePullPolicy: in.PullPolicy, Command: []string{"polypod-anchor"},
 				Resources: AnchorResources(p),
@@ -88,6 +98,7 @@ func Anchor(p *v1alpha1.PolyPod, name string, in Installation, members []*corev1
 		},
 	}
 	pod.Name = name
+	around.giveStorageToken(&pod.Spec, cmp.Or(p.Status.Accepted, &v1alpha1.Accepted{}).Versions)
 	if in.AssignsUser {
 		pod.Spec.Containers[0].SecurityContext.RunAsUser = nil
 	}

@@ -158,7 +158,7 @@ func TestLoneAnchorOnlyPrefersAnIdleVersionsNodes(t *testing.T) {
   requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]}
   preferredDuringSchedulingIgnoredDuringExecution: [
     {weight: 100, preference: {matchExpressions: [{key: zone, operator: In, values: [b]}]}}]`)
-	got := Anchor(p, "anchor", Installation{}, nil, podtemplate.References{}).Spec
+	got := Anchor(p, "anchor", Installation{}, Surroundings{}).Spec
 	if !semantic.Equal(*got.Affinity, want) || len(got.Volumes) > 0 {
 		t.Errorf("got %v and %v", got.Affinity, got.Volumes)
 	}
@@ -167,7 +167,7 @@ func TestLoneAnchorOnlyPrefersAnIdleVersionsNodes(t *testing.T) {
 func TestAnchorKeepsMeshesOutUnlessToldOtherwise(t *testing.T) {
 	const spec = `anchor: {annotations: {mesh.example/inject: "no", linkerd.io/inject: enabled, polypod.io/anchor: other}}`
 	p := &v1alpha1.PolyPod{Spec: parse[v1alpha1.Spec](t, spec)}
-	anchor := Anchor(p, "anchor", Installation{AssignsUser: true}, nil, podtemplate.References{})
+	anchor := Anchor(p, "anchor", Installation{AssignsUser: true}, Surroundings{})
 	if a := anchor.Annotations; a["mesh.example/inject"] != "no" || a["linkerd.io/inject"] != "enabled" ||
 		AnchorOf(anchor) != "anchor" || anchor.Labels["sidecar.istio.io/inject"] != "false" {
 		t.Errorf("it has %v and %v", anchor.Labels, a)

@@ -5,6 +5,10 @@ import (
 	"strings"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 )
 
@@ -43,6 +47,24 @@ func EvictedAt(p *v1alpha1.PolyPod) time.Time {
 		return time.Time{}
 	}
 	return e.At
+}
+
+func anchorsBudgetName(set string) string { return set + "-polypod-anchors" }
+
+// AnchorsBudget returns the PodDisruptionBudget that keeps some of a set's anchors up.
+func AnchorsBudget(set *v1alpha1.PolyPodSet, minAvailable int32) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: setMetadata(set, anchorsBudgetName(set.Name), nil),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:     &metav1.LabelSelector{MatchLabels: anchorsOf(set.Name)},
+			MinAvailable: new(intstr.FromInt32(minAvailable)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	}
+}
+
+// IsAnchorsBudget reports whether a budget is the one that a set of this name has made.
+func IsAnchorsBudget(set *v1alpha1.PolyPodSet, budget *policyv1.PodDisruptionBudget) bool {
+	return budget.Name == anchorsBudgetName(set.Name) && budget.Labels[v1alpha1.LabelSet] == set.Name
 }
 
 // IsOverQuota reports whether a message has a ResourceQuota's refusal, which has no reason of its own.

@@ -15,9 +15,6 @@ import (
 // a token of each request, and the anchor has the rest. The member keeps its limits, unless the
 // namespace would give the anchor one anyway.
 
-// measuredTokens have enough memory for a sandbox, or the kubelet would evict the member for using more than it requests.
-var measuredTokens = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("4Mi")}
-
 // tokensInRequest is how many tokens a request must hold to be split: three revisions', and as much for the anchor.
 const tokensInRequest = 4
 
@@ -107,11 +104,11 @@ func (s Surroundings) keepToken(pod *corev1.PodSpec, own *corev1.ResourceRequire
 	if !isRequested {
 		return
 	}
-	token := measuredTokens[name]
+	token := tokenRequests[name]
 	if request.AsApproximateFloat64() < tokensInRequest*token.AsApproximateFloat64() {
 		token = resource.Quantity{}
 	}
-	own.Requests[name] = d.leastRequest(token, tokenRequests[name], limit)
+	own.Requests[name] = d.leastRequest(token, tokenUnits[name], limit)
 }
 
 // sizedOnly returns the CPU and memory of some resources, without a limit of 0, which is none.

@@ -63,7 +63,7 @@ func Member(p *v1alpha1.PolyPod, v *v1alpha1.Version, anchor string, around Surr
 		tellSize(pod, main, largest)
 		around.giveTokens(&pod.Spec, main, largest)
 	}
-	delayStop(&pod.Spec, *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds))))
+	delayStop(&pod.Spec, PreStopSeconds(p))
 	return pod, nil
 }
 
@@ -131,14 +131,28 @@ func requirePlugin(annotations map[string]string, container string) error {
 	return nil
 }
 
+// PreStopSeconds returns how long a PolyPod's members go on serving after their deletion.
+func PreStopSeconds(p *v1alpha1.PolyPod) int64 {
+	return *cmp.Or(p.Spec.PreStopSeconds, new(int64(defaultPreStopSeconds)))
+}
+
+func lacksPreStop(c corev1.Container) bool { return c.Lifecycle == nil || c.Lifecycle.PreStop == nil }
+
+// graceSeconds returns the grace period of a template's Pods, with any time that delayStop takes added.
+func graceSeconds(template *corev1.PodSpec, preStopSeconds int64) int64 {
+	grace := *cmp.Or(template.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	if slices.ContainsFunc(template.Containers, lacksPreStop) {
+		return grace + preStopSeconds
+	}
+	return grace
+}
+
 // delayStop keeps every container serving for a while after the Pod's deletion,
 // unless it has a preStop hook of its own.
 func delayStop(spec *corev1.PodSpec, seconds int64) {
-	grace := *cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
-	spec.TerminationGracePeriodSeconds = new(grace + seconds)
+	spec.TerminationGracePeriodSeconds = new(graceSeconds(spec, seconds))
 	for i := range spec.Containers {
-		c := &spec.Containers[i]
-		if seconds > 0 && (c.Lifecycle == nil || c.Lifecycle.PreStop == nil) {
+		if c := &spec.Containers[i]; seconds > 0 && lacksPreStop(*c) {
 			c.Lifecycle = cmp.Or(c.Lifecycle, &corev1.Lifecycle{})
 			c.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}
 		}

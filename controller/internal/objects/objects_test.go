@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/polypod/polypod/api/v1alpha1"
-	"github.com/polypod/polypod/internal/podtemplate"
 )
 
 func member(t *testing.T, template string) (*v1alpha1.PolyPod, *corev1.Pod, error) {
@@ -88,8 +87,9 @@ func TestMemberKeepsWhatItsTemplateSays(t *testing.T) {
 	ports := Service(p, pod).Spec.Ports
 	want("the Service has every port", len(ports) == 2 && ports[0].Name == "udp-53" && ports[1].Name == "web" && ports[1].Port == 80)
 
-	anchor := Anchor(p, "anchor", Installation{}, []*corev1.Pod{pod}, podtemplate.References{})
-	want("the anchor outlasts it", *anchor.Spec.TerminationGracePeriodSeconds > 915)
+	p.Status.Accepted = &v1alpha1.Accepted{Versions: p.Spec.Versions}
+	anchor := Anchor(p, "anchor", Installation{}, Surroundings{})
+	want("the anchor outlasts it", *anchor.Spec.TerminationGracePeriodSeconds == 920)
 	want("the anchor's CPU is fractional", anchor.Spec.Containers[0].Resources.Limits.Cpu().MilliValue() == 1001)
 	want("the anchor is no member", anchor.Labels[v1alpha1.LabelVersion] == "")
 }
@@ -148,7 +148,7 @@ func TestOnlyASetsNodesMayBeScaledDown(t *testing.T) {
 		p, _, _ := member(t, test.template)
 		p.Spec.Replica = test.replica
 		pod, err := Member(p, &p.Spec.Versions[0], "anchor", Surroundings{})
-		anchor := Anchor(p, "anchor", Installation{}, nil, podtemplate.References{})
+		anchor := Anchor(p, "anchor", Installation{}, Surroundings{})
 		if err != nil || pod.Annotations[annotationSafeToEvict]+"/"+pod.Annotations[annotationDaemonSetPod] != test.member ||
 			anchor.Annotations[annotationSafeToEvict] != test.wantAnchor {
 			t.Errorf("%s: got %v and %v, %v", test.template, pod.Annotations, anchor.Annotations, err)

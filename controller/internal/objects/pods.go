@@ -1,7 +1,9 @@
 package objects
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,6 +22,22 @@ func IsTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 // IsTerminal reports whether the kubelet has given a Pod up, as in an eviction.
 func IsTerminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// DeletedAt returns when the deletion of a Pod began.
+func DeletedAt(pod *corev1.Pod) time.Time {
+	return pod.DeletionTimestamp.Add(-time.Duration(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64))) * time.Second)
+}
+
+// IsDisrupted reports whether the cluster is stopping a Pod or has stopped it, as for a node's pressure, a taint or a
+// preemption. A Pod that the kubelet evicts for passing its own limits is not.
+func IsDisrupted(pod *corev1.Pod) bool {
+	return PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && (IsTerminating(pod) || IsTerminal(pod))
+}
+
+// EndedWithNode reports whether nobody saw a container end, as when its node loses power.
+func EndedWithNode(end *corev1.ContainerStateTerminated) bool {
+	return end != nil && (end.Reason == "Unknown" || end.Reason == "ContainerStatusUnknown")
 }
 
 // IsReady is false of a Pod that is being deleted or has ended, whatever its condition says.

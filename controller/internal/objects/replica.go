@@ -78,12 +78,17 @@ func IsReplicaOf(set *v1alpha1.PolyPodSet, p *v1alpha1.PolyPod) bool {
 	return suffix != "" && p.Name == joined(set.Name, suffix, maxPrefix)
 }
 
+// anchorsOf returns the labels that select a set's anchors.
+func anchorsOf(set string) map[string]string {
+	return map[string]string{v1alpha1.LabelSet: set, v1alpha1.LabelRole: v1alpha1.RoleAnchor}
+}
+
 // ReplicaAnchor returns the constraints of a set's anchors, which include those of some
 // templates. The anchors keep apart, unless the set has its own say in how Pods are spread.
 func ReplicaAnchor(
 	set *v1alpha1.PolyPodSet, budget v1alpha1.Resources, templates []*podtemplate.Template, known podtemplate.References,
 ) v1alpha1.Anchor {
-	others := map[string]string{v1alpha1.LabelSet: set.Name, v1alpha1.LabelRole: v1alpha1.RoleAnchor}
+	others := anchorsOf(set.Name)
 	anchor := family{set.Namespace, v1alpha1.LabelSet, set.Name, others}.withNeeds(set.Spec.Anchor, templates, known)
 	own := cmp.Or(set.Spec.Anchor.Affinity, &corev1.Affinity{})
 	if len(set.Spec.Anchor.TopologySpreadConstraints) > 0 || own.PodAffinity != nil || own.PodAntiAffinity != nil {

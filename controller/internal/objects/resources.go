@@ -2,6 +2,7 @@ package objects
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/costmodel"
+	"github.com/polypod/polypod/internal/podtemplate"
 	"github.com/polypod/polypod/internal/sizing"
 )
 
@@ -18,8 +20,10 @@ import (
 // keeps the application from taking it for its size.
 
 var (
-	// With no request, a member would be evicted first.
-	tokenRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
+	// These have enough memory for a sandbox. Under pressure the kubelet first evicts the Pods that use more than they request.
+	tokenRequests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("4Mi")}
+	// A token is raised in these steps.
+	tokenUnits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1Mi")}
 	// The limits are those of the member Pod's own cgroup too, in which its sandbox must be able to start.
 	tokenLimits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("24Mi")}
 )
@@ -92,8 +96,25 @@ func (s Surroundings) giveTokens(pod *corev1.PodSpec, main *corev1.Container, la
 			own.Limits = withAmount(own.Limits, name, limit)
 		}
 		if _, hasRequest := own.Requests[name]; !hasRequest {
-			own.Requests = withAmount(own.Requests, name, d.leastRequest(token, token, limit))
+			own.Requests = withAmount(own.Requests, name, d.leastRequest(token, tokenUnits[name], limit))
 		}
+	}
+}
+
+// storageToken covers an anchor's log.
+var storageToken = resource.MustParse("1Mi")
+
+// giveStorageToken has an anchor request storage if a member does, or under disk pressure it would be evicted before that member.
+func (s Surroundings) giveStorageToken(anchor *corev1.PodSpec, versions []v1alpha1.Version) {
+	const name = corev1.ResourceEphemeralStorage
+	requestsStorage := func(c corev1.Container) bool {
+		return !c.Resources.Requests.StorageEphemeral().IsZero() || !c.Resources.Limits.StorageEphemeral().IsZero()
+	}
+	isNeeded := slices.ContainsFunc(Templates(versions), func(t *podtemplate.Template) bool {
+		return slices.ContainsFunc(t.Spec.Containers, requestsStorage)
+	})
+	if d, own := s.demands(name, anchor), &anchor.Containers[0].Resources; isNeeded && !d.givesLimit {
+		own.Requests = withAmount(maps.Clone(own.Requests), name, larger(storageToken, d.least))
 	}
 }
 

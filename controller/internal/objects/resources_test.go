@@ -33,33 +33,33 @@ func TestTokens(t *testing.T) {
 		spec, quota, limitRange string
 		want                    string
 	}{
-		"no policy":           {plain, ``, ``, "1m/1Mi 0/0"},
-		"a quota on requests": {plain, `hard: {requests.cpu: 4}`, ``, "1m/1Mi 0/0"},
-		"a quota on limits":   {plain, onLimits, ``, "1m/1Mi 20m/24Mi"},
-		"on one of them":      {plain, `hard: {limits.memory: 4Gi}`, ``, "1m/1Mi 0/24Mi"},
-		"of jobs":             {plain, onLimits + `, scopes: [Terminating]`, ``, "1m/1Mi 0/0"},
+		"no policy":           {plain, ``, ``, "1m/4Mi 0/0"},
+		"a quota on requests": {plain, `hard: {requests.cpu: 4}`, ``, "1m/4Mi 0/0"},
+		"a quota on limits":   {plain, onLimits, ``, "1m/4Mi 20m/24Mi"},
+		"on one of them":      {plain, `hard: {limits.memory: 4Gi}`, ``, "1m/4Mi 0/24Mi"},
+		"of jobs":             {plain, onLimits + `, scopes: [Terminating]`, ``, "1m/4Mi 0/0"},
 		"of another class": {
 			plain + `, priorityClassName: low`,
 			onLimits + `, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [high]}]}`,
-			``, "1m/1Mi 0/0",
+			``, "1m/4Mi 0/0",
 		},
 		"of its class": {
 			plain + `, priorityClassName: low`,
 			onLimits + `, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [low]}]}`,
-			``, "1m/1Mi 20m/24Mi",
+			``, "1m/4Mi 20m/24Mi",
 		},
-		"a default would count": {plain, onLimits, defaults, "1m/1Mi 20m/24Mi"},
+		"a default would count": {plain, onLimits, defaults, "1m/4Mi 20m/24Mi"},
 		"a minimum":             {plain, onLimits, `type: Container, min: {cpu: 50m, memory: 8Mi}`, "50m/8Mi 50m/24Mi"},
-		"a maximum for Pods":    {plain, ``, `type: Pod, max: {cpu: 2}`, "1m/1Mi 20m/0"},
+		"a maximum for Pods":    {plain, ``, `type: Pod, max: {cpu: 2}`, "1m/4Mi 20m/0"},
 		"a ratio":               {plain, ``, defaults + `, maxLimitRequestRatio: {cpu: 3, memory: 2}`, "7m/12Mi 20m/24Mi"},
-		"a range for claims":    {plain, ``, `type: PersistentVolumeClaim, min: {memory: 1Gi}`, "1m/1Mi 0/0"},
+		"a range for claims":    {plain, ``, `type: PersistentVolumeClaim, min: {memory: 1Gi}`, "1m/4Mi 0/0"},
 		"amounts of its own": {
 			`containers: [{name: app, resources: {requests: {memory: 64Mi}, limits: {cpu: 1}}}]`, onLimits, ``, "1m/64Mi 1/64Mi",
 		},
 		"a volume in memory": {
-			plain + `, volumes: [{name: a, emptyDir: {medium: Memory, sizeLimit: 40Mi}}]`, onLimits, ``, "1m/1Mi 20m/64Mi",
+			plain + `, volumes: [{name: a, emptyDir: {medium: Memory, sizeLimit: 40Mi}}]`, onLimits, ``, "1m/4Mi 20m/64Mi",
 		},
-		"one with no size": {plain + `, volumes: [{name: a, emptyDir: {medium: Memory}}]`, onLimits, ``, "1m/1Mi 20m/224Mi"},
+		"one with no size": {plain + `, volumes: [{name: a, emptyDir: {medium: Memory}}]`, onLimits, ``, "1m/4Mi 20m/224Mi"},
 	} {
 		around, replica := Surroundings{
 			Quotas:      []corev1.ResourceQuota{parse[corev1.ResourceQuota](t, `spec: {`+test.quota+`}`)},
@@ -68,6 +68,26 @@ func TestTokens(t *testing.T) {
 		r := sizedMember(t, test.spec, replica, around).Spec.Containers[0].Resources
 		if got := fmt.Sprintf("%v/%v %v/%v", r.Requests.Cpu(), r.Requests.Memory(), r.Limits.Cpu(), r.Limits.Memory()); got != test.want {
 			t.Errorf("%s: its requests and limits are %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestAnchorRequestsStorageIfAMemberDoes(t *testing.T) {
+	const requested = `requests: {ephemeral-storage: 1Gi}`
+	for name, test := range map[string]struct{ resources, limitRange, want string }{
+		"no request":   {``, ``, "0"},
+		"a request":    {requested, ``, "1Mi"},
+		"only a limit": {`limits: {ephemeral-storage: 1Gi}`, ``, "1Mi"},
+		"a minimum":    {requested, `type: Container, min: {ephemeral-storage: 8Mi}`, "8Mi"},
+		"a default":    {requested, `type: Container, default: {ephemeral-storage: 1Gi}`, "0"},
+	} {
+		p := &v1alpha1.PolyPod{}
+		p.Status.Accepted = new(parse[v1alpha1.Accepted](t,
+			`{versions: [{name: blue, template: {spec: {containers: [{name: app, resources: {`+test.resources+`}}]}}}]}`))
+		around := Surroundings{LimitRanges: []corev1.LimitRange{parse[corev1.LimitRange](t, `spec: {limits: [{`+test.limitRange+`}]}`)}}
+		own := Anchor(p, "anchor", Installation{}, around).Spec.Containers[0].Resources
+		if got := own.Requests.StorageEphemeral().String(); got != test.want || !own.Limits.StorageEphemeral().IsZero() {
+			t.Errorf("%s: it has %v, want a request of %s", name, own, test.want)
 		}
 	}
 }

@@ -195,9 +195,11 @@ func (w *world) podAction(pod *corev1.Pod) func() {
 	container, runs := n.Container(string(pod.UID))
 	since, wasRunning := runningSince(pod)
 	switch image := pod.Spec.Containers[0].Image; {
+	case w.evicting[pod.UID]:
+		return func() { w.finishEviction(pod) }
 	case pod.DeletionTimestamp != nil:
 		// An anchor waits for the agent, and a shorter grace period does not reach it.
-		if versionOf(pod) == "" && runs && (!container.Released || !w.isEmpty(pod)) {
+		if versionOf(pod) == "" && runs && (!container.Released || !w.isEmpty(pod)) || runs && w.isStillExiting(pod) {
 			return nil
 		}
 		return func() { w.stop(pod); w.remove(pod) }
@@ -291,7 +293,7 @@ func (w *world) crash(pod *corev1.Pod) {
 	})
 }
 
-// evict has the kubelet give a Pod up.
+// evict has the kubelet give a Pod up, for a fault of its own.
 func (w *world) evict(pod *corev1.Pod, reason string) {
 	w.harmPod(pod)
 	w.stop(pod)

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -175,6 +176,12 @@ func (w *world) checkReservesNoMoreThanPods(p *kube.PolyPod) {
 	}
 	for revision := range live {
 		most = plus(most, requestsOf(w.ledger.measured[revision][p.Name]))
+	}
+	for _, pod := range w.members(p.Name) {
+		isInItsPlace := func(other *corev1.Pod) bool { return versionOf(other) == versionOf(pod) && other.Name != pod.Name }
+		if pod.DeletionTimestamp != nil && slices.ContainsFunc(w.members(p.Name), isInItsPlace) {
+			most = plus(most, requestsOf(w.ledger.measured[versionOf(pod)][p.Name]))
+		}
 	}
 	if w.canResize(p) && !covers(most, w.reservedBy(p)) {
 		w.fail("reserved", "%s reserves %+v, and the Pods of its revisions would %+v", p.Name, w.reservedBy(p), most)

@@ -131,6 +131,7 @@ func (p *process) Eventf(about, _ runtime.Object, kind, reason, _, format string
 		for why, phrase := range map[string]string{
 			"laggards": "cannot follow", "lost replicas": "node is not Ready",
 			"evicted replicas": "being evicted", "crowded replicas": "shares its node",
+			"disrupted replicas": "has been stopped", "held-up replicas": "slow to exit",
 		} {
 			if strings.Contains(message, phrase) {
 				p.w.tally[why+" replaced"]++

@@ -115,7 +115,10 @@ func (w *world) clusterMishaps() []func() {
 		func() { anyNode().tainted = true },
 		withPod("is deleted", func(pod *corev1.Pod) { w.harm(); w.delete(pod, nil) }),
 		withPod("crashes", w.crash),
-		withPod("is evicted by the kubelet", func(pod *corev1.Pod) { w.evict(pod, "Evicted") }),
+		withPod("is evicted for passing its own limits", func(pod *corev1.Pod) { w.evict(pod, "Evicted") }),
+		withPod("is evicted under pressure", w.evictUnderPressure),
+		withPod("is preempted", w.preempt),
+		func() { w.taintNoExecute(anyNode()) },
 		withPod("fills its memory", func(pod *corev1.Pod) {
 			n := w.node(pod.Spec.NodeName)
 			container, _ := n.Container(string(pod.UID))
@@ -177,6 +180,9 @@ func (w *world) play() {
 	// Each seed has only some of the mishaps, so that those meet each other more often.
 	mishaps := slices.DeleteFunc(w.mishaps(), func(func()) bool { return w.chance(0.7) })
 	w.faultRate, w.busyRate = pick(w, 0.01, 0.04, 0.1), pick(w, 0, 0.1, 0.4)
+	if w.seed%10 == 0 {
+		w.router.refusalRate = 0.5
+	}
 	w.setUsers(0, 4)
 	for range 250 {
 		switch {
@@ -201,7 +207,7 @@ func (w *world) play() {
 
 func (w *world) endFaults() {
 	w.logf("the faults end")
-	w.faultRate, w.busyRate, w.router.refusalRate = 0, 0, 0
+	w.faultRate, w.busyRate, w.router.refusalRate, w.exitTime = 0, 0, 0, 0
 	for _, n := range w.nodes {
 		w.repair(n)
 		for _, pod := range last(w.pods) {

@@ -22,6 +22,12 @@ func (w *world) stepHazards() []hazard {
 			w.faultRate = 0.15
 		}},
 		{[]v1alpha1.Phase{v1alpha1.PhaseDraining, v1alpha1.PhaseChecking}, w.spoilDestination},
+		{[]v1alpha1.Phase{v1alpha1.PhaseDraining, v1alpha1.PhaseChecking}, func() {
+			if pod := pick(w, w.destinations()...); pod != nil {
+				w.logf("%s is evicted under pressure", pod.Name)
+				w.evictUnderPressure(pod)
+			}
+		}},
 		{[]v1alpha1.Phase{v1alpha1.PhaseChecking}, func() {
 			time.Sleep(time.Duration(1+w.dice.IntN(4)) * time.Second)
 			w.restart(w.clusterRole)

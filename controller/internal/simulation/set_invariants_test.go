@@ -179,6 +179,9 @@ func (w *world) checkSetCounts() {
 
 // checkReplica follows every write of one. before is nil if it is new.
 func (w *world) checkReplica(before, p *kube.PolyPod) {
+	if said := p.Status.Replica; said != nil && said.Disrupted+said.HeldUp != "" {
+		w.ledger.lost[p.Name] = true
+	}
 	if w.noteTemplates(p); before == nil {
 		isLost := func(p *kube.PolyPod) bool { return w.ledger.lost[p.Name] }
 		if n := len(slices.DeleteFunc(w.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing), isLost)); n > w.ledger.mostReplicas+1 {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -198,6 +199,18 @@ var setMutants = map[string]mutant{
 		for i := range answer.Versions {
 			answer.Versions[i].Faults = 0
 		}
+	})},
+	"a disruption is a fault": {breaks: "checks", decide: seeing(func(o *rollout.Observed) {
+		o.Pods = slices.Clone(o.Pods)
+		for i, pod := range o.Pods {
+			o.Pods[i] = pod.DeepCopy()
+			if c := condition(o.Pods[i], corev1.DisruptionTarget); c != nil {
+				c.Status = corev1.ConditionFalse
+			}
+		}
+	})},
+	"a loss has no successor": {breaks: "successors", decide: replicasSaying(func(_ *v1alpha1.PolyPod, answer *v1alpha1.ReplicaStatus) {
+		answer.Disrupted = ""
 	})},
 	"a check is not run again": {breaks: "checks", sets: setSeeing(func(o *set.Observed) { o.ObservingSince = time.Time{} })},
 	"any edit is a retry": {breaks: "checks", sets: setSeeing(func(o *set.Observed) {

@@ -271,6 +271,9 @@ func (w *world) playFrom(spec v1alpha1.SetSpec, moreEdits ...func()) {
 	w.network.controllerLag, w.gateway.lag = pick(w, 0, time.Second, 12*time.Second), pick(w, 0, 2*time.Second, 15*time.Second)
 	w.gateway.missing, w.gateway.wantsEndpoints, w.keepsMemory = w.chance(0.05), w.chance(0.3), w.chance(0.25)
 	w.trials.prometheusDown, w.nodes[1].isOld = w.seed%8 == 0, w.seed%7 == 0
+	if w.seed%3 == 2 {
+		w.exitTime = 28 * time.Second
+	}
 	w.logf("%d replicas, %v, %s, resize %q, proxies take %v, keeps its memory: %v",
 		*spec.Replicas, &spec.Budget.Memory, describeHandover(spec.Handover), spec.Resize, w.network.proxyLag, w.keepsMemory)
 	w.createSet(spec, nil)
@@ -356,6 +359,9 @@ func (w *world) settleSet() {
 	settled := w.runUntil(30*time.Minute, func() bool {
 		if w.set().Generation < edits+5 {
 			w.followAdvice()
+		}
+		if w.is(v1alpha1.ConditionStalled) && w.set().Status.Order == nil { // a Pod that is only not Ready is left to a person
+			w.cure()
 		}
 		return w.is(v1alpha1.ConditionReady) && w.network.isAtRest() && !w.ledger.harmed && !w.hasLeftovers() && w.isSpread()
 	})
@@ -489,6 +495,7 @@ func TestRandomSetSchedules(t *testing.T) {
 		"replicas left sick", "budgets taken from the advice", "steps of tenants", "moves in a window", "sign-ups in mid-release",
 		"rollbacks outside a window", "checks passed by metrics",
 		"anchors resized", "resizes deferred", "resizes over a quota",
+		"evictions under pressure", "preemptions", "NoExecute taints", "disrupted replicas replaced",
 		"evictions held", "drains", "evicted replicas replaced", "lost replicas replaced", "crowded replicas replaced",
 		v1alpha1.EventRestarting, "unknown metrics", v1alpha1.EventStepUndone, v1alpha1.ReasonRolledBack, v1alpha1.EventRetrying,
 		v1alpha1.EventStepCommitted, v1alpha1.EventStepAborted, v1alpha1.EventUsersSet, "replica's "+v1alpha1.EventRebuilding,

@@ -32,7 +32,7 @@ type ledger struct {
 	born map[string]int
 	// excused are the Pods that may be too small, through no fault of the set's.
 	excused []types.UID
-	// lost has the replicas whose nodes have been.
+	// lost has the replicas whose nodes have been, or that have been out of action.
 	lost map[string]bool
 	// harmed is set from a fault until the controller has had the time to learn of it.
 	harmed bool
@@ -237,6 +237,7 @@ func (w *world) checkAtRest() {
 	}
 	w.checkConditions()
 	w.checkBudgets()
+	w.checkSuccessors()
 }
 
 // checkDestination follows the write that lets a step's users move.

@@ -43,6 +43,10 @@ type world struct {
 	nextPeriod  time.Time
 	// sick has the PolyPods in which no container that starts becomes Ready.
 	sick map[string]bool
+	// evicting has the Pods whose kubelets have yet to report their evictions.
+	evicting map[types.UID]bool
+	// exitTime is how long a member takes to exit once it has been deleted.
+	exitTime time.Duration
 	// keepsMemory has each member fill most of what its users are given, and give nothing back.
 	keepsMemory bool
 	// usage has the MiB that a measured member of each image takes as it starts, if that is not usualMebibytes.
@@ -80,7 +84,7 @@ type world struct {
 
 func newWorld(seed uint64, m mutant) *world {
 	w := &world{
-		apiServer: newAPIServer(), sick: map[string]bool{}, usage: map[string]int64{},
+		apiServer: newAPIServer(), sick: map[string]bool{}, usage: map[string]int64{}, evicting: map[types.UID]bool{},
 		nextStart: map[types.UID]time.Time{}, seed: seed, dice: rand.New(rand.NewPCG(seed, 1)),
 		mutant: m, began: time.Now(), tally: map[string]int{},
 	}
@@ -179,7 +183,7 @@ func (w *world) step() {
 	if w.act() {
 		return
 	}
-	moments, isRetrying := []time.Time{w.nextPeriod, w.network.syncAt, w.gateway.actAt}, false
+	moments, isRetrying := append(w.exitMoments(), w.nextPeriod, w.network.syncAt, w.gateway.actAt), false
 	for _, n := range w.nodes {
 		moments = append(moments, n.drainer.retryAt)
 	}

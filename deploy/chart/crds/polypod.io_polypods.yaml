@@ -1449,6 +1449,15 @@ spec:
                     items:
                       type: string
                     type: array
+                  scale:
+                    default: 1
+                    description: |-
+                      Scale is what the PolyPod's scale subresource reports. A PodDisruptionBudget with
+                      maxUnavailable or a percentage asks that how many Pods to expect.
+                    enum:
+                    - 1
+                    format: int32
+                    type: integer
                   set:
                     description: Set is the name of the PolyPodSet.
                     maxLength: 63
@@ -1896,8 +1905,8 @@ spec:
                       type: string
                     failures:
                       description: |-
-                        Failures counts the Pods in a row that failed, as in an eviction by the
-                        kubelet. Each is replaced after a longer wait than the last.
+                        Failures counts the Pods in a row that failed, as for passing a limit on
+                        their storage. Each is replaced after a longer wait than the last.
                       format: int32
                       type: integer
                     hasRun:
@@ -1909,6 +1918,29 @@ spec:
                         to end so had run.
                       format: int64
                       type: integer
+                    readiness:
+                      description: ReadinessHistory is how steadily a version's newest
+                        Pod has been Ready.
+                      properties:
+                        flaps:
+                          description: Flaps counts the times in a row that it has
+                            lost readiness within a minute.
+                          format: int32
+                          type: integer
+                        lastSpellSeconds:
+                          description: LastSpellSeconds is how long it had been Ready
+                            before the last of those.
+                          format: int64
+                          type: integer
+                        podUID:
+                          type: string
+                        readySince:
+                          description: ReadySince is absent while it is not Ready.
+                          format: date-time
+                          type: string
+                      required:
+                      - podUID
+                      type: object
                     templateHash:
                       description: TemplateHash is that of the template which failed.
                         Another starts afresh.
@@ -1995,6 +2027,10 @@ spec:
                     description: CannotResize says what a measured replica lacks,
                       and why its anchor cannot be resized for that.
                     type: string
+                  disrupted:
+                    description: Disrupted says which Pod the cluster or a person
+                      has taken from it, while it has no other.
+                    type: string
                   draining:
                     description: Draining is the Pod of spec.replica.restart, once
                       that is in no Service.
@@ -2012,6 +2048,10 @@ spec:
                     description: |-
                       Growing says why it has not grown for the spec's step. It is empty once it
                       has, and if there is no step.
+                    type: string
+                  heldUp:
+                    description: HeldUp names a retired revision's Pod that is slow
+                      to exit, while a release waits for that.
                     type: string
                   infeasible:
                     description: Infeasible is set if it has missed steps, and no
@@ -2041,6 +2081,10 @@ spec:
                       in the Services any more.
                     format: date-time
                     type: string
+                  needsLongerGrace:
+                    description: NeedsLongerGrace is set if its anchor could end before
+                      a member has had its grace period.
+                    type: boolean
                   noRoom:
                     description: NoRoom is why no node takes its anchor, or a quota
                       has turned one of its Pods away.
@@ -2230,7 +2274,7 @@ spec:
                         faults:
                           description: |-
                             Faults counts its restarts, its OOM kills and the times that it lost
-                            readiness, apart from those that the node was to blame for.
+                            readiness, apart from those that the node or the cluster was to blame for.
                           format: int32
                           type: integer
                         lastFault:
@@ -2245,6 +2289,10 @@ spec:
                           type: boolean
                         name:
                           type: string
+                        onlyUnready:
+                          description: OnlyUnready is set if that Pod runs and stays
+                            up, and all that it lacks is readiness.
+                          type: boolean
                         pod:
                           description: Pod is how its Pod was last seen, against which
                             the next fault will show.
@@ -2751,4 +2799,7 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replica.scale
+        statusReplicasPath: .status.replica.scale
       status: {}

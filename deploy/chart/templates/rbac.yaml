@@ -37,10 +37,13 @@ rules:
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+# A set's anchors get a budget that follows the one of its members.
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+# This Lease shows a namespace's users that the controller runs. Changing an owner takes delete.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [polypod-heartbeat], verbs: [create, patch, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- if include "polypod.holdsEvictions" $ }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 {{- end }}
 {{- if include "polypod.hasWebhooks" $ }}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [{{ $.Release.Name }}-evictions], verbs: [list, watch, patch]}

@@ -7,6 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - {apiGroups: [polypod.io], resources: [polypods, polypodsets, polypods/status, polypodsets/status, polypodsets/scale], verbs: [get, list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [polypod-heartbeat], verbs: [get, list, watch]}
 ---
 # The role admin has all that edit has, and edit all that view has.
 apiVersion: rbac.authorization.k8s.io/v1

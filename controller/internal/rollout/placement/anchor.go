@@ -155,7 +155,7 @@ func (p *Placement) rebuild() decision.Changes {
 		stops = stops.And(decision.Deleting(p.Anchor))
 	}
 	isStopping := func(pod *corev1.Pod) bool { return !p.Clock.Reached(pod.DeletionTimestamp.Add(kubeletWait)) }
-	if !stops.Empty() || slices.ContainsFunc(members, isStopping) || p.Policy.AnchorMustWait {
+	if !stops.Empty() || slices.ContainsFunc(members, isStopping) || p.Policy.AnchorMustWait || p.Policy.StartsNothing {
 		return stops
 	}
 	return decision.Creating(p.anchorBatch())
@@ -170,17 +170,14 @@ func (p *Placement) anchorBatch() decision.Batch {
 	} else if p.Anchor != nil { // a quota counts the old anchor until it has gone
 		batch = decision.Batch{Name: "anchor beside " + p.Anchor.Name, MayBeRejected: true}
 	}
-	var members []*corev1.Pod
-	for _, version := range p.Status.Accepted.Versions {
-		member, err := objects.Member(p.PolyPod, &version, name, p.Surroundings)
-		if err != nil { // the conditions tell of it
-			continue
-		}
-		if members = append(members, member); p.Policy.StartsAllOrNone && p.Status.Anchor == "" {
-			missing, _ := p.Policy.Services.Sync(member)
-			batch.Objects = append(append(batch.Objects, missing...), member)
+	if p.Policy.StartsAllOrNone && p.Status.Anchor == "" {
+		for _, version := range p.Status.Accepted.Versions {
+			if member, err := objects.Member(p.PolyPod, &version, name, p.Surroundings); err == nil { // the conditions tell of an error
+				missing, _ := p.Policy.Services.Sync(member)
+				batch.Objects = append(append(batch.Objects, missing...), member)
+			}
 		}
 	}
-	batch.Objects = append(batch.Objects, objects.Anchor(p.PolyPod, name, p.Installation, members, p.Surroundings.References))
+	batch.Objects = append(batch.Objects, objects.Anchor(p.PolyPod, name, p.Installation, p.Surroundings))
 	return batch
 }

@@ -47,7 +47,7 @@ func (p *Placement) checkHooks() error {
 
 // CheckAvailable fails unless a version is served by one Pod that is Ready, stays up and has the right size.
 func (p *Placement) CheckAvailable(version string) error {
-	pods := p.Members[version]
+	pods := p.claimants(version)
 	if len(pods) == 0 {
 		return fmt.Errorf("%s has no Pod", version)
 	}
@@ -65,6 +65,8 @@ func (p *Placement) CheckAvailable(version string) error {
 	case !p.history().isStable(oldest):
 		return fmt.Errorf("%s ended soon after its last start, and the Pod %s has yet to stay up for longer than that",
 			version, oldest.Name)
+	case p.history().isFlapping(oldest):
+		return fmt.Errorf("the Pod %s keeps losing readiness, and has yet to stay Ready for longer than it last did", oldest.Name)
 	}
 	return nil
 }
@@ -101,10 +103,11 @@ func (p *Placement) CheckDestination(order *v1alpha1.Order) error {
 	if err := cmp.Or(p.CheckGrown(order), p.CheckAvailable(order.To)); err != nil {
 		return err
 	}
-	if pod := p.Members[order.To][0]; p.Policy.MinReady > 0 && !p.Clock.Reached(readinessChangedAt(pod).Add(p.Policy.MinReady)) {
+	pod := p.claimants(order.To)[0]
+	if p.Policy.MinReady > 0 && !p.Clock.Reached(readinessChangedAt(pod).Add(p.Policy.MinReady)) {
 		return fmt.Errorf("the Pod %s has not yet been Ready for spec.minReadySeconds", pod.Name)
 	}
-	return p.CheckReachable(p.Members[order.To][0])
+	return p.CheckReachable(pod)
 }
 
 // Problem says why no node is known to hold the budget. failedWrite, if given, is what keeps an anchor from being made.

@@ -60,7 +60,7 @@ type crash struct {
 // crashes returns those of a Pod's containers, sidecars too.
 func crashes(pod *corev1.Pod) (all []crash) {
 	for _, c := range objects.ContainerStatuses(pod) {
-		if last := c.LastTerminationState.Terminated; last != nil && c.State.Terminated == nil {
+		if last := c.LastTerminationState.Terminated; last != nil && c.State.Terminated == nil && !objects.EndedWithNode(last) {
 			all = append(all, crash{max(c.RestartCount, 1), last.FinishedAt.Sub(last.StartedAt.Time), c.State.Running})
 		}
 	}
@@ -89,8 +89,14 @@ func (h history) isStable(pod *corev1.Pod) bool {
 		!slices.ContainsFunc(crashes(pod), isOnProbation)
 }
 
-// mayReplace reports whether a Pod's failure is on record, and has been waited out.
+// hasFailed reports whether a Pod has ended, and not because the cluster has stopped it.
+func hasFailed(pod *corev1.Pod) bool { return objects.IsTerminal(pod) && !objects.IsDisrupted(pod) }
+
+// mayReplace reports whether a Pod that has ended is not to blame, or its failure is on record and has been waited out.
 func (h history) mayReplace(pod *corev1.Pod) bool {
+	if !hasFailed(pod) {
+		return true
+	}
 	entry := h.of(objects.VersionOf(pod))
 	delay := min(firstReplaceDelay<<min(max(entry.Failures-1, 0), 10), maxReplaceDelay)
 	return entry.FailedPodUID == string(pod.UID) && h.clock.Reached(pod.CreationTimestamp.Add(delay))
@@ -98,7 +104,7 @@ func (h history) mayReplace(pod *corev1.Pod) bool {
 
 // updated adds to an entry how some Pods have failed, or ends it if one of them has stayed up.
 func (h history) updated(entry v1alpha1.PodHistory, pods []*corev1.Pod) v1alpha1.PodHistory {
-	if i := slices.IndexFunc(pods, objects.IsTerminal); i >= 0 {
+	if i := slices.IndexFunc(pods, hasFailed); i >= 0 {
 		if entry.FailedPodUID != string(pods[i].UID) {
 			entry.Failures, entry.FailedPodUID = entry.Failures+1, string(pods[i].UID)
 			entry.LastRunSeconds = int64(h.clock.Now().Sub(pods[i].CreationTimestamp.Time) / time.Second)
@@ -140,7 +146,7 @@ func (p *Placement) updatedHistory(isNewAnchor bool) []v1alpha1.PodHistory {
 			entry.TemplateHash = hash
 		}
 		isRunning := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return p.Instance(pod).Running })
-		entry.HasRun = !isNewAnchor && (was.HasRun || isRunning)
+		entry.HasRun, entry.Readiness = !isNewAnchor && (was.HasRun || isRunning), updatedReadiness(was.Readiness, pods)
 		all = append(all, entry)
 	}
 	return slices.DeleteFunc(all, func(entry v1alpha1.PodHistory) bool { return !entry.HasRun && entry.Failures+entry.Crashes == 0 })

@@ -9,24 +9,6 @@ import (
 	"github.com/polypod/polypod/internal/plan"
 )
 
-// maxRejections is how many Pods in a row a kubelet may turn away before their node is given up.
-const maxRejections = 3
-
-// StrandedMember returns the only Pod of a version that has users and has run on this node, if it
-// cannot any more. A rebuild stops all versions, so neither an idle version nor one that may fit
-// on no node is reason enough.
-func (p *Placement) StrandedMember(version string) *corev1.Pod {
-	pod, history := p.onlyMember(version), p.history().of(version)
-	if pod == nil || !history.HasRun || p.IsIdle(version) {
-		return nil
-	}
-	isRejected := objects.IsTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
-	if p.hasWaitedForNode(pod) || isRejected && history.Failures >= maxRejections {
-		return pod
-	}
-	return nil
-}
-
 // MayPlaceAgain reports whether a member that started without the agent, as after a reboot, is to be restarted for that.
 func (p *Placement) MayPlaceAgain(pod *corev1.Pod) bool {
 	return p.Instance(pod).Placeable && p.CheckHeartbeat() == nil && (p.Policy.RestartsUnplaced || p.IsIdle(objects.VersionOf(pod)))
@@ -71,8 +53,7 @@ func (p *Placement) syncVersion(version *v1alpha1.Version, surges bool) (changes
 		}
 	}
 	missing, repair := p.Policy.Services.Sync(member)
-	// The agent would refuse a successor until the last Pod has exited.
-	if len(p.Members[version.Name]) == 0 && hasRoom || surges {
+	if (len(p.claimants(version.Name)) == 0 && hasRoom || surges) && !p.Policy.StartsNothing {
 		missing = append(missing, member)
 	}
 	if len(missing) > 0 {

@@ -66,6 +66,10 @@ type Policy struct {
 	HasRoom func(version string) bool
 	// AnchorMustWait is set while it is not yet settled what a new anchor is to request.
 	AnchorMustWait bool
+	// StartsBesideStopping is set if the agent places a version's next Pod before the last has exited.
+	StartsBesideStopping bool
+	// StartsNothing is set once the PolyPod has only to drain, so that no Pod is replaced.
+	StartsNothing bool
 }
 
 // Placement is a PolyPod on one node: an anchor that holds the budget, the members beneath it, and
@@ -156,9 +160,17 @@ func (p *Placement) ActiveMembers(version string) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(p.Members[version]), objects.IsTerminating)
 }
 
+// claimants returns the Pods that have a version's place on the node, or wait for it.
+func (p *Placement) claimants(version string) []*corev1.Pod {
+	if p.Policy.StartsBesideStopping {
+		return p.ActiveMembers(version)
+	}
+	return p.Members[version]
+}
+
 // onlyMember returns a version's Pod, if it has just one and that is not being deleted.
 func (p *Placement) onlyMember(version string) *corev1.Pod {
-	if pods := p.Members[version]; len(pods) == 1 && !objects.IsTerminating(pods[0]) {
+	if pods := p.claimants(version); len(pods) == 1 && !objects.IsTerminating(pods[0]) {
 		return pods[0]
 	}
 	return nil

@@ -11,6 +11,11 @@ import (
 
 func isScheduled(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }
 
+// isRejected reports whether a kubelet has turned a Pod away.
+func isRejected(pod *corev1.Pod) bool {
+	return objects.IsTerminal(pod) && len(pod.Status.ContainerStatuses) == 0
+}
+
 // isPreempting reports whether other Pods are being preempted to make room for a Pod.
 func isPreempting(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" }
 

@@ -52,14 +52,14 @@ func (p *Placement) Misfit() (member *corev1.Pod) {
 			return nil
 		}
 	}
-	if member != nil && p.history().of(objects.VersionOf(member)).HasRun { // it is stranded
+	if member != nil && p.HasRun(objects.VersionOf(member)) { // it is stranded
 		return nil
 	}
 	return member
 }
 
 func (p *Placement) hasScheduledMember(version string) bool {
-	return slices.ContainsFunc(p.Members[version], isScheduled)
+	return slices.ContainsFunc(p.claimants(version), isScheduled)
 }
 
 // updatedSearch returns the status's search, with what the placement's Pods now show.

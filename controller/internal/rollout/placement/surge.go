@@ -13,7 +13,7 @@ import (
 
 // IsReplacing reports whether a version has two Pods, or needs another.
 func (p *Placement) IsReplacing(version string) bool {
-	pods := p.Members[version]
+	pods := p.claimants(version)
 	return len(pods) > 1 || len(pods) == 1 && p.Instance(pods[0]).Outdated
 }
 

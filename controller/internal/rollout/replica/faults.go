@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +21,7 @@ import (
 const togetherTime = 3 * time.Second
 
 // withFaults adds to a version's status what has befallen its Pod since it was last seen. A Pod
-// that is deleted, or whose whole node is in trouble, is not to blame for what follows.
+// that is deleted or disrupted, or whose whole node is in trouble, is not to blame for what follows.
 func (r *Replica) withFaults(version v1alpha1.ReplicaVersion) v1alpha1.ReplicaVersion {
 	p, last := r.placement, r.saved.Version(version.Name)
 	version.Faults, version.LastFault = last.Faults, last.LastFault
@@ -33,6 +34,8 @@ func (r *Replica) withFaults(version v1alpha1.ReplicaVersion) v1alpha1.ReplicaVe
 	switch fault := faultBetween(last.Pod, version.Pod, pod); {
 	case last.Pod.UID != version.Pod.UID:
 		// This is the first look at the Pod.
+	case objects.IsDisrupted(pod), hasEndedWithNode(last.Pod, version.Pod, pod):
+		// The cluster has done that.
 	case fault != "":
 		version.Faults, version.LastFault = last.Faults+1, fmt.Sprintf("the Pod %s %s", pod.Name, fault)
 	case last.UnreadyAt.IsZero() && hasLostReadiness(last.Pod, version.Pod):
@@ -69,6 +72,14 @@ func hasLostReadiness(was, is v1alpha1.PodHealth) bool {
 	return !was.ReadySince.IsZero() && !is.ReadySince.Equal(&was.ReadySince)
 }
 
+// hasEndedWithNode reports whether a Pod's node has lost a container of it between two looks, or has yet to restart that.
+func hasEndedWithNode(was, is v1alpha1.PodHealth, pod *corev1.Pod) bool {
+	return slices.ContainsFunc(objects.ContainerStatuses(pod), func(c corev1.ContainerStatus) bool {
+		isRecent := is.Restarts > was.Restarts || c.State.Running == nil
+		return isRecent && objects.EndedWithNode(cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated))
+	})
+}
+
 // healthOf goes by ContainersReady, which only the kubelet writes. Ready is also taken
 // from every Pod of a node that has stopped answering.
 func healthOf(pod *corev1.Pod, oomKills int64) v1alpha1.PodHealth {
@@ -82,7 +93,8 @@ func healthOf(pod *corev1.Pod, oomKills int64) v1alpha1.PodHealth {
 	return health
 }
 
-// faultBetween says what has ended a Pod's processes between two looks at it, if anything.
+// faultBetween says what has ended a Pod's processes between two looks at it, if anything. A container's end counts only once
+// the kubelet goes on to restart it: a kubelet that evicts a Pod may report the end first, and the eviction a moment later.
 func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 	hasRestarted := is.Restarts > was.Restarts
 	switch {
@@ -94,11 +106,8 @@ func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 		return fmt.Sprintf("has ended: %s %s", pod.Status.Reason, pod.Status.Message)
 	}
 	for _, c := range objects.ContainerStatuses(pod) {
-		end := c.State.Terminated
-		if hasRestarted || c.State.Waiting != nil {
-			end = cmp.Or(end, c.LastTerminationState.Terminated)
-		}
-		if end != nil && !end.FinishedAt.Before(&was.ReadySince) {
+		end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		if (hasRestarted || c.State.Waiting != nil) && end != nil && !end.FinishedAt.Before(&was.ReadySince) {
 			reason := cmp.Or(end.Reason, "no reason given")
 			return fmt.Sprintf("lost its container %s, which ended with exit code %d (%s)", c.Name, end.ExitCode, reason)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/decision"
+	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/controller/internal/rollout/orders"
 	"github.com/polypod/polypod/controller/internal/rollout/placement"
 	"github.com/polypod/polypod/internal/plan"
@@ -34,7 +35,7 @@ func New(placed placement.Inputs) *Replica {
 	placed.Policy = placement.Policy{
 		Services: placement.NoServices{}, IsOutOfServices: spec.State != v1alpha1.ReplicaServing,
 		NeedsAllVersions: spec.NeedsAll, RestartsUnplaced: spec.State == v1alpha1.ReplicaJoining,
-		MinReady: time.Duration(spec.MinReadySeconds) * time.Second,
+		MinReady: time.Duration(spec.MinReadySeconds) * time.Second, StartsNothing: spec.State == v1alpha1.ReplicaLeaving,
 	}
 	p := placement.New(placed)
 	r := &Replica{
@@ -43,6 +44,8 @@ func New(placed placement.Inputs) *Replica {
 	}
 	if r.isMeasured() {
 		p.Policy.HasRoom, p.Policy.AnchorMustWait = r.reservation().hasRoom, !p.IsAnchored() && r.reservation().isOutdated()
+		// An anchor's memory limit covers one Pod of each revision.
+		p.Policy.StartsBesideStopping = objects.ReservationOf(p.PolyPod).Limits.Memory.IsZero()
 	}
 	return r
 }

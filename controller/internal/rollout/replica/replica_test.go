@@ -154,6 +154,15 @@ func TestFaults(t *testing.T) {
 		"a restart": {
 			func(s *Scene) { s.Pod("green").Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1}} }, 1,
 		},
+		"one after a reboot": {func(s *Scene) {
+			lost := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 255, Reason: "Unknown"}}
+			s.Pod("green").Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, LastTerminationState: lost}}
+		}, 0},
+		"an eviction for its own limits": {func(s *Scene) { s.Pod("green").Status.Phase = corev1.PodFailed }, 1},
+		"one under pressure": {func(s *Scene) {
+			disrupted := corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}
+			s.Pod("green").Status = corev1.PodStatus{Phase: corev1.PodFailed, Conditions: []corev1.PodCondition{disrupted}}
+		}, 0},
 		"an OOM kill":                {func(s *Scene) { s.PolyPod.Status.Versions[1].OOMKills++ }, 1},
 		"a loss of readiness":        {losesReadiness("green"), 1},
 		"one that all versions have": {losesReadiness("blue", "green"), 0},

@@ -103,13 +103,25 @@ func (v reservation) wanted() *v1alpha1.Reservation {
 	}
 	all := footprints(next.Revisions)
 	limits := v.anchorLimits(all, next.Covered)
-	requests := all.anchorRequests(v.neededBytes(all)).Max(leastRequests(limits, next.Covered))
+	pods := v.withStoppingPods(all)
+	requests := pods.anchorRequests(v.neededBytes(all)).Max(leastRequests(limits, next.Covered))
 	next.Requests, next.Limits = sizing.Quantities(requests), sizing.Quantities(limits)
 	next.BudgetBytes, next.Total = v.saved.BudgetBytes, v.saved.Total
 	if !p.IsAnchored() || v.saved.Anchor != next.Anchor { // an anchor starts with what it requests
-		next.BudgetBytes, next.Total = all.budgetBytes(requests), sizing.Quantities(requests.Plus(all.members()))
+		next.BudgetBytes, next.Total = pods.budgetBytes(requests), sizing.Quantities(requests.Plus(pods.members()))
 	}
 	return next
+}
+
+// withStoppingPods returns some footprints, with a revision's once more while it has a Pod beside one that is stopping.
+func (v reservation) withStoppingPods(all footprints) footprints {
+	pods := slices.Clone(all)
+	for _, footprint := range all {
+		if active := v.placement.ActiveMembers(footprint.Name); len(active) > 0 && len(active) < len(v.placement.Members[footprint.Name]) {
+			pods = append(pods, footprint)
+		}
+	}
+	return pods
 }
 
 // anchorLimits returns those that cover the revisions. A limit that an admission webhook has given the anchor
@@ -132,7 +144,8 @@ func (v reservation) anchorLimits(all footprints, demanded v1alpha1.Coverage) co
 // neededBytes returns the memory that the revisions' main containers need together. One revision has its
 // request in any case. What has been granted for a release stays until a revision comes or goes.
 func (v reservation) neededBytes(all footprints) int64 {
-	if len(all) < 2 {
+	pods := v.withStoppingPods(all)
+	if len(pods) < 2 {
 		return 0
 	}
 	p, needed := v.placement, v.estimate(all)
@@ -143,7 +156,7 @@ func (v reservation) neededBytes(all footprints) int64 {
 	if len(all) == len(v.saved.Revisions) && !slices.ContainsFunc(all, func(f v1alpha1.Footprint) bool { return !f.HasRoom }) {
 		needed = max(needed, v.saved.BudgetBytes)
 	}
-	return min(needed, all.requestedBytes())
+	return min(needed, pods.requestedBytes())
 }
 
 // estimate returns what the accepted revisions need by the set's figures. Before the agent has reported, one
@@ -194,9 +207,9 @@ func (v reservation) status(status *v1alpha1.ReplicaStatus, failures decision.Fa
 		for i := range next.Revisions {
 			next.Revisions[i].HasRoom = true
 		}
-		next.BudgetBytes = all.budgetBytes(wants)
+		next.BudgetBytes = v.withStoppingPods(all).budgetBytes(wants)
 	}
-	next.Total = sizing.Quantities(has.Plus(all.withRoom().members()))
+	next.Total = sizing.Quantities(has.Plus(v.withStoppingPods(all).withRoom().members()))
 
 	isAwaited := len(all.withRoom()) < len(all) || len(all) > 1 && v.placement.Status.Report.NeededBytes > next.BudgetBytes
 	hasFailedAgain := v.hasGivenUp || v.savedResize.Phase == v1alpha1.ResizeRequested && v.savedResize.Refusal != ""

@@ -35,7 +35,9 @@ func (r *Replica) shouldServe(pod *corev1.Pod) bool {
 // isSizedForTraffic reports whether a member could take all that the set may send to its version.
 // After a rebuild, that includes the users of a step for which the replica has said that it has grown.
 func (r *Replica) isSizedForTraffic(pod *corev1.Pod) bool {
-	if instance := r.placement.Instance(pod); !instance.Running || instance.Outdated {
+	// A measured member has its limits in its own spec, and so need not wait for an agent that is away.
+	needsNoAgent := r.isMeasured() && objects.IsReady(pod) && r.placement.Report != nil
+	if instance := r.placement.Instance(pod); !needsNoAgent && (!instance.Running || instance.Outdated) {
 		return false
 	}
 	mayGetUsers := placement.UsersMayHaveMoved(r.order) && r.order.To == objects.VersionOf(pod)

@@ -29,6 +29,8 @@ func (r *Replica) Status(obstacles Obstacles) *v1alpha1.ReplicaStatus {
 		Behind: r.whyBehind(obstacles), Growing: r.whyGrowing(obstacles), NoRoom: cmp.Or(obstacles.OverQuota, p.WhyNoNode()),
 		ScheduledAt: r.saved.ScheduledAt, Kept: r.keptMemory(), Draining: r.drainingPod(),
 		Infeasible: p.HasStarted() && errors.Is(obstacles.SpecErr, plan.ErrInfeasible),
+		Disrupted:  decision.Clip(r.whyDisrupted()), HeldUp: r.whyHeldUp(),
+		NeedsLongerGrace: p.IsAnchored() && *p.Anchor.Spec.TerminationGracePeriodSeconds < objects.AnchorGrace(p.PolyPod),
 	}
 	if r.isMeasured() {
 		r.reservation().status(status, obstacles.Failures)
@@ -84,6 +86,7 @@ func (r *Replica) versionStatus(name string) v1alpha1.ReplicaVersion {
 	p, version := r.placement, v1alpha1.ReplicaVersion{Name: name, Problem: name + " has no Pod"}
 	if p.Status.Accepted != nil {
 		version.Problem, version.Stranded = errorText(p.CheckAvailable(name)), r.isStranded(name)
+		version.OnlyUnready = p.IsOnlyUnready(name)
 	}
 	// A replica that moves of its own accord must not be replaced as well: its successor would
 	// try the same node, and so on without end.

@@ -21,7 +21,6 @@ import (
 	"github.com/polypod/polypod/controller/internal/rollout"
 	"github.com/polypod/polypod/controller/internal/rollout/placement"
 	"github.com/polypod/polypod/internal/convert/document"
-	"github.com/polypod/polypod/internal/podtemplate"
 	"github.com/polypod/polypod/internal/sizing"
 )
 
@@ -47,7 +46,7 @@ func New() *Scene {
 	}
 	s := &Scene{rollout.Observed{PolyPod: p, Now: Now, NewID: "newid"}}
 	s.EndpointsSince = map[types.UID]time.Time{}
-	s.addPod(objects.Anchor(p, "anchor", objects.Installation{}, nil, podtemplate.References{}), "anchor")
+	s.addPod(objects.Anchor(p, "anchor", objects.Installation{}, objects.Surroundings{}), "anchor")
 	for i, name := range []string{"blue", "green"} {
 		p.Spec.Versions = append(p.Spec.Versions, v1alpha1.Version{
 			Name: name, Base: Size(10, 16), PerUser: Size(100, 1), Users: 4 * int64(i),

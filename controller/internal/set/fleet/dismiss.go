@@ -60,10 +60,13 @@ func (f *Fleet) whySurplus(r Replica, others Replicas) string {
 	// Its Pods may only be starting, and its successor would be no better off.
 	isWorthKeeping := replacement.Reason == v1alpha1.ReasonSharedNode ||
 		replacement.Reason == v1alpha1.ReasonCannotResize && r.Is(v1alpha1.ReplicaServing)
-	if servesNobody := len(served) == 0; servesNobody && replacement.IsSet() && !isWorthKeeping {
+	inAction := others.Where(Replica.isInAction)
+	// It may mend itself before a successor has found a node, and an agent there.
+	mayMendFirst := !r.isInAction() && len(inAction.Where(Replica.hasItsNode)) < desired
+	if servesNobody := len(served) == 0; servesNobody && replacement.IsSet() && !isWorthKeeping && !mayMendFirst {
 		return replacement.Message
 	}
-	if r.Is(v1alpha1.ReplicaServing) && len(others.Serving()) < desired { // a replica that is joining is no successor yet
+	if mayMendFirst || r.Is(v1alpha1.ReplicaServing) && len(others.Serving()) < desired { // one that is joining is no successor yet
 		return ""
 	}
 	takesItsPlace := func(other Replica) bool {
@@ -74,7 +77,7 @@ func (f *Fleet) whySurplus(r Replica, others Replicas) string {
 		return replacement.Message
 	}
 	othersStayForGood := len(others)-len(others.Where(f.needsSuccessor)) >= desired
-	if len(others) > desired || !replacement.IsSet() && othersStayForGood {
+	if len(inAction) > desired || !replacement.IsSet() && othersStayForGood {
 		return fmt.Sprintf("spec.replicas is %d", desired)
 	}
 	return ""
@@ -90,7 +93,7 @@ func (f *Fleet) inOrderOfLeaving() Replicas {
 			ranks[r.Name] = f.urgencyOf(r)
 		case r.Is(v1alpha1.ReplicaJoining):
 			ranks[r.Name] = len(urgency)
-		case f.lag(r) != "":
+		case f.anyLag(r) != "":
 			ranks[r.Name] = len(urgency) + 1
 		default:
 			ranks[r.Name] = len(urgency) + 2

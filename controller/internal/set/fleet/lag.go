@@ -11,8 +11,17 @@ import (
 // This file tells a replica that is at fault from a release that is: a replica lags
 // only in what another has shown to be possible.
 
-// lag says what a replica has not done that one which serves has, if anything.
+// lag says what a replica has not done that one which serves has, if that holds the set up. A Pod that is only not Ready
+// is left alone, as a Deployment would leave it, unless a step or a replica that is being replaced waits for it.
 func (f *Fleet) lag(r Replica) string {
+	isSuccessor := r.Is(v1alpha1.ReplicaJoining) && len(f.Replicas.Active()) > f.Spec.Replicas
+	return f.lagIn(r, func(revision v1alpha1.ReplicaVersion) bool {
+		return !revision.OnlyUnready || isSuccessor || f.State.HasStep() && f.State.Order.To == revision.Name
+	})
+}
+
+// lagIn says what a replica has not done that one which serves has, if anything. It looks at the revisions that pass a test.
+func (f *Fleet) lagIn(r Replica, matters func(v1alpha1.ReplicaVersion) bool) string {
 	if r.currentStatus == nil {
 		return ""
 	}
@@ -25,8 +34,8 @@ func (f *Fleet) lag(r Replica) string {
 			return own.Behind
 		}
 		for _, revision := range f.State.Revisions {
-			if problem := r.Revision(revision.Name).Problem; problem != "" && peer.Revision(revision.Name).Problem == "" {
-				return problem
+			if ours := r.Revision(revision.Name); ours.Problem != "" && matters(ours) && peer.Revision(revision.Name).Problem == "" {
+				return ours.Problem
 			}
 		}
 		if theirs.Behind == "" && theirs.Growing == "" && own.Growing != "" {
@@ -34,6 +43,11 @@ func (f *Fleet) lag(r Replica) string {
 		}
 	}
 	return ""
+}
+
+// anyLag is lag, whether that holds the set up or not.
+func (f *Fleet) anyLag(r Replica) string {
+	return f.lagIn(r, func(v1alpha1.ReplicaVersion) bool { return true })
 }
 
 // Remember returns a state with what the set must remember of its replicas: which revisions they

@@ -118,9 +118,7 @@ func (r Replica) whyNoRoomFor(revision string) string {
 }
 
 // cannotResize says what a measured replica lacks and cannot get on its node, if anything.
-func (r Replica) cannotResize() string {
-	return cmp.Or(r.Status.Replica, &v1alpha1.ReplicaStatus{}).CannotResize
-}
+func (r Replica) cannotResize() string { return r.lastStatus().CannotResize }
 
 // NextReleaseShortfall returns the most that a replica would have to reserve in addition, to release
 // a revision like the one that a measured set at rest has. It is not known until that has been measured.

@@ -10,13 +10,14 @@ import (
 )
 
 // This file says which replicas are to be replaced. Whatever the reason, a successor starts, and
-// the old replica leaves once that serves. Only a replica that is lost or lags leaves first.
+// the old replica leaves once that serves. Only a replica that is lost or lags leaves first. Successors
+// take turns, but for those of replicas that are lost or out of action.
 
 // urgency has the reasons for a replacement, in the order in which they are seen to.
 var urgency = []string{
-	v1alpha1.ReasonNodeLost, v1alpha1.ReasonLagging, v1alpha1.ReasonEvicted, v1alpha1.ReasonNewSizing, v1alpha1.ReasonNewBudget,
-	v1alpha1.ReasonNewAnchor, v1alpha1.ReasonCannotResize, v1alpha1.ReasonUnschedulable, v1alpha1.ReasonUnplaced,
-	v1alpha1.ReasonMemoryKept, v1alpha1.ReasonSharedNode,
+	v1alpha1.ReasonNodeLost, v1alpha1.ReasonLagging, v1alpha1.ReasonDisrupted, v1alpha1.ReasonPodStopping, v1alpha1.ReasonEvicted,
+	v1alpha1.ReasonNewSizing, v1alpha1.ReasonNewBudget, v1alpha1.ReasonNewAnchor, v1alpha1.ReasonCannotResize,
+	v1alpha1.ReasonUnschedulable, v1alpha1.ReasonUnplaced, v1alpha1.ReasonMemoryKept, v1alpha1.ReasonSharedNode,
 }
 
 func (f *Fleet) findReplacements() map[string]decision.Cause {
@@ -40,6 +41,10 @@ func (f *Fleet) whyReplace(r Replica) decision.Cause {
 	case f.cannotFollow(r):
 		why := cmp.Or(f.lag(r), r.condition(v1alpha1.ConditionReady).Message)
 		return decision.Because(v1alpha1.ReasonLagging, "it cannot follow the others: "+why)
+	case r.lastStatus().Disrupted != "":
+		return decision.Because(v1alpha1.ReasonDisrupted, r.lastStatus().Disrupted)
+	case r.lastStatus().HeldUp != "":
+		return decision.Because(v1alpha1.ReasonPodStopping, r.lastStatus().HeldUp)
 	case !objects.EvictedAt(r.PolyPod).IsZero():
 		return decision.Because(v1alpha1.ReasonEvicted, "its Pods are being evicted")
 	case f.budgets.isOfOtherSizing(r):
@@ -48,6 +53,8 @@ func (f *Fleet) whyReplace(r Replica) decision.Cause {
 		return decision.Because(v1alpha1.ReasonNewBudget, f.budgets.whyReplace(r))
 	case f.hasOldAnchor(r):
 		return decision.Because(v1alpha1.ReasonNewAnchor, "the scheduling constraints have changed")
+	case r.lastStatus().NeedsLongerGrace:
+		return decision.Because(v1alpha1.ReasonNewAnchor, "a revision has a longer grace period than its anchor")
 	case r.cannotResize() != "" && !f.mayWaitToGrow(r):
 		return decision.Because(v1alpha1.ReasonCannotResize, r.cannotResize())
 	case r.Is(v1alpha1.ReplicaServing) && f.unschedulableRevision(r) != "":

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,21 @@ func (r Replica) Is(state v1alpha1.ReplicaState) bool { return r.Spec.Replica.St
 
 // Revision returns what the replica last said of a revision, about whichever spec.
 func (r Replica) Revision(name string) v1alpha1.ReplicaVersion { return r.Status.Replica.Version(name) }
+
+// lastStatus returns what the replica last said, about whichever spec.
+func (r Replica) lastStatus() *v1alpha1.ReplicaStatus {
+	return cmp.Or(r.Status.Replica, &v1alpha1.ReplicaStatus{})
+}
+
+// isInAction is false while the replica lacks a Pod that it cannot start now. It then does not count towards spec.replicas.
+func (r Replica) isInAction() bool {
+	return r.lastStatus().Disrupted == "" && r.lastStatus().HeldUp == ""
+}
+
+// hasItsNode reports whether the replica serves, or an agent has taken it on at the set's counts.
+func (r Replica) hasItsNode() bool {
+	return r.Is(v1alpha1.ReplicaServing) || r.Status.Replica != nil && r.Status.Replica.Behind == ""
+}
 
 // Problem returns an error that says something about the replica, or nil if the text is empty.
 func (r Replica) Problem(text string) error {
@@ -72,10 +88,10 @@ func (r Replica) keepsCrashing(revision string) bool {
 
 // noRoom says why the cluster has no room for a replica that is joining, if it has none.
 func (r Replica) noRoom() string {
-	if r.Status.Replica == nil || !r.Is(v1alpha1.ReplicaJoining) {
+	if !r.Is(v1alpha1.ReplicaJoining) {
 		return ""
 	}
-	return r.Status.Replica.NoRoom
+	return r.lastStatus().NoRoom
 }
 
 // leftAt returns when a replica that is leaving had no Pod in the Services any more, if that is known.

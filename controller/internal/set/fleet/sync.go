@@ -99,7 +99,8 @@ func (f *Fleet) hasDrained(r Replica) bool {
 // newReplicas returns some of the replicas that are missing, or a successor. There is one successor at a time.
 func (f *Fleet) newReplicas() (batches []decision.Batch) {
 	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining, NeedsAll: f.newAnchorsHoldAllRevisions()}
-	isShort := len(f.present) < f.Spec.Replicas
+	inAction := len(f.present.Where(Replica.isInAction))
+	isShort := inAction < f.Spec.Replicas
 	if !isShort {
 		if hasSuccessor := len(f.Replicas)-len(f.Replicas.Where(f.Nodes.isLost)) > f.Spec.Replicas; hasSuccessor {
 			return nil
@@ -114,7 +115,7 @@ func (f *Fleet) newReplicas() (batches []decision.Batch) {
 	if isShort {
 		// Each round lists all the replicas. Growing by a quarter keeps the sum of those lists linear,
 		// and few requests are wasted if a quota rejects them.
-		count = min(1+len(f.present)/4, f.mostReplicasOf(spec)-len(f.present))
+		count = min(1+len(f.present)/4, f.mostReplicasOf(spec)-inAction)
 	}
 	for id := f.NewID; len(batches) < count; id = objects.NextID(id) {
 		p := objects.Replica(f.Spec.Set, id, *spec.DeepCopy())
@@ -143,7 +144,7 @@ func (f *Fleet) checkMayJoin(r Replica) error {
 			return r.Problem(r.Revision(unwell).Problem)
 		}
 	}
-	return r.Problem(f.lag(r))
+	return r.Problem(f.anyLag(r))
 }
 
 // whyNotServing says why a replica that has yet to join serves nobody. It is never nil.

@@ -1,0 +1,210 @@
+package simulation
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/objects"
+)
+
+// slowExit is how long the application takes to exit in these stories.
+const slowExit = 140 * time.Second
+
+// tellOfBoth tells a story of a declared set, and of a measured one.
+func tellOfBoth(t *testing.T, edit func(*v1alpha1.SetSpec), run func(story)) {
+	t.Run("Declared", func(t *testing.T) { tellOfSet(t, edit, run) })
+	t.Run("Measured", func(t *testing.T) { tellOfMeasured(t, 80, 80, edit, run) })
+}
+
+// serving counts the Pods of a revision that are Ready, in the Services and not stopping.
+func (s story) serving(revision string) int {
+	return len(slices.DeleteFunc(slices.Clone(last(s.pods)), func(pod *corev1.Pod) bool {
+		return versionOf(pod) != revision || !objects.IsReady(pod) || !objects.IsServing(pod)
+	}))
+}
+
+// newestMember returns that of the oldest replica.
+func (s story) newestMember() *corev1.Pod { return last(s.members(s.staying()[0].Name)) }
+
+func (s story) firstAnchor() *corev1.Pod { return named(last(s.pods), s.staying()[0].Status.Anchor) }
+
+var losses = map[string]func(story){
+	"AnEvictedMember":  func(s story) { s.evictUnderPressure(s.newestMember()) },
+	"AnEvictedAnchor":  func(s story) { s.evictUnderPressure(s.firstAnchor()) },
+	"APreemptedMember": func(s story) { s.preempt(s.newestMember()) },
+	"APreemptedAnchor": func(s story) { s.preempt(s.firstAnchor()) },
+	"ANoExecuteTaint":  func(s story) { s.taintNoExecute(s.firstNode()) },
+	"ADeletedMember":   func(s story) { s.harm(); s.delete(s.newestMember(), nil) },
+	"ADeletedAnchor":   func(s story) { s.harm(); s.delete(s.firstAnchor(), nil) },
+}
+
+func TestSetMakesUpAtOnceFor(t *testing.T) {
+	for name, lose := range losses {
+		t.Run(name, func(t *testing.T) {
+			tellOfBoth(t, nil, func(s story) {
+				s.exitTime = slowExit
+				lose(s)
+				if s.runFor(time.Second); s.serving(s.newest()) != 2 {
+					s.t.Errorf("after a second %d Pods serve", s.serving(s.newest()))
+				}
+				s.reach()
+			})
+		})
+	}
+}
+
+func TestRevisionIsNotBlamedFor(t *testing.T) {
+	for name, lose := range losses {
+		t.Run(name, func(t *testing.T) {
+			tellOfBoth(t, func(spec *v1alpha1.SetSpec) { spec.Checks = &v1alpha1.Checks{Seconds: 20} }, func(s story) {
+				s.release("second")
+				s.await(string(v1alpha1.PhaseChecking))
+				lose(s)
+				s.reach()
+				s.wantTally(v1alpha1.EventStepUndone, 0)
+			})
+		})
+	}
+}
+
+func TestSuccessorsOfDisruptedReplicasTakeNoTurns(t *testing.T) {
+	tellOfBoth(t, func(spec *v1alpha1.SetSpec) { spec.Replicas = new(int32(6)) }, func(s story) {
+		s.exitTime = slowExit
+		s.taintNoExecute(s.firstNode())
+		if s.runFor(time.Second); s.serving(s.newest()) != 6 {
+			s.t.Errorf("after a second %d Pods serve", s.serving(s.newest()))
+		}
+	})
+}
+
+func TestReplicaMendsItselfWhereASuccessorHasNoRoom(t *testing.T) {
+	tellOfBoth(t, withOneReplica, func(s story) {
+		replica := s.staying()[0].Name
+		s.fillNodes(true)
+		s.exitTime = 20 * time.Second
+		losses["ADeletedMember"](s)
+		s.runFor(time.Second)
+		s.within(s.exitTime, "a Pod serves", func() bool { return s.serving(s.newest()) == 1 })
+		if s.reach(); s.staying()[0].Name != replica {
+			s.t.Errorf("%s has been replaced", replica)
+		}
+	})
+}
+
+func TestPodThatIsSlowToExitHoldsUpNoRelease(t *testing.T) {
+	for name, image := range map[string]string{"ARevert": "first", "TheNextRelease": "third"} {
+		t.Run(name, func(t *testing.T) {
+			tellOfBoth(t, nil, func(s story) {
+				s.exitTime = slowExit
+				s.release("second")
+				s.await(v1alpha1.ReasonRunning)
+				s.release(image)
+				s.within(slowExit/4, "users move", func() bool { return s.state() == string(v1alpha1.PhaseDraining) })
+				if s.set().Spec.Template != nil {
+					s.wantTally(v1alpha1.EventReplicaCreated, 2)
+				}
+			})
+		})
+	}
+}
+
+func TestMeasuredRevertBesideAStoppingPodNeedsNoRoom(t *testing.T) {
+	tellOfMeasured(t, 40, 40, withOneReplica, func(s story) {
+		s.fillNodes(true)
+		s.exitTime = slowExit
+		s.release("second")
+		s.await(v1alpha1.ReasonRunning)
+		s.release("first")
+		s.within(slowExit/4, "it is released", func() bool { return s.is(v1alpha1.ConditionReady) })
+		s.reachWithPeak(200)
+	})
+}
+
+func TestNoPodStartsBesideAStoppingOneUnderOneLimit(t *testing.T) {
+	tellFrom(t, 2, func(s story) {
+		s.limitBy(defaultLimit)
+		s.createSet(newMeasuredSpec(), nil)
+	}, func(s story) {
+		s.exitTime = slowExit
+		replica := s.staying()[0].Name
+		losses["ADeletedMember"](s)
+		s.keeps(time.Second, "its anchor has one member", func() bool { return len(s.members(replica)) == 1 })
+		if s.serving(s.newest()) != 2 {
+			t.Errorf("%d Pods serve", s.serving(s.newest()))
+		}
+	})
+}
+
+func TestPodThatExitsInTimeNeedsNoSuccessor(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		s.exitTime = 16 * time.Second
+		for _, image := range []string{"second", "first", "third"} {
+			s.release(image)
+			s.await(v1alpha1.ReasonRunning)
+		}
+		s.wantTally(v1alpha1.EventReplicaCreated, 2)
+	})
+}
+
+func (w *world) setReadiness(pod *corev1.Pod, ready bool) {
+	w.harm()
+	w.editPod(named(last(w.pods), pod.Name), func(pod *corev1.Pod) { setReady(pod, ready) })
+}
+
+func TestStandbyIsLeftAlone(t *testing.T) {
+	tellOfBoth(t, nil, func(s story) {
+		s.sicken(s.staying()[0].Name)
+		s.setReadiness(s.newestMember(), false)
+		s.runFor(time.Hour)
+		s.wantTally(v1alpha1.EventReplicaCreated, 2)
+		if !s.is(v1alpha1.ConditionAvailable) || s.is(v1alpha1.ConditionReady) {
+			s.t.Errorf("it says %+v", s.set().Status.Conditions)
+		}
+	})
+}
+
+// wantStalledByFlapping has a Pod be Ready for 5 s in every 25, and then for good. The progress deadline is 30 s.
+func (s story) wantStalledByFlapping(pod *corev1.Pod) {
+	for spell := range 8 {
+		s.setReadiness(pod, false)
+		s.runFor(20 * time.Second)
+		s.setReadiness(pod, true)
+		s.keeps(5*time.Second, "it is Stalled", func() bool { return spell < 4 || s.is(v1alpha1.ConditionStalled) })
+	}
+	s.await(v1alpha1.ReasonRunning)
+}
+
+func TestFlappingPodStalls(t *testing.T) {
+	t.Run("Lone", func(t *testing.T) {
+		tell(t, func(spec *v1alpha1.Spec) { spec.ProgressDeadlineSeconds = 30 }, func(s story) { s.wantStalledByFlapping(s.pod("blue")) })
+	})
+	tellOfBoth(t, func(spec *v1alpha1.SetSpec) { spec.ProgressDeadlineSeconds = 30 }, func(s story) {
+		s.wantStalledByFlapping(s.newestMember())
+		s.wantTally(v1alpha1.EventReplicaCreated, 2)
+	})
+}
+
+func TestAnchorHasTheGracePeriodThatItsMembersNeed(t *testing.T) {
+	tellOfMeasured(t, 80, 80, withOneReplica, func(s story) {
+		for _, c := range []struct {
+			members  string
+			anchor   int64
+			replicas int
+		}{{"30", 35, 1}, {"300", 305, 2}, {"10", 305, 2}} {
+			s.editSet("the grace period is "+c.members, func(spec *v1alpha1.SetSpec) {
+				spec.Template = newMeasuredSpec().Template
+				grace := []byte(`],"terminationGracePeriodSeconds":` + c.members + `}}`)
+				spec.Template.Raw = append(bytes.TrimSuffix(spec.Template.Raw, []byte("]}}")), grace...)
+			})
+			if s.reach(); *s.firstAnchor().Spec.TerminationGracePeriodSeconds != c.anchor {
+				s.t.Errorf("for members with %s s, the anchor has %d s", c.members, *s.firstAnchor().Spec.TerminationGracePeriodSeconds)
+			}
+			s.wantTally(v1alpha1.EventReplicaCreated, c.replicas)
+		}
+	})
+}
