@@ -19,11 +19,12 @@ type Replica struct {
 	// State says whether its Pods belong in the set's Services.
 	State ReplicaState `json:"state"`
 	// Scale is what the PolyPod's scale subresource reports. A PodDisruptionBudget with
-	// maxUnavailable or a percentage asks that how many Pods to expect.
+	// maxUnavailable or a percentage asks that how many Pods to expect, so it is 0 for a
+	// replica beyond the set's number.
 	// +optional
 	// +kubebuilder:default=1
-	// +kubebuilder:validation:Enum=1
-	Scale int32 `json:"scale,omitempty"`
+	// +kubebuilder:validation:Enum=0;1
+	Scale int32 `json:"scale"`
 	// Step is the set's open step. The replica grows the destination and keeps the
 	// step open until it leaves the spec. It then commits the step if the users
 	// of the versions say that it was taken, and otherwise aborts it.

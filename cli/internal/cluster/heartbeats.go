@@ -27,24 +27,31 @@ func (c Client) heartbeats(ctx context.Context) map[string]release.Heartbeat {
 	return all
 }
 
-// followHeartbeats dates each renewal by when it is seen, so that a wrong clock cannot keep a watch waiting for ever.
+// followHeartbeats keeps the feed's up to date.
 func (f *Feed) followHeartbeats(ctx context.Context, c Client) {
-	for stored := f.first.heartbeats; ; {
+	for seen := newSeenHeartbeats(f.first.heartbeats); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(heartbeatPoll):
+			f.heartbeats.Store(new(seen.update(c.heartbeats(ctx), time.Now())))
 		}
-		latest := c.heartbeats(ctx)
-		seen := maps.Clone(latest)
-		for namespace, beat := range latest {
-			if was, isKnown := stored[namespace]; isKnown && was.Renewed.Equal(beat.Renewed) {
-				seen[namespace] = (*f.heartbeats.Load())[namespace]
-			} else if isKnown {
-				seen[namespace] = release.Heartbeat{Renewed: time.Now(), Lasts: beat.Lasts}
-			}
-		}
-		f.heartbeats.Store(&seen)
-		stored = latest
 	}
+}
+
+// seenHeartbeats dates each renewal by when it is seen, so that a wrong clock cannot keep a watch waiting for ever.
+type seenHeartbeats struct{ stored, dated map[string]release.Heartbeat }
+
+func newSeenHeartbeats(first map[string]release.Heartbeat) seenHeartbeats {
+	return seenHeartbeats{stored: maps.Clone(first), dated: maps.Clone(first)}
+}
+
+// update returns every heartbeat that has been seen. A Lease that has gone, or cannot be read, is no sign of life.
+func (s seenHeartbeats) update(latest map[string]release.Heartbeat, now time.Time) map[string]release.Heartbeat {
+	for namespace, beat := range latest {
+		if !s.stored[namespace].Renewed.Equal(beat.Renewed) {
+			s.stored[namespace], s.dated[namespace] = beat, release.Heartbeat{Renewed: now, Lasts: beat.Lasts}
+		}
+	}
+	return maps.Clone(s.dated)
 }

@@ -38,12 +38,26 @@ func (r *BudgetReconciler) Register(mgr ctrl.Manager) error {
 	hasChanged := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, hasOtherRevisions)
 	sets := source.Kind[client.Object](mgr.GetCache(), &kube.PolyPodSet{}, &handler.EnqueueRequestForObject{}, hasChanged)
 	budgets := source.Kind[client.Object](mgr.GetCache(), &policyv1.PodDisruptionBudget{},
-		handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, budget client.Object) []ctrl.Request {
-			own := requestFor(budget.GetNamespace(), budget.GetLabels()[v1alpha1.LabelSet])
-			return append(own, requestsForNamespace(ctx, mgr.GetCache(), budget.GetNamespace())...)
-		}))
+		handler.EnqueueRequestsFromMapFunc(r.requestsFor))
 	return ctrl.NewControllerManagedBy(mgr).Named("budget").WithOptions(queueOptions()).
 		WatchesRawSource(source.Func(sets.Start)).WatchesRawSource(source.Func(budgets.Start)).Complete(r)
+}
+
+// requestsFor returns the set that a budget was made for, or else those whose Pods it selects.
+func (r *BudgetReconciler) requestsFor(ctx context.Context, budget client.Object) (requests []ctrl.Request) {
+	if set := budget.GetLabels()[v1alpha1.LabelSet]; set != "" && metav1.GetControllerOf(budget) != nil {
+		return requestFor(budget.GetNamespace(), set)
+	}
+	var sets kube.PolyPodSetList
+	if err := r.Cache.List(ctx, &sets, client.InNamespace(budget.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot find the sets beside a budget that has changed", "namespace", budget.GetNamespace())
+	}
+	for _, s := range sets.Items {
+		if eviction.BearsOn(budget.(*policyv1.PodDisruptionBudget), &s.PolyPodSet) {
+			requests = append(requests, requestFor(s.Namespace, s.Name)...)
+		}
+	}
+	return requests
 }
 
 // Reconcile makes, changes or deletes one set's.

@@ -1,6 +1,7 @@
 package eviction
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,35 +16,43 @@ import (
 // This file extends a user's PodDisruptionBudget from a set's members to its anchors. The scheduler asks no webhook
 // before it preempts a Pod, and spares only those that a budget selects. So the anchors get a budget of their own.
 
-// selects reports whether a budget selects the Pods that have some labels. The API server takes an invalid selector to select none.
-func selects(budget *policyv1.PodDisruptionBudget, podLabels map[string]string) bool {
+// selectsAny reports whether a budget selects any of some Pods. The API server takes an invalid selector to select none.
+func selectsAny(budget *policyv1.PodDisruptionBudget, pods ...labels.Set) bool {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-	return err == nil && selector.Matches(labels.Set(podLabels))
+	return err == nil && slices.ContainsFunc(pods, func(pod labels.Set) bool { return selector.Matches(pod) })
+}
+
+// podLabels returns those of a set's anchors, and of each revision's members.
+func podLabels(set *v1alpha1.PolyPodSet) (anchor labels.Set, members []labels.Set) {
+	replica := objects.Replica(set, "bbbbb", v1alpha1.Spec{Anchor: set.Spec.Anchor, Replica: &v1alpha1.Replica{Set: set.Name}})
+	for _, revision := range cmp.Or(set.Status.Accepted, &v1alpha1.Accepted{}).Versions {
+		if template, err := objects.Template(&revision); err == nil { // the conditions tell of an error
+			members = append(members, objects.MemberLabels(replica, revision.Name, template))
+		}
+	}
+	return objects.AnchorLabels(replica), members
 }
 
 // BudgetsToExtend returns those of a namespace's budgets that select a set's members. There are none
 // if one of the user's selects the anchors already, as a Pod that is in two budgets cannot be evicted.
 func BudgetsToExtend(set *v1alpha1.PolyPodSet, all []policyv1.PodDisruptionBudget) (found []*policyv1.PodDisruptionBudget) {
-	if set.Status.Accepted == nil || len(all) == 0 {
-		return nil
-	}
-	replica := objects.Replica(set, "bbbbb", v1alpha1.Spec{Anchor: set.Spec.Anchor, Replica: &v1alpha1.Replica{Set: set.Name}})
-	var members []map[string]string
-	for _, revision := range set.Status.Accepted.Versions {
-		if template, err := objects.Template(&revision); err == nil { // the conditions tell of an error
-			members = append(members, objects.MemberLabels(replica, revision.Name, template))
-		}
-	}
+	anchor, members := podLabels(set)
 	for i := range all {
 		switch budget := &all[i]; {
 		case objects.IsAnchorsBudget(set, budget):
-		case selects(budget, objects.AnchorLabels(replica)):
+		case selectsAny(budget, anchor):
 			return nil
-		case slices.ContainsFunc(members, func(member map[string]string) bool { return selects(budget, member) }):
+		case selectsAny(budget, members...):
 			found = append(found, budget)
 		}
 	}
 	return found
+}
+
+// BearsOn reports whether a budget selects any of a set's Pods.
+func BearsOn(budget *policyv1.PodDisruptionBudget, set *v1alpha1.PolyPodSet) bool {
+	anchor, members := podLabels(set)
+	return selectsAny(budget, append(members, anchor)...)
 }
 
 // ReplicasWanted returns how many of a set's replicas a budget wants up, given the other Pods that it selects.

@@ -100,7 +100,7 @@ func (o observed) chargeBudgets() (a answer) {
 	})
 	var isAnchorRefused bool
 	for _, budget := range o.budgets {
-		selected := slices.DeleteFunc(slices.Clone(ending), func(pod *corev1.Pod) bool { return !selects(&budget, pod.Labels) })
+		selected := slices.DeleteFunc(slices.Clone(ending), func(pod *corev1.Pod) bool { return !selectsAny(&budget, pod.Labels) })
 		members := slices.DeleteFunc(slices.Clone(selected), objects.IsAnchor)
 		ready := slices.DeleteFunc(selected, func(pod *corev1.Pod) bool { return !objects.IsReady(pod) })
 		if lost := len(ready); len(members) > 0 && lost > int(budget.Status.DisruptionsAllowed) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
@@ -96,6 +97,61 @@ func TestReplicaMendsItselfWhereASuccessorHasNoRoom(t *testing.T) {
 	})
 }
 
+func TestSuccessorWithANodeOutlastsAnAnchorWithNone(t *testing.T) {
+	tellOfBoth(t, withOneReplica, func(s story) {
+		other := s.otherNode()
+		s.stopPolyPod(other, false) // so that it is slow to take the successor on
+		s.exitTime = 2 * time.Second
+		s.preempt(s.firstAnchor())
+		s.within(time.Second, "a successor has a node", func() bool { return len(s.staying()) == 2 && last(s.staying()).Status.Node != "" })
+		successor := last(s.staying()).Name
+		other.full = true
+		s.keeps(5*time.Second, "the successor stays", func() bool { return last(s.staying()).Name == successor })
+	})
+}
+
+func TestBudgetExpectsNoSuccessor(t *testing.T) {
+	tellOfBoth(t, nil, func(s story) {
+		s.fillNodes(true)
+		s.annotate(s.staying()[0], v1alpha1.AnnotationEvicted, objects.Evicted(&s.staying()[0].PolyPod, time.Now()))
+		wantExpected := func(replicas int) {
+			var expected int32
+			for _, p := range last(s.polypods) {
+				expected += p.Spec.Replica.Scale
+			}
+			if expected != 2 || len(last(s.polypods)) != replicas {
+				s.t.Errorf("a budget expects %d Pods of %d replicas, want 2 of %d", expected, len(last(s.polypods)), replicas)
+			}
+		}
+		s.runFor(time.Minute)
+		wantExpected(3)
+		s.fillNodes(false)
+		s.reach()
+		wantExpected(2)
+	})
+}
+
+func TestSidecarThatOnceEndedWithItsNodeExcusesNoCrash(t *testing.T) {
+	tellOfSet(t, nil, func(s story) {
+		anHourAgo := metav1.NewTime(now().Add(-time.Hour))
+		lost := &corev1.ContainerStateTerminated{Reason: "Unknown", FinishedAt: anHourAgo}
+		s.editPod(s.newestMember(), func(pod *corev1.Pod) {
+			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
+				Name: "sidecar", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: anHourAgo}},
+				LastTerminationState: corev1.ContainerState{Terminated: lost},
+			})
+		})
+		s.runFor(2 * time.Second)
+		s.harmPod(s.newestMember())
+		s.editPod(s.newestMember(), func(pod *corev1.Pod) { // a first restart has no back-off
+			main := &pod.Status.ContainerStatuses[0]
+			main.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{FinishedAt: now(), ExitCode: 1, Reason: "Error"}
+			main.RestartCount, main.State.Running.StartedAt = main.RestartCount+1, now()
+		})
+		s.within(time.Second, "the crash is a fault", func() bool { return s.staying()[0].Status.Replica.Version(s.newest()).Faults == 1 })
+	})
+}
+
 func TestPodThatIsSlowToExitHoldsUpNoRelease(t *testing.T) {
 	for name, image := range map[string]string{"ARevert": "first", "TheNextRelease": "third"} {
 		t.Run(name, func(t *testing.T) {
@@ -164,6 +220,24 @@ func TestStandbyIsLeftAlone(t *testing.T) {
 		s.wantTally(v1alpha1.EventReplicaCreated, 2)
 		if !s.is(v1alpha1.ConditionAvailable) || s.is(v1alpha1.ConditionReady) {
 			s.t.Errorf("it says %+v", s.set().Status.Conditions)
+		}
+	})
+}
+
+func TestLeaderGetsOneSuccessor(t *testing.T) {
+	tellOfSet(t, withOneReplica, func(s story) {
+		leader := s.staying()[0]
+		s.annotate(leader, v1alpha1.AnnotationEvicted, objects.Evicted(&leader.PolyPod, time.Now()))
+		s.runUntil(time.Hour, func() bool {
+			for _, p := range last(s.polypods) {
+				anchor := named(last(s.pods), p.Status.Anchor)
+				s.sick[p.Name] = p.Name != leader.Name && anchor != nil && isReady(anchor)
+			}
+			return false
+		})
+		s.wantTally(v1alpha1.EventReplicaCreated, 2)
+		if len(s.replicas(v1alpha1.ReplicaJoining)) != 1 {
+			s.t.Error("the standby is not waiting to join")
 		}
 	})
 }

@@ -1453,8 +1453,10 @@ spec:
                     default: 1
                     description: |-
                       Scale is what the PolyPod's scale subresource reports. A PodDisruptionBudget with
-                      maxUnavailable or a percentage asks that how many Pods to expect.
+                      maxUnavailable or a percentage asks that how many Pods to expect, so it is 0 for a
+                      replica beyond the set's number.
                     enum:
+                    - 0
                     - 1
                     format: int32
                     type: integer

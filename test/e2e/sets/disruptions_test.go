@@ -23,7 +23,7 @@ import (
 var disruptions = []disruption{
 	{name: "memory pressure from a Pod", prepare: (*round).leaveLittleMemory, strike: (*round).startGreedyPod},
 	{name: "memory pressure from the node", kills: true, prepare: (*round).leaveLittleMemory, strike: func(r *round) {
-		r.node.UseMemory(r, spare)
+		r.node.UseMemory(r, spare+spare/2)
 		r.awaitVictimsEnded()
 	}},
 	{name: "disk pressure", kills: true, prepare: func(r *round) { r.node.LeaveDisk(r, spare) }, strike: func(r *round) {

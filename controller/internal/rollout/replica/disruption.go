@@ -21,6 +21,8 @@ func (r *Replica) whyDisrupted() string {
 		return ""
 	} else if p.HasLostAnchor() {
 		return "its anchor has been stopped"
+	} else if p.Report == nil { // a new anchor may yet find no node
+		return r.saved.Disrupted
 	}
 	for _, version := range p.Status.Accepted.Versions {
 		isDestination := r.spec.Step != nil && r.spec.Step.To == version.Name

@@ -73,11 +73,23 @@ func hasLostReadiness(was, is v1alpha1.PodHealth) bool {
 }
 
 // hasEndedWithNode reports whether a Pod's node has lost a container of it between two looks, or has yet to restart that.
+// A container tells of such an end for as long as it runs, so it excuses no other that has failed since it started.
 func hasEndedWithNode(was, is v1alpha1.PodHealth, pod *corev1.Pod) bool {
-	return slices.ContainsFunc(objects.ContainerStatuses(pod), func(c corev1.ContainerStatus) bool {
-		isRecent := is.Restarts > was.Restarts || c.State.Running == nil
-		return isRecent && objects.EndedWithNode(cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated))
+	containers := objects.ContainerStatuses(pod)
+	hasFailedSince := func(start metav1.Time) bool {
+		return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
+			end, hasCompleted := lastEnd(c), c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+			return end != nil && !hasCompleted && !objects.EndedWithNode(end) && !end.FinishedAt.Before(&start)
+		})
+	}
+	return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
+		isRecent := c.State.Running == nil || is.Restarts > was.Restarts && !hasFailedSince(c.State.Running.StartedAt)
+		return isRecent && objects.EndedWithNode(lastEnd(c))
 	})
+}
+
+func lastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
 // healthOf goes by ContainersReady, which only the kubelet writes. Ready is also taken
@@ -106,8 +118,7 @@ func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 		return fmt.Sprintf("has ended: %s %s", pod.Status.Reason, pod.Status.Message)
 	}
 	for _, c := range objects.ContainerStatuses(pod) {
-		end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
-		if (hasRestarted || c.State.Waiting != nil) && end != nil && !end.FinishedAt.Before(&was.ReadySince) {
+		if end := lastEnd(c); (hasRestarted || c.State.Waiting != nil) && end != nil && !end.FinishedAt.Before(&was.ReadySince) {
 			reason := cmp.Or(end.Reason, "no reason given")
 			return fmt.Sprintf("lost its container %s, which ended with exit code %d (%s)", c.Name, end.ExitCode, reason)
 		}

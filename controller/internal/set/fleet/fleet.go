@@ -99,10 +99,10 @@ func (f *Fleet) replicaSpec(budget v1alpha1.Resources, anchor v1alpha1.Anchor, o
 		spec.PreStopSeconds = cmp.Or(spec.PreStopSeconds, new(int64(0)))
 	}
 	spec.Replica = &v1alpha1.Replica{
-		State: own.State, Restart: own.Restart, SpreadTo: own.SpreadTo, NeedsAll: own.NeedsAll,
+		State: own.State, Scale: own.Scale, Restart: own.Restart, SpreadTo: own.SpreadTo, NeedsAll: own.NeedsAll,
 		NextBudget: own.NextBudget, StartBudgets: own.StartBudgets,
 		LeastSizes: f.measured.leastSizes(), MinReadySeconds: set.Spec.MinReadySeconds,
-		Set: set.Name, Scale: 1, Live: f.State.Live(), Record: f.record, Retiring: f.retiring, MayRestart: mayRestartForMemory(f.Spec),
+		Set: set.Name, Live: f.State.Live(), Record: f.record, Retiring: f.retiring, MayRestart: mayRestartForMemory(f.Spec),
 	}
 	if order := f.State.Order; f.State.HasStep() && order.Phase != v1alpha1.PhaseCommitting {
 		spec.Replica.Step = &v1alpha1.ReplicaStep{

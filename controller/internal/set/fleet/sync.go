@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,7 +44,7 @@ func (f *Fleet) Sync(startsAfresh bool) (sync Sync) {
 			after.Labels = labels.Merge(after.Labels, map[string]string{v1alpha1.LabelSet: f.Spec.Set.Name})
 			event, isDismissed := dismissals[r.Name]
 			if isDismissed {
-				after.Spec.Replica.State = v1alpha1.ReplicaLeaving
+				after.Spec.Replica.State, after.Spec.Replica.Scale = v1alpha1.ReplicaLeaving, 0
 			} else {
 				after.Spec, event = f.nextSpec(r, r.Name == nextToRestart)
 			}
@@ -70,7 +71,7 @@ func (s *Sync) note(before, after *v1alpha1.Replica) {
 func (f *Fleet) nextSpec(r Replica, isNextToRestart bool) (spec v1alpha1.Spec, event decision.Event) {
 	spec = *r.wanted.DeepCopy()
 	own := spec.Replica
-	own.NeedsAll = f.mustScheduleAllRevisions(r)
+	own.NeedsAll, own.Scale = f.mustScheduleAllRevisions(r), f.scaleOf(r)
 	if !r.Is(v1alpha1.ReplicaLeaving) {
 		f.budgets.advance(r, &spec)
 	}
@@ -90,6 +91,14 @@ func (f *Fleet) nextSpec(r Replica, isNextToRestart bool) (spec v1alpha1.Spec, e
 	return spec, event
 }
 
+// scaleOf returns 1 for as many of the oldest replicas as the spec asks for, so that a budget expects what it would of a Deployment.
+func (f *Fleet) scaleOf(r Replica) int32 {
+	if i := slices.IndexFunc(f.Replicas.Active(), func(other Replica) bool { return other.Name == r.Name }); i >= 0 && i < f.Spec.Replicas {
+		return 1
+	}
+	return 0
+}
+
 // hasDrained reports whether a replica has left the Services, and has had the time to finish its requests.
 func (f *Fleet) hasDrained(r Replica) bool {
 	leftAt, hasLeft := r.leftAt()
@@ -99,6 +108,9 @@ func (f *Fleet) hasDrained(r Replica) bool {
 // newReplicas returns some of the replicas that are missing, or a successor. There is one successor at a time.
 func (f *Fleet) newReplicas() (batches []decision.Batch) {
 	own := v1alpha1.Replica{State: v1alpha1.ReplicaJoining, NeedsAll: f.newAnchorsHoldAllRevisions()}
+	if len(f.Replicas.Active()) < f.Spec.Replicas {
+		own.Scale = 1
+	}
 	inAction := len(f.present.Where(Replica.isInAction))
 	isShort := inAction < f.Spec.Replicas
 	if !isShort {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/controller/internal/objects"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // traits are the ways in which a replica can differ from one that serves and is well.
@@ -100,6 +101,17 @@ func Replicas(words string) Edit {
 				}
 				traits[name](s, p)
 			}
+		}
+		s.countTowardsScale()
+	}
+}
+
+// countTowardsScale leaves out the replicas that are leaving, and those beyond the set's number.
+func (s *Scene) countTowardsScale() {
+	left := plan.Replicas(s.Set)
+	for _, p := range s.PolyPods {
+		if p.Spec.Replica.Scale = 0; left > 0 && p.Spec.Replica.State != v1alpha1.ReplicaLeaving {
+			p.Spec.Replica.Scale, left = 1, left-1
 		}
 	}
 }
