@@ -11,8 +11,8 @@ const (
 // Checks says how a step's destination is judged, once it has the step's users and
 // before the source shrinks. A restart, an OOM kill or lost readiness always fails it.
 type Checks struct {
-	// Seconds is how long to watch the destination. The default is 10, or 60 if
-	// there are metrics.
+	// Seconds is how long to watch the destination. The default is 10, or 60 if there
+	// are metrics. The time starts with the source's drain, or with metrics, after that.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=86400

@@ -75,6 +75,8 @@ const AnnotationRestartedAt = "polypod.io/restartedAt"
 const (
 	// AnnotationPromote passes the check of the step whose id is its value.
 	AnnotationPromote = "polypod.io/promote"
+	// AnnotationPromoteFull has the release that its value names finish with no check and no window.
+	AnnotationPromoteFull = "polypod.io/promote-full"
 	// AnnotationRetry has the set try its failed revisions again, once for each new value.
 	AnnotationRetry = "polypod.io/retry"
 )

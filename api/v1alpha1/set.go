@@ -12,7 +12,7 @@ import (
 // replicas take together.
 //
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=pps
+// +kubebuilder:resource:shortName=pps,categories=all
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
@@ -46,8 +46,9 @@ type PolyPodSetList struct {
 
 // The defaults of a set, where they are not those of a PolyPod.
 const (
-	DefaultSetReplicas     = 1
-	DefaultSetDrainSeconds = 10
+	DefaultSetReplicas          = 1
+	DefaultSetDrainSeconds      = 10
+	DefaultRevisionHistoryLimit = 10
 )
 
 // A measured set is run as one version. It has this name, and with no tenants, this many users.
@@ -60,7 +61,7 @@ const (
 // Deployment does. A declared set has versions and a budget instead.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.template) ? !has(self.versions) && !has(self.budget) : has(self.versions) && has(self.budget)",message="give either template, or both versions and budget"
-// +kubebuilder:validation:XValidation:rule="has(self.template) || !has(self.selector) && !has(self.strategy) && !has(self.minReadySeconds) && !has(self.revisionHistoryLimit)",message="selector, strategy, minReadySeconds and revisionHistoryLimit go with template; remove them"
+// +kubebuilder:validation:XValidation:rule="has(self.template) || !has(self.selector) && !has(self.strategy) && !has(self.minReadySeconds)",message="selector, strategy and minReadySeconds go with template; remove them"
 // +kubebuilder:validation:XValidation:rule="!has(self.template) || !has(self.sharedMemory) && !has(self.resize) && !has(self.reserveStep) && !has(self.cpuLending) && !has(self.whenMemoryIsKept)",message="sharedMemory, resize, reserveStep, cpuLending and whenMemoryIsKept go with versions and budget; remove them"
 // +kubebuilder:validation:XValidation:rule="has(self.template) || !has(self.handover) || !has(self.handover.routeRefs)",fieldPath=".handover.routeRefs",message="routeRefs go with template, as a declared set's old revision shrinks, and could not take the requests of a route that is put back; give handover.route"
 // +kubebuilder:validation:XValidation:rule="!has(self.versions) || self.versions.exists(v, has(v.users) && v.users > 0) || has(self.tenants) && size(self.tenants) > 0",fieldPath=".versions",message="give some version users or tenants, as they are what a release moves; to stop the application, set spec.replicas to 0"
@@ -90,8 +91,8 @@ type SetSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
-	// RevisionHistoryLimit is a Deployment's. It has no effect, as a set keeps no
-	// revision that has stopped.
+	// RevisionHistoryLimit is how many earlier revisions are kept for "polypod undo".
+	// The default is 10.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
@@ -168,8 +169,8 @@ type SetSpec struct {
 	// +optional
 	Handover SetHandover `json:"handover,omitzero"`
 	// Steps lists how many users each step of a release moves from an older
-	// revision to a newer. A rollback takes them in reverse. The default is the
-	// fewest steps that fit in the budget. A set with tenants cannot have this.
+	// revision to a newer. A rollback after a failed check takes them in reverse. The default
+	// is the fewest steps that fit in the budget. A set with tenants cannot have this.
 	// +optional
 	// +kubebuilder:validation:MaxItems=10000
 	// +kubebuilder:validation:items:Minimum=1

@@ -43,6 +43,10 @@ type SetStatus struct {
 	// Failed are the revisions that have failed a check, while the spec asks for them or they have users.
 	// +optional
 	Failed []FailedRevision `json:"failed,omitempty"`
+	// Served are the revisions that a release has ended on, latest last. Going back to
+	// one takes as few steps as fit, with no check and no window.
+	// +optional
+	Served []string `json:"served,omitempty"`
 	// Refusal is why a step was refused. It holds until the spec changes in more than
 	// its replicas.
 	// +optional
@@ -137,6 +141,9 @@ type SetOrder struct {
 	// +optional
 	// +mapType=atomic
 	Tenants map[string]int64 `json:"tenants,omitempty"`
+	// RoutedAt is when its last drain began, to the microsecond.
+	// +optional
+	RoutedAt *metav1.MicroTime `json:"routedAt,omitempty"`
 	// Check is absent if the step is not checked, as in a rollback.
 	// +optional
 	Check *StepCheck `json:"check,omitempty"`

@@ -1085,6 +1085,10 @@ func (in *SetOrder) DeepCopyInto(out *SetOrder) {
 			(*out)[key] = val
 		}
 	}
+	if in.RoutedAt != nil {
+		in, out := &in.RoutedAt, &out.RoutedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Check != nil {
 		in, out := &in.Check, &out.Check
 		*out = new(StepCheck)
@@ -1212,6 +1216,11 @@ func (in *SetStatus) DeepCopyInto(out *SetStatus) {
 	if in.Failed != nil {
 		in, out := &in.Failed, &out.Failed
 		*out = make([]FailedRevision, len(*in))
+		copy(*out, *in)
+	}
+	if in.Served != nil {
+		in, out := &in.Served, &out.Served
+		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
 	if in.Refusal != nil {

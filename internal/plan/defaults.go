@@ -19,6 +19,11 @@ func DrainSeconds(set *v1alpha1.PolyPodSet) int32 {
 	return *cmp.Or(set.Spec.Handover.DrainSeconds, new(int32(v1alpha1.DefaultSetDrainSeconds)))
 }
 
+// HistoryLimit returns a set's spec.revisionHistoryLimit.
+func HistoryLimit(set *v1alpha1.PolyPodSet) int {
+	return int(*cmp.Or(set.Spec.RevisionHistoryLimit, new(int32(v1alpha1.DefaultRevisionHistoryLimit))))
+}
+
 // Checks returns a set's spec.checks, with their time.
 func Checks(set *v1alpha1.PolyPodSet) v1alpha1.Checks {
 	checks := *cmp.Or(set.Spec.Checks, &v1alpha1.Checks{})
@@ -27,6 +32,19 @@ func Checks(set *v1alpha1.PolyPodSet) v1alpha1.Checks {
 	}
 	checks.Seconds = cmp.Or(checks.Seconds, v1alpha1.DefaultCheckSeconds)
 	return checks
+}
+
+// WatchesWhileDraining reports whether a step's check runs while its source drains. One that has
+// metrics comes afterwards, so that those cover only a time in which all the step's users had moved.
+func WatchesWhileDraining(checks v1alpha1.Checks) bool { return len(checks.Metrics) == 0 }
+
+// SecondsAfterDrain returns how much longer than its drain a step takes if it is checked.
+func SecondsAfterDrain(set *v1alpha1.PolyPodSet) int32 {
+	checks := Checks(set)
+	if WatchesWhileDraining(checks) {
+		return max(0, checks.Seconds-DrainSeconds(set))
+	}
+	return checks.Seconds
 }
 
 // DeadlineSeconds returns a set's spec.progressDeadlineSeconds, for ProgressDeadline. A measured set has a Deployment's default.

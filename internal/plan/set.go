@@ -35,6 +35,8 @@ type SetState struct {
 	Primary string
 	// Ramp has the steps that are checked start at one user, and at most double.
 	Ramp bool
+	// Trust takes some moves out of Ramp, Windows and the spec's steps.
+	Trust Trust
 	// LargestStep, unless 0, limits a step. Like Ramp, it yields if no such step can be taken.
 	LargestStep int64
 
@@ -121,6 +123,7 @@ func (g goal) reached() SetState {
 
 // Next returns the first action on the way from a state to the set's spec. Users stay within their version where they can.
 func (s Set) Next(at SetState) (SetAction, error) {
+	s.Steps = s.StepsAt(at.Counts, at.Trust)
 	action, err := at.next(s.goal(at))
 	if !errors.Is(err, ErrInfeasible) {
 		return action, err
@@ -137,6 +140,16 @@ func (s Set) Next(at SetState) (SetAction, error) {
 		_, err := at.next(s.with(other).goal(at))
 		return err
 	}, others...)
+}
+
+// HasStraightWay reports whether the spec can be reached from a state with no user moving anywhere else first.
+func (s Set) HasStraightWay(at SetState) bool {
+	if s.IsMeasured() != (at.Accepted.Measured != nil) {
+		return false
+	}
+	s.Steps, at.isTrial = s.StepsAt(at.Counts, at.Trust), true
+	_, err := at.straight(s.goal(at))
+	return err == nil
 }
 
 func withBudgetOf(budget, _ v1alpha1.Resources) string {

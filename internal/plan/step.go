@@ -45,8 +45,13 @@ func (w *walk) isRollback(m migration) bool {
 	return !w.isDetour && IsRollback(w.set.Numbers, m.from, m.to) && (w.set.hasFailed(m.from) || !isStandIn)
 }
 
+// isUrgent reports whether a migration waits for no window.
+func (w *walk) isUrgent(m migration) bool {
+	return w.isRollback(m) || !w.isDetour && w.set.Trust.Covers(m.from, m.to)
+}
+
 // isChecked leaves out the moves to a revision that is not on trial.
-func (w *walk) isChecked(m migration) bool { return !w.isDetour && !w.isRollback(m) }
+func (w *walk) isChecked(m migration) bool { return !w.isDetour && !w.isUrgent(m) }
 
 // largestStep returns how many users a migration should move at once, if it can be helped.
 func (w *walk) largestStep(m migration) int64 {
@@ -104,9 +109,9 @@ func (w *walk) chooseStep(all []migration, i int) (step migration, leave int64) 
 // close again come first, and then the heavier.
 func (w *walk) movable(m migration) migration {
 	var inWindow, atAnyTime []tenant
-	isRollback := w.isRollback(m)
+	isUrgent := w.isUrgent(m)
 	for _, t := range m.tenants {
-		if isOpen, hasWindow := w.set.Windows[t.name]; !hasWindow || isRollback {
+		if isOpen, hasWindow := w.set.Windows[t.name]; !hasWindow || isUrgent {
 			atAnyTime = append(atAnyTime, t)
 		} else if isOpen {
 			inWindow = append(inWindow, t)

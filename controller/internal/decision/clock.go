@@ -19,6 +19,11 @@ func (c *Clock) Now() time.Time { return c.now }
 // Timestamp returns the time of the decision, as the API server will keep it.
 func (c *Clock) Timestamp() metav1.Time { return Timestamp(c.now) }
 
+// PreciseTimestamp is Timestamp for a field that keeps microseconds.
+func (c *Clock) PreciseTimestamp() metav1.MicroTime {
+	return metav1.NewMicroTime(c.now.Truncate(time.Microsecond))
+}
+
 // Reached reports whether a moment has come. If it has not, the decision is made again then.
 func (c *Clock) Reached(moment time.Time) bool {
 	c.WakeAt(moment)

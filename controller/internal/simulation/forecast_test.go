@@ -51,7 +51,7 @@ func (w *world) playSetForecasts() {
 			w.release(pick(w, "first", "second", "third"))
 		} else if isReached && desiredReplicas(w.set()) > 0 && w.chance(0.4) {
 			w.tally["forecasts from files"]++
-			before.Status = v1alpha1.SetStatus{}
+			before.Status = v1alpha1.SetStatus{Served: before.Status.Served} // no file could tell of those
 		}
 		w.wantForecast(forecast.OfSet(&w.set().PolyPodSet, before, forecast.Surroundings{Now: time.Now()}), isAtRest)
 	}

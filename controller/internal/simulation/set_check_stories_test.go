@@ -104,7 +104,7 @@ func TestTheOneServiceIsSwitchedBack(t *testing.T) {
 	tellOfSet(t, func(spec *v1alpha1.SetSpec) { spec.Handover.Route, spec.Budget = nil, size(1000, 225) }, func(s story) {
 		old := s.newest()
 		s.release("second")
-		s.await(string(v1alpha1.PhaseChecking))
+		s.await(string(v1alpha1.PhaseDraining))
 		s.crash(s.destinations()[0])
 		s.awaitRolledBack()
 		if got := sliceOf(last(s.endpoints), key.Name); got.version != old || len(got.pods) != 2 {
@@ -166,10 +166,10 @@ func TestUnknownMetricHoldsTheRelease(t *testing.T) {
 func TestCheckIsRunAgainAfterACrash(t *testing.T) {
 	tellOfSet(t, nil, func(s story) {
 		s.release("second")
-		s.await(string(v1alpha1.PhaseChecking))
+		s.await(string(v1alpha1.PhaseDraining))
 		s.runFor(8 * time.Second)
 		s.startClusterRole()
-		s.keeps(9*time.Second, "it is checked", func() bool { return isSetIn(s.set().Status.Order, v1alpha1.PhaseChecking) })
+		s.keeps(9*time.Second, "it is checked", func() bool { return s.tally[v1alpha1.EventStepCommitted] == 0 })
 		s.reach()
 	})
 }
@@ -242,7 +242,7 @@ func TestFailedStepBetweenVersions(t *testing.T) {
 		spec.Versions = []v1alpha1.SetVersion{newSetVersion("web", 2), newSetVersion("beta", 2)}
 	}, func(s story) {
 		s.editSet("all on beta", func(spec *v1alpha1.SetSpec) { spec.Versions[0].Users, spec.Versions[1].Users = 0, 4 })
-		s.await(string(v1alpha1.PhaseChecking))
+		s.await(string(v1alpha1.PhaseDraining))
 		s.crash(s.destinations()[0])
 		s.await(v1alpha1.ReasonRolledBack, "The step was undone")
 		s.keeps(2*deadline, "each has 2", func() bool { return s.set().Status.Order == nil && s.set().Status.Revisions[1].Users == 2 })
@@ -266,7 +266,7 @@ func TestRevertedMoveBetweenVersionsIsNoLongerAFailure(t *testing.T) {
 		s.wantTally(v1alpha1.EventStepUndone, 1)
 
 		moveAcme(s, "beta")
-		s.await(string(v1alpha1.PhaseChecking))
+		s.await(string(v1alpha1.PhaseDraining))
 		s.crash(s.destinations()[0])
 		s.await(v1alpha1.ReasonRolledBack)
 		s.editSet("a sign-up on beta", func(spec *v1alpha1.SetSpec) {

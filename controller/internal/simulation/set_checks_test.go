@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 	"github.com/polypod/polypod/internal/plan"
 )
@@ -33,6 +34,8 @@ type trials struct {
 	reading  float64
 	// spoiltStep is one whose destination has had a fault, with no other harm since.
 	spoiltStep string
+	// served are the revisions that the spec has asked for while they had all their version's users.
+	served map[string]bool
 	// generation is that of the spec when the open step began.
 	generation int64
 }
@@ -86,6 +89,42 @@ func (w *world) promote() {
 	}
 }
 
+func (w *world) promoteFully() {
+	w.logf("polypod promote --full")
+	w.annotate(w.set().DeepCopy(), v1alpha1.AnnotationPromoteFull, plan.OfSet(&w.set().PolyPodSet).ID())
+}
+
+func (w *world) isPromotedFully() bool {
+	return w.set().Annotations[v1alpha1.AnnotationPromoteFull] == plan.OfSet(&w.set().PolyPodSet).ID()
+}
+
+// isHurriedTo reports whether a move is on the way to a spec that has been promoted, or back to a revision that has served.
+func (w *world) isHurriedTo(from, to string) bool {
+	isAskedFor := plan.Version(plan.Revisions(&w.set().PolyPodSet), to) != nil
+	return w.isPromotedFully() || isAskedFor && w.trials.served[to] && plan.VersionOf(from) == plan.VersionOf(to)
+}
+
+// followServed lets a set say of no other revision that it has served.
+func (w *world) followServed(s *kube.PolyPodSet) {
+	counts := revisionCounts(s.Status)
+	for _, revision := range plan.Revisions(&s.PolyPodSet) {
+		var ofVersion int64
+		for name, users := range counts {
+			if plan.VersionOf(name) == plan.VersionOf(revision.Name) {
+				ofVersion += users
+			}
+		}
+		if ofVersion > 0 && counts[revision.Name] == ofVersion {
+			w.trials.served[revision.Name] = true
+		}
+	}
+	for _, revision := range s.Status.Served {
+		if !w.trials.served[revision] {
+			w.fail("checks", "it says that %s has served, and no release has ended on that", revision)
+		}
+	}
+}
+
 // destinations returns the Pods that are getting the users of the open step.
 func (w *world) destinations() []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(last(w.pods)), func(pod *corev1.Pod) bool {
@@ -130,7 +169,8 @@ func (w *world) harmPod(pod *corev1.Pod) {
 func (w *world) followChecks(was v1alpha1.SetStatus, isRestored bool) {
 	s, t := w.set(), &w.trials
 	order := s.Status.Order
-	isPromoted := order != nil && s.Annotations[v1alpha1.AnnotationPromote] == order.ID
+	isPromoted := order != nil && (s.Annotations[v1alpha1.AnnotationPromote] == order.ID || w.isPromotedFully())
+	w.followServed(s)
 	for _, failure := range s.Status.Failed {
 		if !t.blamed[failure.Name] {
 			w.fail("checks", "nothing is wrong with %s, and it says: %s", failure.Name, failure.Message)

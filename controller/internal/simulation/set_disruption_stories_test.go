@@ -64,7 +64,7 @@ func TestRevisionIsNotBlamedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			tellOfBoth(t, func(spec *v1alpha1.SetSpec) { spec.Checks = &v1alpha1.Checks{Seconds: 20} }, func(s story) {
 				s.release("second")
-				s.await(string(v1alpha1.PhaseChecking))
+				s.await(string(v1alpha1.PhaseDraining))
 				lose(s)
 				s.reach()
 				s.wantTally(v1alpha1.EventStepUndone, 0)

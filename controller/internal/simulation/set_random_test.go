@@ -105,7 +105,7 @@ func (w *world) setEdits() []func() {
 	}
 	return []func(){
 		run("first"), run("first", "second", "third"), run(neverReady, neverReady, exits, overflows), run(answers500), w.restartSet,
-		w.editTenant, w.editTenant, w.retry, w.promote,
+		w.editTenant, w.editTenant, w.retry, pick(w, w.promote, w.promoteFully),
 		func() {
 			checks := w.randomChecks()
 			w.editSet(fmt.Sprintf("checks %+v", checks), func(spec *v1alpha1.SetSpec) { spec.Checks = checks })

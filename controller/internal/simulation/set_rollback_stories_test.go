@@ -24,7 +24,7 @@ func (s story) releaseToAllButAcme() (old, next string) {
 func (s story) failLastStep() {
 	s.t.Helper()
 	s.editSet("no window", func(spec *v1alpha1.SetSpec) { spec.Tenants[0].Window = nil })
-	s.await(string(v1alpha1.PhaseChecking), "acme")
+	s.await(string(v1alpha1.PhaseDraining), "acme")
 	s.crash(s.destinations()[0])
 	s.await(v1alpha1.ReasonCheckFailed)
 }
@@ -45,7 +45,7 @@ func TestThirdRevisionIsRolledBackToTheSecond(t *testing.T) {
 		s.within(deadline, "a step has passed", func() bool {
 			return s.router.tenants["initech"] == s.newest() && s.set().Status.Order.Tenants["umbrella"] > 0
 		})
-		s.await(string(v1alpha1.PhaseChecking))
+		s.await(string(v1alpha1.PhaseDraining))
 		s.crash(s.destinations()[0])
 		s.await(v1alpha1.ReasonRolledBack)
 		if s.runFor(deadline); !maps.Equal(s.router.tenants, want) {

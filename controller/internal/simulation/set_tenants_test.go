@@ -168,6 +168,8 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 			}
 		case isReturning || plan.VersionOf(from) == plan.VersionOf(to) && l.born[to] < l.born[from] && isCalledFor(s, from, to):
 			w.tally["rollbacks outside a window"]++
+		case w.isHurriedTo(from, to):
+			w.tally["hurried moves outside a window"]++
 		default:
 			w.fail("window", "%s moves from %s to %s outside its window", t.Name, from, to)
 		}

@@ -247,6 +247,13 @@ func (w *world) checkDestination(s *kube.PolyPodSet) {
 	}
 	w.tally["destinations checked"]++
 	services := []string{serviceOf(s.Status.Order.To)}
+	if isOneService(s.Status.Handover) { // no request goes through the revision's own Service, so the proxies need not know that
+		isReady := func(uid types.UID) bool { pod, _ := w.endpoint(uid); return pod != nil }
+		if !slices.ContainsFunc(sliceOf(last(w.endpoints), services[0]).pods, isReady) {
+			w.fail("served", "users may move to %s, which has no Ready Pod", s.Status.Order.To)
+		}
+		return
+	}
 	for _, route := range w.ownRoutes() {
 		stored, _ := objects.AsRoute(route)
 		for _, backend := range stored.Backends() {

@@ -90,7 +90,7 @@ func newWorld(seed uint64, m mutant) *world {
 	}
 	w.ledger = ledger{least: map[string]v1alpha1.Version{}, up: map[string]bool{}, born: map[string]int{}, lost: map[string]bool{}}
 	w.ledger.measured = map[string]map[string]corev1.ResourceRequirements{}
-	w.trials = trials{blamed: map[string]bool{}, failed: map[string]bool{}}
+	w.trials = trials{blamed: map[string]bool{}, failed: map[string]bool{}, served: map[string]bool{}}
 	w.router = router{w: w, answered: map[string]handover.Outcome{}, told: map[string]*process{}}
 	for i, name := range []string{"node1", "node2"} {
 		n := &node{Node: &agenttest.Node{Systemd: i == 1}, name: name}

@@ -8,6 +8,8 @@ metadata:
 spec:
   group: polypod.io
   names:
+    categories:
+    - all
     kind: PolyPodSet
     listKind: PolyPodSetList
     plural: polypodsets
@@ -1307,8 +1309,8 @@ spec:
                     type: string
                   seconds:
                     description: |-
-                      Seconds is how long to watch the destination. The default is 10, or 60 if
-                      there are metrics.
+                      Seconds is how long to watch the destination. The default is 10, or 60 if there
+                      are metrics. The time starts with the source's drain, or with metrics, after that.
                     format: int32
                     maximum: 86400
                     minimum: 1
@@ -1592,8 +1594,8 @@ spec:
                 type: string
               revisionHistoryLimit:
                 description: |-
-                  RevisionHistoryLimit is a Deployment's. It has no effect, as a set keeps no
-                  revision that has stopped.
+                  RevisionHistoryLimit is how many earlier revisions are kept for "polypod undo".
+                  The default is 10.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1665,8 +1667,8 @@ spec:
               steps:
                 description: |-
                   Steps lists how many users each step of a release moves from an older
-                  revision to a newer. A rollback takes them in reverse. The default is the
-                  fewest steps that fit in the budget. A set with tenants cannot have this.
+                  revision to a newer. A rollback after a failed check takes them in reverse. The default
+                  is the fewest steps that fit in the budget. A set with tenants cannot have this.
                 items:
                   format: int64
                   maximum: 1000000
@@ -1876,10 +1878,10 @@ spec:
             - message: give either template, or both versions and budget
               rule: 'has(self.template) ? !has(self.versions) && !has(self.budget)
                 : has(self.versions) && has(self.budget)'
-            - message: selector, strategy, minReadySeconds and revisionHistoryLimit
-                go with template; remove them
+            - message: selector, strategy and minReadySeconds go with template; remove
+                them
               rule: has(self.template) || !has(self.selector) && !has(self.strategy)
-                && !has(self.minReadySeconds) && !has(self.revisionHistoryLimit)
+                && !has(self.minReadySeconds)
             - message: sharedMemory, resize, reserveStep, cpuLending and whenMemoryIsKept
                 go with versions and budget; remove them
               rule: '!has(self.template) || !has(self.sharedMemory) && !has(self.resize)
@@ -2398,6 +2400,10 @@ spec:
                   phase:
                     description: Phase is how far an Order has come.
                     type: string
+                  routedAt:
+                    description: RoutedAt is when its last drain began, to the microsecond.
+                    format: date-time
+                    type: string
                   since:
                     description: Since is when the phase began. In a set, each restart
                       that makes room for it sets it again.
@@ -2530,6 +2536,13 @@ spec:
                 description: 'Selector selects the Pods that take traffic: those that
                   serve a revision which has users.'
                 type: string
+              served:
+                description: |-
+                  Served are the revisions that a release has ended on, latest last. Going back to
+                  one takes as few steps as fit, with no check and no window.
+                items:
+                  type: string
+                type: array
               sharedServices:
                 description: SharedServices are those that the set leaves alone, as
                   they also select another workload.

@@ -98,8 +98,8 @@ func (p *Placement) CheckGrown(order *v1alpha1.Order) error {
 	return nil
 }
 
-// CheckDestination fails unless users can move to a step's destination.
-func (p *Placement) CheckDestination(order *v1alpha1.Order) error {
+// CheckReadyFor fails unless a step's destination could serve its users.
+func (p *Placement) CheckReadyFor(order *v1alpha1.Order) error {
 	if err := cmp.Or(p.CheckGrown(order), p.CheckAvailable(order.To)); err != nil {
 		return err
 	}
@@ -107,7 +107,15 @@ func (p *Placement) CheckDestination(order *v1alpha1.Order) error {
 	if p.Policy.MinReady > 0 && !p.Clock.Reached(readinessChangedAt(pod).Add(p.Policy.MinReady)) {
 		return fmt.Errorf("the Pod %s has not yet been Ready for spec.minReadySeconds", pod.Name)
 	}
-	return p.CheckReachable(pod)
+	return nil
+}
+
+// CheckDestination also fails until their requests can get there.
+func (p *Placement) CheckDestination(order *v1alpha1.Order) error {
+	if err := p.CheckReadyFor(order); err != nil {
+		return err
+	}
+	return p.CheckReachable(p.claimants(order.To)[0])
 }
 
 // Problem says why no node is known to hold the budget. failedWrite, if given, is what keeps an anchor from being made.

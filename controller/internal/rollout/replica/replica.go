@@ -100,7 +100,7 @@ func (r *Replica) Advance(next orders.Next) (v1alpha1.Status, []decision.Event) 
 	var (
 		isSetStep    = isFor(r.order, r.spec.Step)
 		isSuperseded = r.orders.IsEdited() || !isSetStep && r.orders.IsSuperseded(next)
-		hasGrown     = r.placement.CheckDestination(r.order) == nil
+		hasGrown     = r.placement.CheckReadyFor(r.order) == nil
 		isInCounts   = destination != nil && destination.Users == r.placement.Counts()[r.order.To]+r.order.Users
 	)
 	return r.orders.Advance([]orders.Transition{
@@ -121,7 +121,7 @@ func (r *Replica) OrderWaitsFor() (why string, hasDeadline bool) {
 	if HasGrownFor(&r.placement.Status, r.spec.Step) {
 		return "waiting for the set " + r.spec.Set, false
 	}
-	if err := r.placement.CheckDestination(r.order); err != nil && r.order.Phase == v1alpha1.PhaseGrowing {
+	if err := r.placement.CheckReadyFor(r.order); err != nil && r.order.Phase == v1alpha1.PhaseGrowing {
 		return err.Error(), true
 	}
 	return r.placement.NodeProblem().Error(), true

@@ -2,8 +2,8 @@
 // reads its metrics, and keeps the record of the revisions that have failed. The planner takes the
 // users off such a revision, and goes for the one before it instead.
 //
-// A fault counts from when users may move to the destination. The metrics are read once the
-// destination has been Ready on every replica for the time of the check.
+// A fault counts from when users may move to the destination. The check ends, and any metrics
+// are read, once the destination has been Ready on every replica for the time of the check.
 package checks
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/set/fleet"
 	"github.com/polypod/polypod/controller/internal/set/model"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // Judge is all that a verdict depends on, besides the state that each method is given.
@@ -42,7 +43,7 @@ type Traffic interface {
 
 // isPromoted reports whether a person has passed the open step's check by hand.
 func (j Judge) isPromoted(state model.State) bool {
-	return j.Spec.Set.Annotations[v1alpha1.AnnotationPromote] == state.Order.ID
+	return j.Spec.Set.Annotations[v1alpha1.AnnotationPromote] == state.Order.ID || j.Spec.Trust.IsPromoted && !j.Spec.CallsOffStep(state)
 }
 
 // Watch returns a state with its check brought up to date. With afresh, all that has happened so far is let go.
@@ -68,7 +69,8 @@ func (j Judge) Watch(state model.State, afresh bool) model.State {
 			check.Faults[r.Name] = faults
 		}
 	}
-	if order.Phase == v1alpha1.PhaseChecking && j.checkReady(order.To) == nil && j.Traffic.CheckSteady() == nil {
+	isWatching := order.Phase == v1alpha1.PhaseChecking || order.Phase == v1alpha1.PhaseDraining && plan.WatchesWhileDraining(j.Spec.Checks)
+	if isWatching && j.checkReady(order.To) == nil && j.Traffic.CheckSteady() == nil {
 		if check.Since = was.Since; afresh || check.Since == nil || j.becameReadyAfter(order.To, check.Since) {
 			check.Since = new(j.Clock.Timestamp())
 		}
@@ -107,7 +109,11 @@ func (j Judge) watchEnd(state model.State) (_ time.Time, hasEnded bool) {
 	if !state.HasPendingCheck() || state.Order.Check.Since == nil {
 		return time.Time{}, false
 	}
-	start := state.Order.Check.Since.Add(time.Second) // Since is rounded down
+	since, routedAt := state.Order.Check.Since, state.Order.RoutedAt
+	start := since.Add(time.Second) // it is rounded down
+	if routedAt != nil && !since.After(routedAt.Time) && plan.WatchesWhileDraining(j.Spec.Checks) {
+		start = routedAt.Time
+	}
 	if start.Before(j.WatchingSince) {
 		start = j.WatchingSince
 	}
@@ -127,7 +133,7 @@ func (j Judge) findFault(state model.State) error {
 }
 
 // IsWaived reports whether the open step goes on whatever its check shows. A step that has been
-// called off and cannot be undone does, so that the edit can go on from there.
+// called off and is not undone does, so that the edit can go on from there.
 func (j Judge) IsWaived(state model.State) bool {
 	return j.isPromoted(state) || j.Spec.CallsOffStep(state)
 }
@@ -175,6 +181,11 @@ func (j Judge) MustUndo(state model.State) bool {
 		return false
 	}
 	return j.Spec.CallsOffStep(state) || state.Failure(state.Order.To) != nil && !j.holdsOnFailure()
+}
+
+// IsSoundSoFar reports whether the open step's destination is Ready, and has shown no fault.
+func (j Judge) IsSoundSoFar(state model.State) bool {
+	return state.Failure(state.Order.To) == nil && j.findFault(state) == nil && j.checkReady(state.Order.To) == nil
 }
 
 func (j Judge) holdsOnFailure() bool { return j.Spec.Checks.OnFailure == v1alpha1.OnFailureHold }

@@ -2,6 +2,7 @@ package checks_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,43 @@ func TestCheckPassed(t *testing.T) {
 		j.WatchingSince = Now.Add(-c.controllerAge)
 		if err := j.CheckPassed(s.State); !Says(err, c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestOnlyACheckWithoutMetricsRunsDuringTheDrain(t *testing.T) {
+	for hasMetrics, wantsWatch := range map[bool]bool{false: true, true: false} {
+		s := New(t).Apply(Step(v1alpha1.PhaseDraining), Replicas("a b"))
+		if s.State.Order.Check = new(v1alpha1.StepCheck); hasMetrics {
+			s.Set.Spec.Checks = &v1alpha1.Checks{Metrics: []v1alpha1.Metric{{Name: "errors", Query: "up", Max: new(1.0)}}}
+		}
+		if since := judge(s).Watch(s.State, false).Order.Check.Since; since != nil != wantsWatch {
+			t.Errorf("with metrics %v, the watch is from %v", hasMetrics, since)
+		}
+	}
+}
+
+func TestServed(t *testing.T) {
+	served := func(names ...string) Edit { return func(s *Scene) { s.State.Served = names } }
+	allMoved := func(s *Scene) {
+		s.State.Revisions[0].Users, s.State.Revisions[1].Users, s.State.Revisions[1].HasRun = 0, 4, true
+	}
+	keepsOne := func(s *Scene) { s.Set.Spec.RevisionHistoryLimit = new(int32(1)) }
+	for name, c := range map[string]struct {
+		edits []Edit
+		want  string
+	}{
+		"in mid-release":      {[]Edit{served("a"), halfMoved(0)}, "a"},
+		"at its end":          {[]Edit{served("a"), allMoved}, "a NEW"},
+		"once more":           {[]Edit{allMoved, func(s *Scene) { s.State.Served = []string{s.New, "a"} }}, "a NEW"},
+		"beyond the limit":    {[]Edit{served("a", "b"), allMoved, keepsOne}, "b NEW"},
+		"after a failure":     {[]Edit{served("a"), allMoved, failed}, "a"},
+		"no longer asked for": {[]Edit{served("a"), allMoved, annotated(v1alpha1.AnnotationRestartedAt, "now")}, "a"},
+	} {
+		s := New(t).Apply(c.edits...).Apply(Replicas("a b"))
+		state, _ := judge(s).Update(s.State)
+		if got := strings.ReplaceAll(strings.Join(state.Served, " "), s.New, "NEW"); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/polypod/polypod/internal/plan"
 )
 
-// Update returns a state with the failures that still stand, its check brought up to date, and any new failure.
+// Update returns a state with the failures that still stand, its check brought up to date, any new failure,
+// and the revisions that have served.
 func (j Judge) Update(state model.State) (model.State, []decision.Event) {
 	hasFailedStep := func() bool { return state.Order != nil && state.Failure(state.Order.To) != nil }
 	hadFailed := hasFailedStep()
@@ -24,7 +25,7 @@ func (j Judge) Update(state model.State) (model.State, []decision.Event) {
 			Name: revision, RollbackTo: predecessor(state, revision), Retry: j.retry(), Message: decision.Clip(why.Error()),
 		})
 	}
-	return state, events
+	return j.withServed(state), events
 }
 
 // retry returns the annotation that "polypod retry" changes.

@@ -29,6 +29,7 @@ type Spec struct {
 	// Revisions has the newest revision of each version, and Roster the seat of each tenant on those.
 	Revisions []v1alpha1.Version
 	Roster    plan.Roster
+	Trust     plan.Trust
 
 	Replicas     int
 	DrainSeconds int32
@@ -60,6 +61,7 @@ func Resolve(set *v1alpha1.PolyPodSet, references podtemplate.References, clock 
 		Deadline:  plan.ProgressDeadline(plan.DeadlineSeconds(set)), TenantRoutingErr: checkTenantRouting(&set.Spec),
 	}
 	s.Revisions, s.Roster = s.Plan.Wanted(plan.SetState{})
+	s.Trust = s.Plan.TrustOf(set.Annotations, &set.Status)
 	s.Err = errors.Join(s.readTemplates(), s.readTenants(clock))
 	return s
 }

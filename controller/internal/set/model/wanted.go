@@ -48,6 +48,16 @@ func (s *Spec) CallsOffStep(state State) bool {
 	return movesUnnamedUsers && unnamedUsers(revisions, wanted, order.To) <= state.UnnamedUsers(order.To)
 }
 
+// HasHotfixFor reports whether the spec replaces the open step's destination with a revision that has never run.
+func (s *Spec) HasHotfixFor(state State) bool {
+	order := state.Order
+	return plan.VersionOf(order.From) == plan.VersionOf(order.To) &&
+		slices.ContainsFunc(s.Revisions, func(wanted v1alpha1.Version) bool {
+			isNew := state.Revision(wanted.Name).Name == "" && !slices.Contains(state.Served, wanted.Name)
+			return isNew && plan.VersionOf(wanted.Name) == plan.VersionOf(order.To)
+		})
+}
+
 // unnamedUsers returns how many users one of some revisions has besides those of its tenants.
 func unnamedUsers(revisions []v1alpha1.Version, tenants plan.Roster, revision string) int64 {
 	return cmp.Or(plan.Version(revisions, revision), &v1alpha1.Version{}).Users - convert.Total(tenants.On(revision))
@@ -59,10 +69,14 @@ func (s *Spec) CheckTime() time.Duration { return time.Duration(s.Checks.Seconds
 // DrainedAt returns when an order that is Draining may go on, and for any other when its phase
 // began. A reset of the route leaves no requests to finish, and so waits only for the proxies.
 func (s *Spec) DrainedAt(state State) time.Time {
+	order, seconds := state.Order, s.DrainSeconds
 	if state.IsResettingRoute() {
-		return decision.DrainedAt(&state.Order.Order, int32(decision.ProxyDelay/time.Second))
+		seconds = int32(decision.ProxyDelay / time.Second)
 	}
-	return decision.DrainedAt(&state.Order.Order, s.DrainSeconds)
+	if order.Phase == v1alpha1.PhaseDraining && order.RoutedAt != nil {
+		return order.RoutedAt.Add(time.Duration(seconds) * time.Second)
+	}
+	return decision.DrainedAt(&order.Order, seconds)
 }
 
 // IsOverdue reports whether the open order's phase, or else a wait that has no order, has gone

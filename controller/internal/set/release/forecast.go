@@ -37,7 +37,7 @@ func (r Release) AssumeOrderEnded() (state model.State, note string) {
 		note = "what is under way is aborted first"
 	case state.Order.Undo:
 		note = "the open step is being undone, which ends first"
-	case state.HasPendingCheck() && (r.Spec.CallsOffStep(state) || state.Failure(state.Order.To) != nil):
+	case state.HasPendingCheck() && (r.Spec.CallsOffStep(state) && !r.openOrder().mayAwaitHotfix() || state.Failure(state.Order.To) != nil):
 		note = "the open step is taken to be undone first"
 	default:
 		state, note = r.assumeCommitted(), "what is under way ends first"

@@ -32,18 +32,33 @@ func (o order) needsRouting() bool { return o.Traffic.Follows(o.SetOrder) }
 
 func (o order) isRefused() bool { return o.answer().Outcome == handover.Refused }
 
-func (o order) mustUndo() bool { return o.Judge.MustUndo(o.State) }
+func (o order) mustUndo() bool { return o.Judge.MustUndo(o.State) && !o.mayAwaitHotfix() }
+
+// mayAwaitHotfix reports whether the step's users can stay at its destination until a newer revision takes them from
+// there. They cannot if there is room for that revision only once they are back.
+func (o order) mayAwaitHotfix() bool {
+	if o.SpecErr != nil || !o.Spec.HasHotfixFor(o.State) || !o.Judge.IsSoundSoFar(o.State) {
+		return false
+	}
+	committed := Release{o.Inputs}
+	committed.State, _ = o.commit()
+	return o.Spec.Plan.HasStraightWay(committed.plannerState())
+}
 
 func (o order) isSourceDown() bool { return !o.Fleet.Replicas.IsServed(o.From) }
 
-// checkDestination fails unless users can move to the destination: every replica that may get
-// traffic has grown for them, and the proxies know its Pods.
+// checkDestination fails unless users can move to the destination: every replica that may get traffic has grown for
+// them, and the proxies know its Pods. Plain Services need not wait for that, as their switch itself brings those Pods.
 func (o order) checkDestination() error {
 	if err := o.Fleet.CheckGrown(o.To); err != nil {
 		return err
 	}
-	isUnreachable := func(r fleet.Replica) bool { return !r.Revision(o.To).Reachable }
-	if o.Fleet.Replicas.Serving().Any(isUnreachable) || !o.Traffic.IsKnownToProxies(o.To) {
+	isSwitch := o.From != "" && o.Traffic.IsOneStep()
+	isUnknown := func(r fleet.Replica) bool {
+		revision := r.Revision(o.To)
+		return !revision.Reachable && (!isSwitch || !revision.Listed)
+	}
+	if o.Fleet.Replicas.Serving().Any(isUnknown) || !isSwitch && !o.Traffic.IsKnownToProxies(o.To) {
 		return fmt.Errorf("%s %w, or its Service does not lead to it", o.To, handover.ErrNewEndpoint)
 	}
 	return nil

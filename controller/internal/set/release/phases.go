@@ -96,6 +96,9 @@ func (o order) advance() (state model.State, events []decision.Event) {
 		}
 		next := *state.Order
 		next.Phase, next.Undo, next.Since = to.phase, to.undo, o.Clock.Timestamp()
+		if to.phase == v1alpha1.PhaseDraining {
+			next.RoutedAt = new(o.Clock.PreciseTimestamp())
+		}
 		state.Order = &next
 		if to == ended {
 			state.Order = nil

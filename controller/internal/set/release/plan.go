@@ -83,7 +83,7 @@ func (r Release) plannerState() plan.SetState {
 	at := plan.SetState{
 		Budget: state.Budget, Accepted: state.Accepted, Counts: state.Counts(), Tenants: state.Roster(), Numbers: state.Numbers(),
 		Failed: state.Failed, OneStep: r.Traffic.IsOneStep(), Ramp: r.Spec.Set.Spec.Checks != nil,
-		Primary: state.Primary, LastSteps: map[string]int64{}, Windows: map[string]bool{},
+		Trust: r.Spec.Trust, Primary: state.Primary, LastSteps: map[string]int64{}, Windows: map[string]bool{},
 	}
 	for _, revision := range state.Revisions {
 		at.LastSteps[revision.Name] = revision.LastStep
@@ -113,7 +113,7 @@ func (r Release) isSuperseded(next Next) bool {
 		return false
 	case planned == nil || planned.From != order.From || planned.To != order.To:
 		return true
-	case order.From == "" || len(r.Spec.Plan.Steps) > 0:
+	case order.From == "" || len(r.Spec.Plan.StepsAt(r.State.Counts(), r.Spec.Trust)) > 0:
 		return planned.Users != order.Users || !maps.Equal(planned.Tenants, order.Tenants)
 	}
 	return planned.Users < order.Users && (r.fit(order) < order.Users || len(order.Tenants) == 0)

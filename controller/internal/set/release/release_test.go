@@ -58,6 +58,7 @@ var changes = map[string]func(*situation){
 	"refused":     func(s *situation) { s.Set.Annotations[v1alpha1.AnnotationRefuse] = s.State.Order.Handover().ID },
 	"promoted":    func(s *situation) { s.Set.Annotations[v1alpha1.AnnotationPromote] = s.State.Order.ID },
 	"edited":      func(s *situation) { s.Set.Annotations[v1alpha1.AnnotationRestartedAt] = "now" },
+	"crowded":     func(s *situation) { s.Set.Spec.Versions[0].Users = 1000 },
 	"paused":      func(s *situation) { s.Set.Spec.Paused = true },
 	"no-drain":    func(s *situation) { s.Set.Spec.Handover.DrainSeconds = new(int32(0)) },
 	"fewer-users": func(s *situation) { s.Set.Spec.Versions[0].Users = 3 },
@@ -155,7 +156,9 @@ func TestTransitions(t *testing.T) {
 		{"Draining", "", "Draining still"},
 		{"Draining", "long-ago", "Committing"},
 		{"Draining", "long-ago checked", "Checking"},
-		{"Draining", "checked edited", "Checking back"},
+		{"Draining", "checked edited", "Draining still"}, // its users wait there for the hotfix
+		{"Draining", "checked edited failed", "Checking back"},
+		{"Draining", "checked edited crowded", "Checking back"},
 		{"Checking", "checked", "Checking still"},
 		{"Checking", "long-ago checked", "Committing"},
 		{"Checking", "checked promoted", "Committing CheckPassed"},

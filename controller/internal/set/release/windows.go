@@ -18,12 +18,13 @@ import (
 
 // mustWait reports whether a tenant's window keeps it from moving between two revisions now. No window
 // holds up a rollback: a move back from a revision that has failed, or to one that the spec names again.
+// Nor does it hold up a move that is trusted.
 func (r Release) mustWait(tenant, from, to string) bool {
 	if window, hasWindow := r.Spec.Windows[tenant]; !hasWindow || window.IsOpen {
 		return false
 	}
 	isRollback := plan.IsRollback(r.State.Numbers(), from, to) && (r.State.Failure(from) != nil || r.Spec.HasRevision(to))
-	return !isRollback
+	return !isRollback && !r.Spec.Trust.Covers(from, to)
 }
 
 // hasMissedWindow reports whether the window of one of the open step's tenants has closed.

@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// Trust says which moves take as few steps as fit, with no check and no window.
+type Trust struct {
+	// IsPromoted is set if a person has asked that of every move on the way to the spec.
+	IsPromoted bool
+	// Served are those of the spec's revisions that have served before.
+	Served []string
+}
+
+// Covers reports whether a move is such a one.
+func (t Trust) Covers(from, to string) bool {
+	return t.IsPromoted || VersionOf(from) == VersionOf(to) && slices.Contains(t.Served, to)
+}
+
+// TrustOf returns the trust that a set with some annotations and a status has in its spec.
+func (s Set) TrustOf(annotations map[string]string, status *v1alpha1.SetStatus) Trust {
+	promoted := annotations[v1alpha1.AnnotationPromoteFull]
+	served := slices.DeleteFunc(slices.Clone(s.newest), func(revision string) bool { return !slices.Contains(status.Served, revision) })
+	return Trust{IsPromoted: promoted != "" && promoted == s.ID(), Served: served}
+}
+
+// ID tells one release from the next. It is a hash of the revisions that the spec asks for, and of who is to be on each.
+func (s Set) ID() string {
+	goal := s.goal(SetState{})
+	return digest(hashDigits, fmt.Sprint(goal.spec.Users(), goal.tenants))
+}
+
+// StepsAt returns the sizes that the spec lists for the steps from some counts on, unless it is trusted with those.
+func (s Set) StepsAt(counts map[string]int64, trust Trust) []int64 {
+	for from, users := range counts {
+		isTrusted := func(to string) bool { return from != to && trust.Covers(from, to) }
+		if trust.IsPromoted || users > 0 && slices.ContainsFunc(s.newest, isTrusted) {
+			return nil
+		}
+	}
+	return s.Steps
+}
