@@ -94,8 +94,9 @@ func rootCommand(a *app.App) *cobra.Command {
 		}
 	}
 	group("Prepare a release:", convert.Command, planning.Command)
-	group("Follow it:", view.Status, view.Get, view.Describe, view.Top, view.Recommend)
-	group("Steer it:", steer.Pause, steer.Resume, steer.Approve, steer.Promote, steer.Retry, steer.Restart, steer.Undo)
+	group("Start one, or go back:", steer.Set, steer.Restart, steer.History, steer.Undo)
+	group("Follow it:", view.Status, view.Get, view.Describe, view.Logs, view.Top, view.Recommend)
+	group("Steer it:", steer.Pause, steer.Resume, steer.Approve, steer.Promote, steer.Retry)
 	group("Size a lone PolyPod:", sizing.Capacity, sizing.Plot)
 	group("On a node, as root:", node.Doctor, node.Measure)
 	group("On a node, without the controller:", node.Apply, node.Delete, node.Migrate, node.Step, node.SetUsers)

@@ -164,8 +164,9 @@ func RunCluster(ctx context.Context, cfg ClusterConfig) error {
 	autoscalers := &cluster.AutoscalerReconciler{Cache: mgr.GetCache(), Events: events}
 	advisor := &cluster.Advisor{Cache: mgr.GetCache(), Surroundings: surroundings, Events: events}
 	budgets := &cluster.BudgetReconciler{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Writer: polypods.Writer, Events: events}
+	histories := &cluster.HistoryReconciler{Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Writer: polypods.Writer, Events: events}
 	err = errors.Join(r.Register(ctx, mgr), sets.Register(mgr, routes), autoscalers.Register(mgr), advisor.Register(mgr),
-		budgets.Register(mgr), mgr.Add(cluster.Presence{Cache: mgr.GetCache(), Client: mgr.GetClient()}))
+		budgets.Register(mgr), histories.Register(mgr), mgr.Add(cluster.Presence{Cache: mgr.GetCache(), Client: mgr.GetClient()}))
 	if err != nil {
 		return err
 	}

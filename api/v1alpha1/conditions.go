@@ -126,6 +126,8 @@ const (
 	EventStepBegun     = "StepBegun"
 	EventStepCommitted = "StepCommitted"
 	EventStepAborted   = "StepAborted"
+	// EventHistoryNotKept is a Warning, for a set whose ControllerRevision has been rejected.
+	EventHistoryNotKept = "HistoryNotKept"
 	// EventAnchorsUnprotected is a Warning, for a set whose anchors' PodDisruptionBudget has been rejected.
 	EventAnchorsUnprotected = "AnchorsUnprotected"
 	// EventAdopted is for an object that had the resource's labels, a name that it wants, and no owner.

@@ -234,6 +234,10 @@ type ReplicaVersion struct {
 	// stays up and has the right size.
 	// +optional
 	Problem string `json:"problem,omitempty"`
+	// Reason is the kubelet's word for why that Pod does not run, such as OOMKilled or
+	// ImagePullBackOff, if it will take more than time.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// OnlyUnready is set if that Pod runs and stays up, and all that it lacks is readiness.
 	// +optional
 	OnlyUnready bool `json:"onlyUnready,omitempty"`

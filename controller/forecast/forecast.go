@@ -103,7 +103,8 @@ func OfSet(next, current *v1alpha1.PolyPodSet, around Surroundings) Forecast {
 	played, _ := set.Forecast(o, current)
 	played.Notes = append(notes, played.Notes...)
 	desired := sizing.OfSet(&next.Spec).WithVersions(plan.Revisions(next))
-	return summarize(played, desired).withWaits(plan.DrainSeconds(next), plan.SecondsAfterDrain(next))
+	drain := plan.DrainSeconds(next)
+	return summarize(played, desired).withWaits(drain, plan.SecondsAfterDrain(plan.Checks(next), drain))
 }
 
 // OfPolyPod is OfSet for a lone PolyPod.

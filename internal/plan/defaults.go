@@ -39,10 +39,9 @@ func Checks(set *v1alpha1.PolyPodSet) v1alpha1.Checks {
 func WatchesWhileDraining(checks v1alpha1.Checks) bool { return len(checks.Metrics) == 0 }
 
 // SecondsAfterDrain returns how much longer than its drain a step takes if it is checked.
-func SecondsAfterDrain(set *v1alpha1.PolyPodSet) int32 {
-	checks := Checks(set)
+func SecondsAfterDrain(checks v1alpha1.Checks, drainSeconds int32) int32 {
 	if WatchesWhileDraining(checks) {
-		return max(0, checks.Seconds-DrainSeconds(set))
+		return max(0, checks.Seconds-drainSeconds)
 	}
 	return checks.Seconds
 }

@@ -124,7 +124,7 @@ func (a *App) Cluster() (cluster.Client, error) {
 	config.QPS, config.Burst = 50, 100 // a plan may read many sets
 	config.WarningHandler = rest.NewWarningWriter(a.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	api, err := dynamic.NewForConfig(config)
-	return cluster.Client{API: api, Namespace: cmp.Or(a.Namespace, namespace)}, err
+	return cluster.Client{API: api, Config: config, Namespace: cmp.Or(a.Namespace, namespace)}, err
 }
 
 // OneName checks the arguments of a command that takes a resource.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/cli/internal/release"
@@ -29,6 +30,7 @@ var ErrNotInstalled = errors.New(`this cluster has no PolyPod CRDs; check "kubec
 // Client works in one namespace, or in all if that is empty.
 type Client struct {
 	API       dynamic.Interface
+	Config    *rest.Config
 	Namespace string
 }
 
@@ -158,11 +160,11 @@ func (c Client) patch(ctx context.Context, r release.Resource, patch []byte) err
 
 // Core lists objects of Kubernetes' core group, such as "services".
 func Core[T any](ctx context.Context, c Client, resource, fieldSelector string) ([]*T, error) {
-	return list[T](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: resource}, fieldSelector)
+	return list[T](ctx, c, schema.GroupVersionResource{Version: "v1", Resource: resource}, metav1.ListOptions{FieldSelector: fieldSelector})
 }
 
-func list[T any](ctx context.Context, c Client, resource schema.GroupVersionResource, fieldSelector string) ([]*T, error) {
-	stored, err := c.API.Resource(resource).Namespace(c.Namespace).List(ctx, metav1.ListOptions{FieldSelector: fieldSelector})
+func list[T any](ctx context.Context, c Client, resource schema.GroupVersionResource, options metav1.ListOptions) ([]*T, error) {
+	stored, err := c.API.Resource(resource).Namespace(c.Namespace).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/cli/internal/release"
@@ -17,7 +18,7 @@ const heartbeatPoll = 5 * time.Second
 // heartbeats returns the controller's, by namespace. A user who may not read them is told nothing of the controller.
 func (c Client) heartbeats(ctx context.Context) map[string]release.Heartbeat {
 	resource := coordinationv1.SchemeGroupVersion.WithResource("leases")
-	leases, _ := list[coordinationv1.Lease](ctx, c, resource, "metadata.name="+v1alpha1.HeartbeatLease)
+	leases, _ := list[coordinationv1.Lease](ctx, c, resource, metav1.ListOptions{FieldSelector: "metadata.name=" + v1alpha1.HeartbeatLease})
 	all := map[string]release.Heartbeat{}
 	for _, lease := range leases {
 		if renewed, seconds := lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds; renewed != nil && seconds != nil {

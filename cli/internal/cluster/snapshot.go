@@ -10,6 +10,7 @@ import (
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/cli/internal/release"
+	"github.com/polypod/polypod/internal/podtemplate"
 	"github.com/polypod/polypod/internal/quantity"
 )
 
@@ -48,6 +49,9 @@ func decode(stored *unstructured.Unstructured) *object {
 		if data, err := json.Marshal(stored.Object[name]); err == nil {
 			_ = quantity.Unmarshal(data, part)
 		}
+	}
+	if o.set != nil {
+		podtemplate.NormalizeSet(o.set)
 	}
 	return o
 }

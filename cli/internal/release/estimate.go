@@ -90,18 +90,19 @@ func (e *Estimator) time(step *Step, drain time.Duration, now time.Time) {
 		return
 	}
 	if !e.began.IsZero() {
-		e.timed, e.overhead = e.timed+1, e.overhead+max(0, now.Sub(e.began)-drain-checkTime(step))
+		e.timed, e.overhead = e.timed+1, e.overhead+max(0, now.Sub(e.began)-drain-checkTime(step, drain))
 	}
 	if e.step = step.ID; e.hasLooked {
 		e.began = now
 	}
 }
 
-func checkTime(step *Step) time.Duration {
+// checkTime returns how long a step is in the phase Checking, if all is well.
+func checkTime(step *Step, drain time.Duration) time.Duration {
 	if step.Check == nil {
 		return 0
 	}
-	return time.Duration(step.Check.Seconds) * time.Second
+	return time.Duration(plan.SecondsAfterDrain(*step.Check, int32(drain/time.Second))) * time.Second
 }
 
 // restOf returns what is left of the open step.
@@ -109,13 +110,13 @@ func restOf(step *Step, drain, overhead time.Duration, now time.Time) time.Durat
 	spent := max(0, now.Sub(step.Since.Time))
 	switch step.Phase {
 	case v1alpha1.PhaseGrowing:
-		return max(0, overhead-spent) + drain + checkTime(step)
+		return max(0, overhead-spent) + drain + checkTime(step, drain)
 	case v1alpha1.PhaseHandingOver, v1alpha1.PhaseRouting:
-		return drain + checkTime(step)
+		return drain + checkTime(step, drain)
 	case v1alpha1.PhaseDraining:
-		return max(0, drain-spent) + checkTime(step)
+		return max(0, drain-spent) + checkTime(step, drain)
 	case v1alpha1.PhaseChecking:
-		return max(0, checkTime(step)-spent)
+		return max(0, checkTime(step, drain)-spent)
 	}
 	return 0
 }

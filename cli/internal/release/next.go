@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // NothingToDo begins what Next says of a release that needs nobody.
@@ -15,6 +16,7 @@ func (r Resource) Next(s Status, program string) string {
 	run := func(verb string, flags ...string) string {
 		return `"` + strings.Join(append([]string{program, verb, s.Name, "-n", s.Namespace}, flags...), " ") + `"`
 	}
+	remedy := r.remedy(run)
 	isHandingOver := s.Step != nil && s.Step.Phase == v1alpha1.PhaseHandingOver
 	switch {
 	case s.State == StateControllerAway:
@@ -41,16 +43,34 @@ func (r Resource) Next(s Status, program string) string {
 		return fmt.Sprintf("Run %s.", run("resume"))
 	case s.Outcome == Stalled && s.State == v1alpha1.ReasonCheckFailed && r.IsBeingChecked():
 		return fmt.Sprintf("Revert the template, check the step again with %s, or accept it with %s.", run("retry"), run("promote"))
+	case remedy != "" && s.State != v1alpha1.ReasonCheckFailed:
+		return remedy
 	case s.Outcome == Stalled:
 		return fmt.Sprintf("Fix what the message names, or revert the edit; it then goes on by itself. %s has the Events.", run("describe"))
 	case s.State == v1alpha1.ReasonScaledToZero:
 		return "Raise spec.replicas."
 	case s.State == v1alpha1.ReasonWaitingForWindow:
 		return NothingToDo + "; it goes on when the window opens. To move a tenant sooner, remove its window."
-	case s.State == string(v1alpha1.PhaseChecking):
+	case s.State == string(v1alpha1.PhaseChecking) && r.waitsOnlyForTime():
 		return NothingToDo + fmt.Sprintf("; it goes on by itself. %s passes the check now.", run("promote"))
+	case s.State == string(v1alpha1.PhaseChecking):
+		return NothingToDo + fmt.Sprintf(" yet; it goes on if the check passes. %s passes it now.", run("promote"))
 	case r.Spec().Paused && s.Step != nil:
 		return fmt.Sprintf("It pauses after this step, until you run %s.", run("resume"))
+	case r.waitsOnlyForTime():
+		return NothingToDo + "; it goes on by itself."
 	}
-	return NothingToDo + "; it goes on by itself."
+	return NothingToDo + " yet; it goes on once the wait in the message has ended."
+}
+
+// waitsOnlyForTime reports whether the open order is draining, or is being watched with no metric to read at the end.
+func (r Resource) waitsOnlyForTime() bool {
+	switch order := r.Order(); {
+	case order == nil:
+		return false
+	case order.Phase == v1alpha1.PhaseChecking && !order.Undo && order.Check != nil:
+		return order.Check.Since != nil && len(plan.Checks(r.Set).Metrics) == 0
+	default:
+		return order.Phase == v1alpha1.PhaseDraining
+	}
 }

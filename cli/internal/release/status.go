@@ -187,7 +187,7 @@ func (r Resource) longestTime(step *Step) time.Duration {
 	if step.Phase == v1alpha1.PhaseDraining {
 		return time.Duration(spec.Handover.DrainSeconds)*time.Second + spare
 	}
-	return checkTime(step) + plan.ProgressDeadline(spec.ProgressDeadlineSeconds) + spare
+	return checkTime(step, 0) + plan.ProgressDeadline(spec.ProgressDeadlineSeconds) + spare
 }
 
 // revisions returns those of the spec first.

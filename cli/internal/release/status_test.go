@@ -77,7 +77,7 @@ func TestOutcomeAndNextAction(t *testing.T) {
 		"waits for a person":       {ready(handingOver, manual), Progressing, `"p approve shop -n prod --step s1"`},
 		"refused":                  {ready(stalled(v1alpha1.ReasonHandoverRefused)), Stalled, `"p pause shop -n prod" and then`},
 		"drained long ago":         {ready(inPhase(v1alpha1.PhaseDraining, time.Minute)), Progressing, "should have ended"},
-		"slow to start":            {ready(inPhase(v1alpha1.PhaseGrowing, time.Minute)), Progressing, "goes on by itself"},
+		"slow to start":            {ready(inPhase(v1alpha1.PhaseGrowing, time.Minute)), Progressing, "once the wait"},
 		"never marked as stalled":  {ready(inPhase(v1alpha1.PhaseGrowing, time.Hour)), Progressing, "should have ended"},
 		"just approved":            {ready(handingOver, manual, annotated(v1alpha1.AnnotationApprove, "s1")), Progressing, unseen},
 		"webhook is silent":        {ready(handingOver, stalled(v1alpha1.ReasonHandoverTimeout)), Stalled, "p approve"},
@@ -97,6 +97,25 @@ func TestOutcomeAndNextAction(t *testing.T) {
 		status := c.r.Status(now)
 		if next := c.r.Next(status, "p"); status.Outcome != c.want || !strings.Contains(next, c.next) || (next == "") != (c.next == "") {
 			t.Errorf("%s: %s, with %q; want %s, with %q", name, status.Outcome, next, c.want, c.next)
+		}
+	}
+}
+
+func TestAWaitThatNeedsAPersonHasItsRemedy(t *testing.T) {
+	failing := func(reason string) v1alpha1.ReplicaStatus {
+		return v1alpha1.ReplicaStatus{Versions: []v1alpha1.ReplicaVersion{{Name: "old"}, {Name: "new", Reason: reason}}}
+	}
+	for want, said := range map[string]v1alpha1.ReplicaStatus{
+		"new is killed for lack of memory. Raise":         failing("OOMKilled"),
+		"The image of new cannot be pulled":               failing("ImagePullBackOff"),
+		`"p logs shop -n prod --revision new --previous"`: failing("Error"),
+		"new cannot start (CreateContainerConfigError)":   failing("CreateContainerConfigError"),
+		"The cluster says: 0/2 nodes":                     {NoRoom: "0/2 nodes are available"},
+	} {
+		r := ready(inPhase(v1alpha1.PhaseGrowing, time.Minute))
+		r.PolyPods = []*v1alpha1.PolyPod{{Spec: v1alpha1.Spec{Replica: &v1alpha1.Replica{}}, Status: v1alpha1.Status{Replica: &said}}}
+		if next := r.Next(r.Status(now), "p"); !strings.Contains(next, want) || strings.HasPrefix(next, NothingToDo) {
+			t.Errorf("got %q, want %q", next, want)
 		}
 	}
 }

@@ -115,7 +115,7 @@ func (s source) Labelled(ctx context.Context, key client.ObjectKey) ([]*corev1.P
 }
 
 // Pointers returns a pointer to each item of a list.
-func Pointers[T corev1.Pod | corev1.Service](items []T) []*T {
+func Pointers[T any](items []T) []*T {
 	all := make([]*T, len(items))
 	for i := range items {
 		all[i] = &items[i]

@@ -2327,6 +2327,11 @@ spec:
                           description: Reachable is set once every proxy has had the
                             time to learn of that Pod.
                           type: boolean
+                        reason:
+                          description: |-
+                            Reason is the kubelet's word for why that Pod does not run, such as OOMKilled or
+                            ImagePullBackOff, if it will take more than time.
+                          type: string
                         serving:
                           description: Serving is set if it has a Ready Pod that the
                             set's Services select.

@@ -39,6 +39,8 @@ rules:
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 # A set's anchors get a budget that follows the one of its members.
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+# These keep a set's earlier templates.
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, patch, delete]}
 # This Lease shows a namespace's users that the controller runs. Changing an owner takes delete.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [polypod-heartbeat], verbs: [create, patch, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

@@ -26,7 +26,7 @@ func Approve(a *app.App) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&step, "step", "", "fail unless this is the id of the open step")
 	cmd.Flags().BoolVar(&refuse, "refuse", false, "abort the step instead")
-	return steering(a, cmd, func(ctx context.Context, c cluster.Client, found []release.Resource) error {
+	return a.WithResource(cmd, func(ctx context.Context, c cluster.Client, found []release.Resource) error {
 		r, err := chooseHandover(a, found, step)
 		if err != nil {
 			return err

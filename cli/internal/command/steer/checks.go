@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/cli/internal/app"
@@ -12,6 +13,7 @@ import (
 	"github.com/polypod/polypod/cli/internal/exit"
 	"github.com/polypod/polypod/cli/internal/output"
 	"github.com/polypod/polypod/cli/internal/release"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // This file is the commands that overrule a set's checks.
@@ -21,16 +23,23 @@ const onlySetsHaveChecks = "only a PolyPodSet has checks"
 // Promote returns "polypod promote".
 func Promote(a *app.App) *cobra.Command {
 	var step string
+	var full bool
 	cmd := &cobra.Command{
 		Use:   "promote NAME",
-		Short: "Pass the check of a PolyPodSet's open step",
+		Short: "Pass the check of a PolyPodSet's open step, or finish its release now",
 		Long: "Pass the check of the open step, whether it is under way, unknown, or has failed and is held. " +
-			"The steps after it are checked as usual.",
+			"The steps after it are checked as usual.\n" +
+			"With --full, the whole release finishes in as few steps as fit, with no check and no window, " +
+			"even if it is paused or has failed. Each step still drains.",
 	}
+	cmd.Flags().BoolVar(&full, "full", false, "finish the release now")
 	cmd.Flags().StringVar(&step, "step", "", "fail unless this is the id of the open step")
-	return steeringSet(a, cmd, onlySetsHaveChecks, func(ctx context.Context, c cluster.Client, r release.Resource) error {
+	cmd.MarkFlagsMutuallyExclusive("full", "step")
+	return a.WithSet(cmd, onlySetsHaveChecks, func(ctx context.Context, c cluster.Client, r release.Resource) error {
 		set, order := r.Set, r.Order()
 		switch {
+		case full:
+			return promoteFully(ctx, a, c, r)
 		case !r.IsBeingChecked() && len(set.Status.Failed) > 0:
 			return exit.Refused("it is too late to promote %s, which is rolled back; %s tries it again",
 				set.Status.Failed[0].Name, a.CommandLine("retry", set.Namespace, set.Name))
@@ -47,9 +56,29 @@ func Promote(a *app.App) *cobra.Command {
 	})
 }
 
+// promoteFully names the release that the set has now, so that a later edit is checked as usual.
+func promoteFully(ctx context.Context, a *app.App, c cluster.Client, r release.Resource) error {
+	if r.Status(time.Now()).Outcome == release.Released {
+		a.Say("%s has no release under way", r)
+		return nil
+	}
+	id := plan.OfSet(r.Set).ID()
+	_, err := c.EditSet(ctx, r.Set.Name, func(set *v1alpha1.PolyPodSet) error {
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationPromoteFull, id)
+		if set.Spec.Paused = false; len(set.Status.Failed) > 0 {
+			set.Annotations[v1alpha1.AnnotationRetry] = requestID()
+		}
+		return nil
+	})
+	if err == nil {
+		a.Say("%s promoted; its release finishes with no check and no window", r)
+	}
+	return err
+}
+
 // Retry returns "polypod retry".
 func Retry(a *app.App) *cobra.Command {
-	return steeringSet(a, &cobra.Command{
+	return a.WithSet(&cobra.Command{
 		Use:   "retry NAME",
 		Short: "Try a PolyPodSet's failed revision again",
 		Long:  "Release again the revisions that have failed a check. A step that is held is checked again.",

@@ -12,7 +12,7 @@ import (
 
 // Pause returns "polypod pause".
 func Pause(a *app.App) *cobra.Command {
-	return steering(a, &cobra.Command{
+	return a.WithResource(&cobra.Command{
 		Use:   "pause NAME",
 		Short: "Stop a release after the step that is under way",
 		Long: "Set spec.paused of a PolyPodSet or a lone PolyPod. " +
@@ -22,7 +22,7 @@ func Pause(a *app.App) *cobra.Command {
 
 // Resume returns "polypod resume".
 func Resume(a *app.App) *cobra.Command {
-	return steering(a, &cobra.Command{
+	return a.WithResource(&cobra.Command{
 		Use:   "resume NAME",
 		Short: "Let a paused release go on",
 		Long:  "Remove spec.paused from a PolyPodSet or a lone PolyPod.",

@@ -28,7 +28,7 @@ func Restart(a *app.App) *cobra.Command {
 	}
 	cmd.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "how long to wait for the controller to see the request")
 	const whyNot = "only a PolyPodSet can be restarted; add a version to it, and move the users there"
-	return steeringSet(a, cmd, whyNot, func(ctx context.Context, c cluster.Client, r release.Resource) error {
+	return a.WithSet(cmd, whyNot, func(ctx context.Context, c cluster.Client, r release.Resource) error {
 		if timeout <= 0 {
 			return exit.BadInput("--timeout: give a time of more than 0, such as 30s")
 		}

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,20 +31,4 @@ func readinessChangedAt(pod *corev1.Pod) time.Time {
 		return since.Time
 	}
 	return pod.CreationTimestamp.Time
-}
-
-// notReady describes the state of a Pod that is not Ready.
-func notReady(pod *corev1.Pod) error {
-	switch {
-	case isUnschedulable(pod):
-		return fmt.Errorf("the Pod %s is not Ready: %s", pod.Name, objects.PodCondition(pod, corev1.PodScheduled).Message)
-	case objects.IsTerminal(pod):
-		return fmt.Errorf("the Pod %s has ended, and will be replaced: %s %s", pod.Name, pod.Status.Reason, pod.Status.Message)
-	}
-	for _, c := range pod.Status.ContainerStatuses {
-		if c.State.Waiting != nil {
-			return fmt.Errorf("the Pod %s is not Ready: %s", pod.Name, c.State.Waiting.Reason)
-		}
-	}
-	return fmt.Errorf("the Pod %s is not Ready", pod.Name)
 }

@@ -86,7 +86,7 @@ func (r *Replica) versionStatus(name string) v1alpha1.ReplicaVersion {
 	p, version := r.placement, v1alpha1.ReplicaVersion{Name: name, Problem: name + " has no Pod"}
 	if p.Status.Accepted != nil {
 		version.Problem, version.Stranded = errorText(p.CheckAvailable(name)), r.isStranded(name)
-		version.OnlyUnready = p.IsOnlyUnready(name)
+		version.OnlyUnready, version.Reason = p.IsOnlyUnready(name), p.TroubleOf(name)
 	}
 	// A replica that moves of its own accord must not be replaced as well: its successor would
 	// try the same node, and so on without end.

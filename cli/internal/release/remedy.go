@@ -1,0 +1,61 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+)
+
+// This file says what to do about a wait that may never end by itself.
+
+// command returns a command line for the resource, in quotes.
+type command func(verb string, flags ...string) string
+
+// remedy is empty unless one of a set's replicas tells of such a wait.
+func (r Resource) remedy(run command) string {
+	if r.Set == nil {
+		return ""
+	} else if replacing := r.condition(v1alpha1.ConditionReplacing); replacing.Reason == v1alpha1.ReasonNoRoomForSuccessor {
+		return "Make room for a successor: " + replacing.Message
+	}
+	for _, p := range r.PolyPods {
+		asked, said := cmp.Or(p.Spec.Replica, &v1alpha1.Replica{}), cmp.Or(p.Status.Replica, &v1alpha1.ReplicaStatus{})
+		if asked.State == v1alpha1.ReplicaLeaving || len(asked.SpreadTo) > 0 {
+			continue
+		} else if said.NoRoom != "" {
+			return "Add a node, make room on one, or raise the quota. The cluster says: " + said.NoRoom
+		}
+		for _, revision := range said.Versions {
+			if revision.Reason != "" {
+				return r.remedyFor(revision, run)
+			}
+		}
+	}
+	return ""
+}
+
+func (r Resource) remedyFor(revision v1alpha1.ReplicaVersion, run command) string {
+	orGoBack := ""
+	if len(r.Set.Status.Revisions) > 1 {
+		orGoBack = fmt.Sprintf(" Or go back with %s.", run("undo"))
+	}
+	switch revision.Reason {
+	case "OOMKilled":
+		size := "the memory limit in its template"
+		if r.Set.Spec.Template == nil {
+			size = "its base.memory"
+		}
+		return fmt.Sprintf("%s is killed for lack of memory. Raise %s.%s", revision.Name, size, orGoBack)
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
+		return fmt.Sprintf("The image of %s cannot be pulled. Correct its name or the pull secret.%s", revision.Name, orGoBack)
+	case corev1.PodReasonUnschedulable:
+		return fmt.Sprintf("The Pod of %s cannot be scheduled. Make room for it, or change its template.%s", revision.Name, orGoBack)
+	case "Error", "Completed":
+		logs := run("logs", "--revision", revision.Name, "--previous")
+		return fmt.Sprintf("%s keeps exiting. See why with %s, and fix that.%s", revision.Name, logs, orGoBack)
+	}
+	return fmt.Sprintf("%s cannot start (%s). Fix what the message names.%s", revision.Name, revision.Reason, orGoBack)
+}
