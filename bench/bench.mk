@@ -9,10 +9,10 @@ bench-controller: build $(KUBE)/fetched ## Measure the controller's requests and
 	@go build -o $(TOOLS)/bench-controller ./bench/controller
 	@KUBEBUILDER_ASSETS=$(KUBE)/bin $(TOOLS)/bench-controller $(BENCH)
 
-# BENCH may name a service, after any flags, as in BENCH="-rounds 1 flask".
-bench-release: lab native-image $(CLUSTER) $(TRAEFIK)/fetched $(APPS)/fetched ## Compare a set's release with Deployments', and redraw docs/release.svg (root, long)
+# BENCH may name a service, after any flags, as in BENCH="-rounds 1 light".
+bench-release: lab native-image $(CLUSTER) $(TRAEFIK)/fetched ## Compare a set's release with Deployments', and redraw docs/release.svg (root, long)
 	@go build -o $(TOOLS)/ ./examples/cache && go build -o $(TOOLS)/bench-release ./bench/release
-	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin:$(APPS)/bin $(TOOLS)/bench-release $(if $(BENCH),$(BENCH),-chart docs/release.svg)
+	@POLYPOD_LAB_BIN=$(CLUSTER_BIN):$(TRAEFIK)/bin $(TOOLS)/bench-release $(if $(BENCH),$(BENCH),-chart docs/release.svg)
 
 bench-sharing: lab ## Repeat the paper's experiment on shared memory, and redraw docs/sharing.svg (root)
 	@go build -o $(TOOLS)/bench-sharing ./bench/sharing

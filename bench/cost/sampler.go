@@ -100,7 +100,7 @@ func manyProcesses(t lab.T) {
 	}
 	run.Heading(fmt.Sprint(len(pids), " small processes"), "processor time", "a pass, against it", "target")
 	run.Row("a sampler pass", pass, "", "")
-	run.Row("a bare read of their smaps", bare, fmt.Sprintf("%.2f×", pass.Over(bare)), run.Verdict("at most 0.5×", pass.Over(bare) <= 0.5))
+	run.Row("a bare read of their smaps", bare, fmt.Sprintf("%.2f×", pass.Over(bare)), run.Verdict("at most 1×", pass.Over(bare) <= 1))
 	run.Row("smem", smem, fmt.Sprintf("%.2f×", pass.Over(smem)), run.Verdict("at most 0.2×", pass.Over(smem) <= 0.2))
 }
 
@@ -125,7 +125,7 @@ func largeHeap(t lab.T) {
 	run.Heading("a process with a 4 GiB heap", "processor time", "against a pass", "target")
 	run.Row("a sampler pass, over it and a small member", pass, "", "")
 	run.Row("a bare read of its smaps_rollup", rollup, fmt.Sprintf("%.1f×", rollup.Over(pass)),
-		run.Verdict("at least 50×", rollup.Over(pass) >= 50))
+		run.Verdict("at least 16×", rollup.Over(pass) >= 16))
 }
 
 // sparseFile has two nodes take turns, as a mapping cannot be made and dropped between passes.

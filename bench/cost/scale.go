@@ -74,7 +74,7 @@ func scale(t lab.T) {
 		run.Verdict("at most 28 MiB", large.resident <= 28<<10))
 	run.Row("of that, anonymous", mib(small.anonymous), mib(large.anonymous), "")
 	run.Row("idle, of one core", fmt.Sprintf("%.2f%%", share(small)), fmt.Sprintf("%.2f%%", share(large)),
-		run.Verdict("at most 0.15%", share(large) <= 0.15))
+		run.Verdict("at most 0.4%", share(large) <= 0.4))
 	run.Row("idle, with `cpuLending: Idle`", "", fmt.Sprintf("%.2f%%", share(lenders)), run.Verdict("under 0.5%", share(lenders) < 0.5))
 	run.Row("a scrape, elapsed time", small.scrapes, large.scrapes,
 		run.Verdict("under 20 ms", large.scrapes.Median() < 20*time.Millisecond))

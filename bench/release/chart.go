@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"image/color"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -13,50 +12,47 @@ import (
 	"github.com/polypod/polypod/cli/figure"
 )
 
-// colors are those of the ways.
-var colors = []color.Color{
-	color.RGBA{R: 0x80, G: 0x86, B: 0x90, A: 0xff},
-	color.RGBA{R: 0xe6, G: 0x9f, A: 0xff},
-	color.RGBA{G: 0x72, B: 0xb2, A: 0xff},
-}
-
-// panel is a service, and the results of each way.
-type panel struct {
-	service
-	results [][]result
-}
-
-// chart draws the memory that is reserved around the first release of each way. A dot marks its end.
-func chart(panels []panel) ([]byte, error) {
+// chart has a panel for each service, with the memory that each way reserves around its first release.
+func chart(all []comparison) ([]byte, error) {
 	var plots []*plot.Plot
-	for _, panel := range panels {
-		p := figure.NewPlot(panel.title, "seconds from the edit", "memory reserved")
-		var longest float64
-		for _, all := range panel.results {
-			longest = max(longest, all[0].took.Seconds())
+	for _, c := range all {
+		p, err := c.panel()
+		if err != nil {
+			return nil, err
 		}
-		p.X.Min, p.X.Max = -0.06*longest, 1.06*longest
-		for i, all := range panel.results {
-			if err := panel.draw(p, i, all[0], len(plots) == 0); err != nil {
-				return nil, err
-			}
-		}
-		var ticks plot.ConstantTicks
-		for times := 0.0; times <= 2; times += 0.5 {
-			ticks = append(ticks, plot.Tick{Value: times, Label: fmt.Sprint(times, "×")})
-		}
-		p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(2.1, p.Y.Max), ticks
-		p.Legend.Top, p.Legend.Left, p.Legend.Padding = false, false, 3
 		plots = append(plots, p)
 	}
-	return charts.Row("svg", 4.4*vg.Inch, 3*vg.Inch, plots...)
+	return charts.Grid("svg", 2, 4.4*vg.Inch, 3*vg.Inch, plots...)
 }
 
-func (panel panel) draw(p *plot.Plot, way int, r result, withLegend bool) error {
+func (c comparison) panel() (*plot.Plot, error) {
+	p := figure.NewPlot(c.title, "seconds from the edit", "memory reserved")
+	var longest float64
+	for _, all := range c.results {
+		longest = max(longest, all.releases[0].gone.Seconds())
+	}
+	p.X.Min, p.X.Max = -0.06*longest, 1.06*longest
+	for i, all := range c.results {
+		// Each line is thinner than the one before, so that none hides another.
+		if err := c.draw(p, all.way, all.releases[0], vg.Length(len(c.results)-i)); err != nil {
+			return nil, err
+		}
+	}
+	var ticks plot.ConstantTicks
+	for times := 0.0; times <= 2; times += 0.5 {
+		ticks = append(ticks, plot.Tick{Value: times, Label: fmt.Sprint(times, "×")})
+	}
+	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(2.1, p.Y.Max), ticks
+	p.Legend.Top, p.Legend.Left, p.Legend.Padding = false, false, 1
+	return p, nil
+}
+
+// draw adds a line for a release, and a dot where its last old Pod has gone.
+func (c comparison) draw(p *plot.Plot, w way, r release, thickness vg.Length) error {
 	var points plotter.XYs
-	for _, reserved := range r.reserved {
-		_, memory := panel.times(reserved.Size)
-		points = append(points, plotter.XY{X: reserved.at.Seconds(), Y: memory})
+	for _, s := range r.samples {
+		_, memory := c.times(s.reserved)
+		points = append(points, plotter.XY{X: s.at.Seconds(), Y: memory})
 	}
 	last := points[len(points)-1].Y
 	points[0].X = p.X.Min
@@ -64,14 +60,13 @@ func (panel panel) draw(p *plot.Plot, way int, r result, withLegend bool) error 
 	if err != nil {
 		return err
 	}
-	end, err := plotter.NewScatter(plotter.XYs{{X: r.took.Seconds(), Y: last}})
+	end, err := plotter.NewScatter(plotter.XYs{{X: r.gone.Seconds(), Y: last}})
 	if err != nil {
 		return err
 	}
-	line.StepStyle, line.Color, line.Width = plotter.PostStep, colors[way], 1.6
-	end.Color, end.Shape, end.Radius = colors[way], draw.CircleGlyph{}, 2.8
-	if p.Add(line, end); withLegend {
-		p.Legend.Add(ways[way].title, line)
-	}
+	line.StepStyle, line.Color, line.Width = plotter.PostStep, w.color, 0.6+0.9*thickness
+	end.Color, end.Shape, end.Radius = w.color, draw.CircleGlyph{}, 3+0.5*thickness
+	p.Add(line, end)
+	p.Legend.Add(w.title, line)
 	return nil
 }

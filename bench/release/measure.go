@@ -1,45 +1,46 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/bench/internal/run"
 	"github.com/polypod/polypod/test/lab"
 	"github.com/polypod/polypod/test/lab/kube"
 )
 
-// warmUp is how long the load runs before a release.
-const warmUp = 5 * time.Second
+const (
+	// perSecond is the load, of all the tenants together. It runs for warmUp before each release.
+	perSecond = 100
+	warmUp    = 3 * time.Second
+	// fullPatience is some three times what any way takes on full nodes, if it finishes.
+	fullPatience = 45 * time.Second
+)
 
-// result is one release, from the edit until the last old Pod has gone.
-type result struct {
-	took     time.Duration
-	reserved []reservation
-	requests lab.Exchanges
-	// restarts are those of containers, and the Pods beyond one of each version for each replica.
-	restarts int
+// results are all that is measured of one service in one way. The last two are nil where they are not measured.
+type results struct {
+	way
+	releases    []release
+	undo        *undo
+	onFullNodes *release
 }
 
-// reservation is what the scheduler counts for a namespace from some time on.
-type reservation struct {
-	lab.Size
-	at time.Duration
+// release is one, from its edit on.
+type release struct {
+	isFinished bool
+	// done is when Kubernetes says that it is, and gone when the last old Pod has gone.
+	done, gone time.Duration
+	samples    []sample
+	requests   lab.Exchanges
 }
+
+// undo has the times from the command until the earlier revision's Pods are Ready, and until they get all requests.
+type undo struct{ ready, back time.Duration }
 
 // latency returns a quantile, from 0 to 1.
-func (r result) latency(quantile float64) time.Duration {
+func (r release) latency(quantile float64) time.Duration {
 	var all []time.Duration
 	for _, request := range r.requests {
 		all = append(all, request.Took)
@@ -48,91 +49,78 @@ func (r result) latency(quantile float64) time.Duration {
 	return all[int(quantile*float64(len(all)-1))]
 }
 
-func measure(t lab.T, c *kube.Cluster, namespace string, s service, w way) result {
-	site := site{c, s, t, c.Namespace(t, namespace)}
-	t.Cleanup(func() {
-		c.Kubectl(t, "delete", "polypodsets,deployments,httproutes", "--all", "--namespace", namespace)
-		awaitNoPods(site, nil)
-	})
-	w.start(site)
-
-	httpClient := &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
-	ask := func(n int) error {
-		tenant := int64(n) % s.tenants
-		url := fmt.Sprintf("http://%s/tenants/%d", kube.GatewayAddress, tenant)
-		_, err := lab.GetAs(httpClient, url, site.host(), map[string]string{"X-Tenant": fmt.Sprint("t", tenant)})
-		return err
+// measure starts a service in one way, and releases it some times under load.
+func measure(t lab.T, c *kube.Cluster, service service, w way, rounds int) results {
+	s := &site{
+		Cluster: c, service: service, t: t, namespace: c.Namespace(t, service.name+"-"+w.name), patience: lab.Patience,
+		caller: &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
 	}
-	for n := range int(s.tenants) {
-		lab.Eventually(t, "a tenant has a route", func() error { return ask(n) })
+	t.Cleanup(func() {
+		c.Kubectl(t, "delete", "polypodsets,deployments,httproutes", "--all", "--namespace", s.namespace)
+		s.must("the Pods go", s.await(func() bool { return len(c.Pods(t, s.namespace, nil)) == 0 }))
+	})
+	s.must("it starts", w.release(s))
+	traffic, all := s.startTraffic(), results{way: w}
+	for range rounds {
+		all.releases = append(all.releases, s.measureRelease(w, traffic))
+		s.must("it is released", all.releases[len(all.releases)-1].isFinished)
+	}
+	if service.isAlsoUndone && w.undo != nil {
+		all.undo = new(s.measureUndo(w))
+	}
+	if service.isAlsoOnFullNodes {
+		run.Part(t, "on full nodes", func(t lab.T) {
+			c.FillNodes(t, c.Namespace(t, s.namespace+"-filler"))
+			s.patience = fullPatience
+			all.onFullNodes = new(s.measureRelease(w, traffic))
+		})
+	}
+	return all
+}
+
+func (s *site) must(what string, hasHappened bool) {
+	if !hasHappened {
+		s.t.Fatalf("in %s it should be that %s", s.namespace, what)
+	}
+}
+
+func (s *site) startTraffic() *lab.Traffic {
+	ask := func(n int) error { _, err := s.get(s.path(n%tenants), n%tenants); return err }
+	for n := range tenants {
+		lab.Eventually(s.t, "a tenant has a route", func() error { return ask(n) })
 	}
 	// In turn, a gateway that alternates between two Pods would give each only half of the tenants.
-	traffic := lab.StartTraffic(t, perSecond, func(n int) error { return ask(n / replicas) })
-	time.Sleep(warmUp)
+	return lab.StartTraffic(s.t, perSecond, func(n int) error { return ask(n / s.replicas) })
+}
 
-	start, stopWatching := time.Now(), watchPods(site)
+func (s *site) measureRelease(w way, traffic *lab.Traffic) (r release) {
+	time.Sleep(warmUp)
+	s.releases++
+	stopWatching, start := s.watchPods(), time.Now()
 	traffic.Take()
-	w.release(site)
-	awaitNoPods(site, map[string]string{"release": "first"})
-	r := result{took: time.Since(start), requests: traffic.Stop()}
-	r.reserved, r.restarts = stopWatching()
+	r.isFinished, r.done = w.release(s), time.Since(start)
+	if r.isFinished {
+		s.must("the old Pods go", s.await(s.hasOnlyItsReplicas))
+	}
+	r.gone, r.requests, r.samples = time.Since(start), traffic.Take(), stopWatching()
 	return r
 }
 
-func awaitNoPods(s site, labels map[string]string) {
-	lab.Eventually(s.t, "the Pods have gone", func() error {
-		if pods := s.Pods(s.t, s.namespace, labels); len(pods) > 0 {
-			return fmt.Errorf("there are %d", len(pods))
-		}
-		return nil
-	})
-}
-
-// watchPods follows every change of a namespace's Pods, and adds up their requests as the scheduler does.
-func watchPods(s site) (stop func() (reserved []reservation, restarts int)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	s.t.Cleanup(cancel)
-	var list corev1.PodList
-	lab.Check(s.t, s.Client.List(ctx, &list, client.InNamespace(s.namespace)))
-	options := &client.ListOptions{Namespace: s.namespace, Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}}
-	watcher, err := s.Client.Watch(ctx, &corev1.PodList{}, options)
-	lab.Check(s.t, err)
-
-	start, pods, runs := time.Now(), map[types.UID]*corev1.Pod{}, map[types.UID]int{}
-	note := func(pod *corev1.Pod) {
-		if pods[pod.UID] = pod; pod.Labels[v1alpha1.LabelRole] != v1alpha1.RoleAnchor && len(pod.Status.ContainerStatuses) > 0 {
-			runs[pod.UID] = 1 + int(pod.Status.ContainerStatuses[0].RestartCount)
-		}
-	}
-	for _, pod := range list.Items {
-		note(&pod)
-	}
-	reserved := []reservation{{sum(pods), 0}}
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for event := range watcher.ResultChan() {
-			if pod, isPod := event.Object.(*corev1.Pod); isPod {
-				if note(pod); event.Type == watch.Deleted {
-					delete(pods, pod.UID)
-				}
-				reserved = append(reserved, reservation{sum(pods), time.Since(start)})
+func (s *site) measureUndo(w way) (u undo) {
+	const answersInARow = 20 // a gateway takes its Pods in turn
+	earlier, start := s.releases-1, time.Now()
+	lab.Output(s.t, s.Command(lab.Bin(w.undo[0]), append(slices.Clone(w.undo[1:]), "--namespace", s.namespace)...))
+	s.must("the earlier Pods start", s.await(func() bool { return s.isReady(earlier) }))
+	u.ready = time.Since(start)
+	s.must("the traffic moves back", s.await(func() bool {
+		u.back = time.Since(start)
+		for range answersInARow {
+			if answer, _ := s.get("/env?name=RELEASE", 0); answer != fmt.Sprint("r", earlier) {
+				return false
 			}
 		}
-	})
-	return func() (_ []reservation, restarts int) {
-		cancel()
-		watching.Wait()
-		for n := range maps.Values(runs) {
-			restarts += n
-		}
-		return reserved, restarts - 2*replicas
-	}
-}
-
-// sum counts a Pod from when it has a node until it has ended.
-func sum(pods map[types.UID]*corev1.Pod) (total lab.Size) {
-	for _, pod := range pods {
-		total = total.Plus(kube.Reserved(pod))
-	}
-	return total
+		return true
+	}))
+	s.must("the later Pods go", s.await(s.hasOnlyItsReplicas))
+	return u
 }

@@ -2,114 +2,115 @@ package main
 
 import (
 	"fmt"
+	"image/color"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
-	"github.com/polypod/polypod/test/lab/kube"
+	"github.com/polypod/polypod/test/lab/apps"
 )
 
-// Every way gives the old Pods this long to drain, and the two that can roll back watch the new
-// ones for checkSeconds.
-const drainSeconds, checkSeconds = 4, 1
-
-// way is one of releasing a service. Each call returns when Kubernetes says that it is done.
+// way is one of running and releasing a service.
 type way struct {
-	name, title    string
-	start, release func(site)
+	name, title string
+	color       color.Color
+	// release starts the service or releases it. It reports whether Kubernetes has said in time that that is done.
+	release func(*site) bool
+	// undo is the command that goes back, if there is one.
+	undo []string
 }
 
-var ways = []way{
-	{"blue-green", "blue-green Deployments", startDeployment, releaseBlueGreen},
-	{"rolling", "a rolling Deployment", startDeployment, func(s site) { s.deploy("blue", "second") }},
-	{"set", "a PolyPodSet", func(s site) { s.applySet("first") }, func(s site) { s.applySet("second") }},
+var (
+	rolling = way{
+		"rolling", "rolling update",
+		color.RGBA{R: 0xe6, G: 0x9f, A: 0xff},
+		func(s *site) bool { return s.roll("{}") },
+		[]string{"kubectl", "rollout", "undo", "deployment/app"},
+	}
+	noSurge = way{
+		"no-surge", "rolling, maxSurge: 0",
+		color.RGBA{R: 0xcc, G: 0x79, B: 0xa7, A: 0xff},
+		func(s *site) bool { return s.roll("{rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}") }, nil,
+	}
+	blueGreen = way{"blue-green", "blue-green", color.RGBA{R: 0x80, G: 0x86, B: 0x90, A: 0xff}, releaseBlueGreen, nil}
+	measured  = way{"measured", "measured set", color.RGBA{G: 0x72, B: 0xb2, A: 0xff}, releaseMeasured, []string{"polypod", "undo", "app"}}
+	declared  = way{"declared", "declared set", color.RGBA{G: 0x9e, B: 0x73, A: 0xff}, releaseDeclared, nil}
+)
+
+func (s service) ways() []way {
+	if s.isAlsoDeclared {
+		return []way{rolling, noSurge, blueGreen, measured, declared}
+	}
+	return []way{rolling, noSurge, blueGreen, measured}
 }
 
-// site is a service in a namespace of its own.
-type site struct {
-	*kube.Cluster
-	service
-	t         lab.T
-	namespace string
-}
+// preStop lets the proxies follow a Pod's deletion, without which a rolling update fails requests.
+const preStop = ", lifecycle: {preStop: {sleep: {seconds: 5}}}"
 
-func (s site) host() string { return s.namespace + ".example" }
-
-func startDeployment(s site) {
-	s.deploy("blue", "first")
-	s.route(1, 0)
-}
-
-func releaseBlueGreen(s site) {
-	s.deploy("green", "second")
-	s.route(0, 1)
-	time.Sleep((drainSeconds + checkSeconds) * time.Second)
-	s.Kubectl(s.t, "delete", "deployment", "blue", "--namespace", s.namespace)
-}
-
-// deploy applies a Deployment with the default strategy, whose Pods are sized for all the tenants.
-func (s site) deploy(name, release string) {
-	container := fmt.Sprintf("resources: {limits: %s}, lifecycle: {preStop: {sleep: {seconds: %d}}},",
-		resources(s.size(1, s.tenants)), drainSeconds)
-	s.Apply(s.t, s.namespace, fmt.Sprintf(`
-apiVersion: apps/v1
-kind: Deployment
+// workload returns a Deployment, or a set that differs from that in two lines.
+func (s *site) workload(kind, name, selector, more string) string {
+	return fmt.Sprintf(`
+%s
 metadata: {name: %s}
 spec:
   replicas: %d
-  selector: {matchLabels: {app: %[1]s}}
-  template: %[3]s`, name, replicas, s.template(name, release, container)))
-	s.Kubectl(s.t, "rollout", "status", "deployment", name, "--namespace", s.namespace, "--timeout", lab.Patience.String())
+  selector: {matchLabels: %s}
+  template: %s
+  %s`, kind, name, s.replicas, selector, template(s.releases, s.container+preStop), more)
 }
 
-func (s site) route(blue, green int) {
-	manifests := fmt.Sprintf(`
-apiVersion: gateway.networking.k8s.io/v1
-kind: HTTPRoute
-metadata: {name: app}
-spec:
-  parentRefs: [{name: public, namespace: gateway}]
-  hostnames: [%s]
-  rules: [{backendRefs: [{name: blue, port: 8080, weight: %d}, {name: green, port: 8080, weight: %d}]}]`, s.host(), blue, green)
-	for _, name := range []string{"blue", "green"} {
-		manifests += fmt.Sprintf("\n---\n{apiVersion: v1, kind: Service, metadata: {name: %s}, "+
-			"spec: {selector: {app: %[1]s}, ports: [{port: 8080}]}}", name)
+const (
+	aDeployment = "apiVersion: apps/v1\nkind: Deployment"
+	aSet        = "apiVersion: polypod.io/v1alpha1\nkind: PolyPodSet"
+	allReleases = "{app: app}"
+)
+
+func (s *site) roll(strategy string) bool {
+	s.apply(s.workload(aDeployment, "app", allReleases, "strategy: "+strategy))
+	s.exposeOnce(allReleases)
+	return s.awaitDeployment("app")
+}
+
+// releaseBlueGreen keeps the old Deployment for as long as a set drains and watches by default.
+func releaseBlueGreen(s *site) bool {
+	name := fmt.Sprint("r", s.releases)
+	selector := "{release: " + name + "}"
+	if s.apply(s.workload(aDeployment, name, selector, "")); !s.awaitDeployment(name) {
+		return false
 	}
-	s.Apply(s.t, s.namespace, manifests)
+	if s.expose(selector); s.releases > 0 {
+		time.Sleep(v1alpha1.DefaultSetDrainSeconds * time.Second)
+		s.Kubectl(s.t, "delete", "deployment", fmt.Sprint("r", s.releases-1), "--namespace", s.namespace)
+	}
+	return true
 }
 
-func (s site) applySet(release string) {
+func releaseMeasured(s *site) bool {
+	s.apply(s.workload(aSet, "app", allReleases, ""))
+	s.exposeOnce(allReleases)
+	return s.awaitSet()
+}
+
+// releaseDeclared gives the cache a budget that is just above a step of one tenant, and short waits for its many steps.
+func releaseDeclared(s *site) bool {
+	budget := cacheSize(2, tenants+1).Plus(lab.Size{MilliCPU: 1, MemoryBytes: mib})
 	manifest := fmt.Sprintf(`
-apiVersion: polypod.io/v1alpha1
-kind: PolyPodSet
+%s
 metadata: {name: app}
 spec:
   replicas: %d
   budget: %s
-  preStopSeconds: %d
-  checks: {seconds: %d}
+  preStopSeconds: 4
+  checks: {seconds: 1}
   handover:
-    drainSeconds: %[3]d
-    route: {parentRefs: [{name: public, namespace: gateway}], hostnames: [%[5]s], tenantHeader: X-Tenant}
-  versions:
-  - name: stable
-    base: %s
-    perUser: %s
-    template: %s
-  tenants:`, replicas, resources(s.budget()), drainSeconds, checkSeconds, s.host(),
-		resources(s.base), resources(s.perUser), s.template("app", release, ""))
-	for n := range s.tenants {
+    drainSeconds: 4
+    route: {parentRefs: [{name: public, namespace: gateway}], hostnames: [%s], tenantHeader: X-Tenant}
+  versions: [{name: stable, base: %s, perUser: %s, template: %s}]
+  tenants:`, aSet, s.replicas, resources(budget), s.host(),
+		resources(cacheBase), resources(cachePerTenant), template(s.releases, "image: "+apps.CacheImage))
+	for n := range tenants {
 		manifest += fmt.Sprintf("\n  - {name: t%d}", n)
 	}
-	s.Apply(s.t, s.namespace, manifest)
-	// The lab's patience starts again whenever tenants move.
-	for isReady, users := false, ""; !isReady; {
-		users = kube.Await(s.t, s.Cluster, s.namespace, "app", "moves on", func(set *v1alpha1.PolyPodSet) bool {
-			isReady = set.Status.ObservedGeneration == set.Generation &&
-				meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionReady)
-			return isReady || set.Status.Users != users
-		}).Status.Users
-	}
+	s.apply(manifest)
+	return s.awaitSet()
 }

@@ -49,7 +49,7 @@ func (r results) chart(extension string) ([]byte, error) {
 		panels = append(panels, p)
 	}
 
-	return charts.Row(strings.TrimPrefix(extension, "."), 2.6*vg.Inch, 2.9*vg.Inch, panels...)
+	return charts.Grid(strings.TrimPrefix(extension, "."), len(panels), 2.6*vg.Inch, 2.9*vg.Inch, panels...)
 }
 
 func panel(title, x string, pairs []pair, legend bool) (*plot.Plot, error) {

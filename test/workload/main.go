@@ -10,6 +10,7 @@
 //	/read?path=P          keep reading a file, without mapping it
 //	/spin                 keep one core busy
 //	/work?cpu=D           answer after spending a duration of CPU time
+//	/env?name=N           answer with the value of an environment variable
 //	/child?arg=A          start a child process, which with no arguments only waits
 //
 // It exits on SIGTERM, unless $IGNORE_SIGTERM is set.
@@ -58,6 +59,7 @@ func main() {
 			})
 		}
 		http.HandleFunc("/spin", func(http.ResponseWriter, *http.Request) { go spin() })
+		http.HandleFunc("/env", func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, os.Getenv(r.FormValue("name"))) })
 		http.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
 		go func() { log.Fatal(http.ListenAndServe(os.Args[1], nil)) }()
 	}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/test/lab"
+	"github.com/polypod/polypod/test/lab/kube"
+)
+
+// site is a service that runs in one way, in a namespace of its own.
+type site struct {
+	*kube.Cluster
+	service
+	t         lab.T
+	namespace string
+	caller    *http.Client
+	// releases counts them, from 0 for the start.
+	releases int
+	// patience is how long a release may take before it is given up.
+	patience time.Duration
+}
+
+func (s *site) host() string { return s.namespace + ".example" }
+
+func (s *site) apply(manifests string) { s.Apply(s.t, s.namespace, manifests) }
+
+// expose leads the gateway to some Pods, through a Service.
+func (s *site) expose(selector string) {
+	s.apply(fmt.Sprintf(`
+{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {selector: %s, ports: [{port: 8080}]}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: app},
+  spec: {parentRefs: [{name: public, namespace: gateway}], hostnames: [%s], rules: [{backendRefs: [{name: app, port: 8080}]}]}}`,
+		selector, s.host()))
+}
+
+func (s *site) exposeOnce(selector string) {
+	if s.releases == 0 {
+		s.expose(selector)
+	}
+}
+
+// get sends a tenant's request through the gateway.
+func (s *site) get(path string, tenant int) (string, error) {
+	return lab.GetAs(s.caller, "http://"+kube.GatewayAddress+path, s.host(), map[string]string{"X-Tenant": fmt.Sprint("t", tenant)})
+}
+
+// await reports whether something has come about in time.
+func (s *site) await(isDone func() bool) bool {
+	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, s.patience, true,
+		func(context.Context) (bool, error) { return isDone(), nil }) == nil
+}
+
+// awaitDeployment waits as "kubectl rollout status" does.
+func (s *site) awaitDeployment(name string) bool {
+	return s.await(func() bool {
+		d, replicas := kube.Get[appsv1.Deployment](s.t, s.Cluster, s.namespace, name), int32(s.replicas)
+		return d.Status.ObservedGeneration == d.Generation &&
+			d.Status.UpdatedReplicas == replicas && d.Status.Replicas == replicas && d.Status.AvailableReplicas == replicas
+	})
+}
+
+func (s *site) awaitSet() bool {
+	return s.await(func() bool {
+		set := kube.Get[v1alpha1.PolyPodSet](s.t, s.Cluster, s.namespace, "app")
+		return set.Status.ObservedGeneration == set.Generation && meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionReady)
+	})
+}
+
+// pods returns those of the application, in a release.
+func (s *site) pods(release int) []corev1.Pod {
+	return s.Pods(s.t, s.namespace, map[string]string{"release": fmt.Sprint("r", release)})
+}
+
+func (s *site) isReady(release int) bool {
+	return len(slices.DeleteFunc(s.pods(release), func(pod corev1.Pod) bool { return !canServe(&pod) })) == s.replicas
+}
+
+func (s *site) hasOnlyItsReplicas() bool {
+	return len(s.Pods(s.t, s.namespace, map[string]string{"app": "app"})) == s.replicas
+}
+
+// canServe reports whether a Pod is one of the application's, is Ready, and is not stopping.
+func canServe(pod *corev1.Pod) bool {
+	return pod.Labels["release"] != "" && kube.Ready(pod) && pod.DeletionTimestamp == nil
+}
