@@ -32,9 +32,12 @@ type disruption struct {
 	strike func(*round)
 	// kills is set if Pods end with no grace, so that a Deployment which loses no request has only been lucky.
 	kills bool
-	// exceptions says why a set may fare worse, for each way in which it may. It must still recover.
-	exceptions map[string]string
+	// exceptions has the ways in which a set may fare worse. The manual has the reasons.
+	exceptions []string
 }
+
+// exceptionTime is how long a set has to recover where it may fare worse.
+const exceptionTime = 45 * time.Second
 
 // TestComparison has a round for each disruption, at rest and in mid-release.
 func TestComparison(t *testing.T) {
@@ -292,7 +295,8 @@ func (r *round) judge(d disruption, when string) (rows []string) {
 		row := fmt.Sprintf("%-42s %-14s %d: %v", d.name, when, trio[0].replicas, baseline)
 		for _, c := range trio[1:] {
 			got := c.result()
-			if row += fmt.Sprintf(" | %v", got); !got.isNoWorseThan(baseline, d) && d.exceptions[c.way] == "" {
+			isExcused := slices.Contains(d.exceptions, c.way) && got.down <= exceptionTime
+			if row += fmt.Sprintf(" | %v", got); !got.isNoWorseThan(baseline, d) && !isExcused {
 				r.Errorf("%s has %v, and its Deployment %v", c.ns(), got, baseline)
 			}
 			if r.isReleasing && c.traffic != nil {

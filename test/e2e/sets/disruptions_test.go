@@ -22,10 +22,10 @@ import (
 
 var disruptions = []disruption{
 	{name: "memory pressure from a Pod", prepare: (*round).leaveLittleMemory, strike: (*round).startGreedyPod},
-	{name: "memory pressure from the node", kills: true, prepare: (*round).leaveLittleMemory, strike: func(r *round) {
-		r.node.UseMemory(r, spare+spare/2)
-		r.awaitVictimsEnded()
-	}},
+	{
+		name: "memory pressure from the node", kills: true, prepare: (*round).leaveLittleMemory, strike: (*round).useUpMemory,
+		exceptions: bothSets, // a member goes first, before the node has its taint, and so its successor may start there too
+	},
 	{name: "disk pressure", kills: true, prepare: func(r *round) { r.node.LeaveDisk(r, spare) }, strike: func(r *round) {
 		r.node.UseDisk(r, 2*spare)
 		r.awaitVictimsEnded()
@@ -55,16 +55,16 @@ var disruptions = []disruption{
 	{name: "the agent is away", strike: (*round).takeAgentAway},
 	{
 		name: "a deleted member with no agent", strike: (*round).deleteVictimsWithoutAgent,
-		exceptions: map[string]string{declaredSet: "only the agent gives a member its size"},
+		exceptions: []string{declaredSet}, // only the agent gives a member its size
 	},
 	{name: "the controller is away", strike: (*round).takeControllerAway},
 	{
 		name: "a deleted member with no controller", strike: (*round).deleteVictimsWithoutController,
-		exceptions: map[string]string{measuredSet: onlyTheController, declaredSet: onlyTheController},
+		exceptions: bothSets, // only the controller replaces a set's Pods
 	},
 }
 
-const onlyTheController = "only the controller replaces a set's Pods"
+var bothSets = []string{measuredSet, declaredSet}
 
 // agentAway is a label that keeps the agent off a node, and that the controller knows nothing of.
 const agentAway = "example.com/agent-away"
@@ -134,6 +134,12 @@ func (r *round) startNeighbor(name, pod, container string) *corev1.Pod {
 const spare = 1 << 30
 
 func (r *round) leaveLittleMemory() { r.node.LeaveMemory(r, spare) }
+
+// useUpMemory takes so much that evicting some of the contenders does not end the pressure.
+func (r *round) useUpMemory() {
+	r.node.UseMemory(r, spare+spare/2)
+	r.awaitVictimsEnded()
+}
 
 // startGreedyPod starts one that uses more than it requests. Its priority would have any other such Pod evicted first.
 func (r *round) startGreedyPod() {
