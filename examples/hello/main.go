@@ -37,6 +37,7 @@ func main() {
 		log.Fatal(err)
 	}
 	answer := fmt.Sprintf("%s from %s on %s", cmp.Or(os.Getenv("GREETING"), "hello"), os.Getenv("HELLO_VERSION"), host)
+	log.Print("answering with: ", answer)
 	if err := serve(":8080", handler(answer, os.Getenv("FAULT"))); err != nil {
 		log.Fatal(err)
 	}

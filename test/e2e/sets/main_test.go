@@ -49,6 +49,10 @@ func TestSets(t *testing.T) {
 			startGateway()
 			testBudget(t, newSet(t, c, "budget"))
 		})
+		t.Run("commands", func(t *testing.T) {
+			t.Parallel()
+			testCommands(t, inNamespace(t, c, "commands"))
+		})
 		testMeasured(t, c)
 	})
 }
@@ -94,7 +98,7 @@ func testReleases(t *testing.T, c *kube.Cluster, quickStart string, startGateway
 
 // testQuickStart runs the README's commands, with a client from when the set is up.
 func testQuickStart(t *testing.T, c *kube.Cluster, commands string) {
-	start, release, found := strings.Cut(commands, "kubectl patch")
+	start, release, found := strings.Cut(commands, "kubectl polypod set")
 	if !found {
 		t.Fatalf("the README has no release in %q", commands)
 	}
@@ -104,7 +108,7 @@ func testQuickStart(t *testing.T, c *kube.Cluster, commands string) {
 	s.reportIfFailed(t)
 
 	w := s.watch(t)
-	out := lab.Output(t, c.Command("sh", "-ec", "kubectl patch"+release))
+	out := lab.Output(t, c.Command("sh", "-ec", "kubectl polypod set"+release))
 	if row := strings.Join(strings.Fields(out), " "); !strings.Contains(row, "hello True Running 2 2 stable") {
 		t.Errorf("the commands printed:\n%s", out)
 	}
