@@ -95,11 +95,7 @@ func (p Plan) Restarts() (restarts int64) {
 // sizes. The time taken is proportional to the number of steps. It fails only
 // on invalid input.
 func NewPlan(p PolyPod, m Migration) (Plan, error) {
-	start, err := p.settled().pair(m.From, m.To)
-	if err != nil {
-		return Plan{}, err
-	}
-	total, err := m.total(start.a.Users)
+	start, total, err := m.begin(p)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -108,6 +104,24 @@ func NewPlan(p PolyPod, m Migration) (Plan, error) {
 		plan.Runs, plan.Obstacle = nil, m.obstacle(start, total)
 	}
 	return plan, nil
+}
+
+// FirstStep returns the size of the first step of NewPlan's plan, or 0 if that has
+// none. It takes constant time, unless the migration lists its steps.
+func FirstStep(p PolyPod, m Migration) (users int64, _ error) {
+	start, total, err := m.begin(p)
+	if err == nil && total > 0 && m.possible(start, total, 0) {
+		m.follow(start, total, func(n int64) bool { users = n; return false })
+	}
+	return users, err
+}
+
+// begin checks m against a PolyPod, and returns its two versions and how many users move.
+func (m Migration) begin(p PolyPod) (start pair, total int64, err error) {
+	if start, err = p.settled().pair(m.From, m.To); err == nil {
+		total, err = m.total(start.a.Users)
+	}
+	return start, total, err
 }
 
 func (p *Plan) add(n int64) bool {

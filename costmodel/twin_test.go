@@ -149,6 +149,9 @@ func TestPlansAgreeWithTwin(t *testing.T) {
 			return twinFewest(p, a, b, total) >= 0
 		}
 		plan, err := NewPlan(p, m)
+		if first, _ := FirstStep(p, m); first != append(plan.Runs, Run{})[0].Users {
+			return fmt.Errorf("%+v: the first step has %d users, and the plan is %+v", m, first, plan.Runs)
+		}
 		if err != nil || plan.Feasible() != possible(p, m.Users) {
 			return fmt.Errorf("%+v: feasible = %v, %v", m, plan.Feasible(), err)
 		}

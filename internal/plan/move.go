@@ -86,7 +86,7 @@ func (w *walk) finish(model costmodel.PolyPod, all []migration) (err error) {
 		if len(m.tenants) > 0 {
 			err = checkTenants(model, m)
 		} else if m.unnamed > 0 {
-			_, err = w.planUnnamed(model, m)
+			_, err = w.firstUnnamedStep(model, m)
 		}
 		if err != nil {
 			return err
@@ -96,8 +96,8 @@ func (w *walk) finish(model costmodel.PolyPod, all []migration) (err error) {
 	return nil
 }
 
-// planUnnamed returns a feasible plan for a migration that has no tenants.
-func (w *walk) planUnnamed(model costmodel.PolyPod, m migration) (plan costmodel.Plan, err error) {
+// firstUnnamedStep returns the size of the first step of a migration that has no tenants, and fails unless all of it fits.
+func (w *walk) firstUnnamedStep(model costmodel.PolyPod, m migration) (users int64, err error) {
 	what := fmt.Sprintf("moving %s from %s to %s", units.Count(m.unnamed, "user"), m.from, m.to)
 	request := costmodel.Migration{From: m.from, To: m.to, Users: m.unnamed}
 	if len(w.spec.Steps) > 0 {
@@ -105,16 +105,17 @@ func (w *walk) planUnnamed(model costmodel.PolyPod, m migration) (plan costmodel
 		request.Steps, err = listedSteps(w.spec.Steps, counts, request, position(model, m.from) < position(model, m.to))
 	}
 	if err == nil {
-		plan, err = costmodel.NewPlan(model, request)
+		users, err = costmodel.FirstStep(model, request)
 	}
 	switch {
 	case err != nil:
-		return plan, fmt.Errorf("%s: %w", what, err)
-	case !plan.Feasible():
-		why, _ := explain.Obstacle(plan.Obstacle) // its remedy is for this part of the way alone
-		return plan, infeasible("in %s, %s", what, why)
+		return 0, fmt.Errorf("%s: %w", what, err)
+	case users == 0:
+		plan, _ := costmodel.NewPlan(model, request) // FirstStep has found the request valid
+		why, _ := explain.Obstacle(plan.Obstacle)    // its remedy is for this part of the way alone
+		return 0, infeasible("in %s, %s", what, why)
 	}
-	return plan, nil
+	return users, nil
 }
 
 // checkTenants fails unless a migration's tenants can move one at a time, as their windows may have them.

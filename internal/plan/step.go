@@ -83,8 +83,8 @@ func (w *walk) chooseStep(all []migration, i int) (step migration, leave int64) 
 	}
 	var planned migration
 	if isPlain {
-		plan, _ := w.planUnnamed(model, m) // finish has passed it
-		planned = migration{from: m.from, to: m.to, unnamed: plan.Runs[0].Users}
+		users, _ := w.firstUnnamedStep(model, m) // finish has passed it
+		planned = migration{from: m.from, to: m.to, unnamed: users}
 		if len(w.spec.Steps) > 0 || planned.unnamed <= most {
 			return planned, leaves(planned)
 		}
