@@ -20,7 +20,8 @@ import (
 
 // editedTemplate has a null, as charts leave, and a quantity that is not in its usual form.
 const editedTemplate = `{metadata: {creationTimestamp: null}, spec: {initContainers: [{name: setup, image: "setup:1"}], containers: [
-	{name: app, image: "app:1", resources: {requests: {cpu: "0.5"}}, env: [{name: A, valueFrom: {fieldRef: {fieldPath: x}}}, {name: B}]}]}}`
+	{name: app, image: "app:1", resources: {requests: {cpu: "0.5"}}, 
+	 env: [{name: A, valueFrom: {fieldRef: {fieldPath: x}}}, {name: B}, {name: A}]}]}}`
 
 func (c testCluster) createSet(t *testing.T, name, spec string) {
 	lab.Check(t, c.Client.Create(t.Context(), apiserver.Decode(t, fmt.Sprintf(
@@ -75,7 +76,8 @@ func testSet(t *testing.T, c testCluster) {
 
 	c.run(t, "set", "image", "edited", "app=app:2", "*=all:2").want(0, "image updated")
 	c.run(t, "set", "env", "edited", "-c", "a*", "C=x=y", "A=1", "B-").want(0, "env updated")
-	const want = `{"metadata":{},"spec":{"containers":[{"env":[{"name":"A","value":"1"},{"name":"C","value":"x=y"}],"image":"app:2",` +
+	const want = `{"metadata":{},"spec":{"containers":[{"env":[{"name":"A","value":"1"},{"name":"A","value":"1"},` +
+		`{"name":"C","value":"x=y"}],"image":"app:2",` +
 		`"name":"app","resources":{"requests":{"cpu":"0.5"}}}],"initContainers":[{"image":"all:2","name":"setup"}]}}`
 	if got := string(c.set(t, "edited").Spec.Template.Raw); got != want {
 		t.Errorf("the template is\n%s, want\n%s", got, want)
@@ -129,6 +131,14 @@ func testHistoryAndUndo(t *testing.T, c testCluster) {
 	set.Spec.Versions = set.Spec.Versions[:1]
 	lab.Check(t, c.Client.Update(t.Context(), set))
 	c.run(t, "undo", "past").want(exit.CodeRefused, "versions have since been added to the set or removed")
+
+	c.createSet(t, "relabelled", "template: "+editedTemplate)
+	c.record(t, "relabelled", 1, "")
+	set = c.set(t, "relabelled")
+	set.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}}
+	set.Spec.Template.Raw = []byte(`{"metadata": {"labels": {"env": "prod"}}}`)
+	lab.Check(t, c.Client.Update(t.Context(), set))
+	c.run(t, "undo", "relabelled").want(exit.CodeRefused, "selector")
 }
 
 func testPromoteFully(t *testing.T, c testCluster) {

@@ -47,6 +47,10 @@ type SetStatus struct {
 	// one takes as few steps as fit, with no check and no window.
 	// +optional
 	Served []string `json:"served,omitempty"`
+	// SpentPromotion is the value of the annotation polypod.io/promote-full, once its
+	// release has ended or another has taken its place.
+	// +optional
+	SpentPromotion string `json:"spentPromotion,omitempty"`
 	// Refusal is why a step was refused. It holds until the spec changes in more than
 	// its replicas.
 	// +optional

@@ -77,6 +77,11 @@ func (s Snapshot) Restore(set *v1alpha1.PolyPodSet) error {
 	case !slices.EqualFunc(s.Versions, now.Versions, hasSameName):
 		return errors.New("versions have since been added to the set or removed from it")
 	}
+	if s.Template != nil {
+		if template, err := podtemplate.Parse(s.Template.Raw); err == nil && template.CheckAgainst(&set.Spec) != nil {
+			return fmt.Errorf("its template does not suit the rest of the spec (%w)", template.CheckAgainst(&set.Spec))
+		}
+	}
 	set.Spec.Template = s.Template
 	for i, version := range set.Spec.Versions {
 		earlier := s.Versions[slices.IndexFunc(s.Versions, func(v v1alpha1.SetVersion) bool { return hasSameName(v, version) })]

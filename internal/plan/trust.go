@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 )
@@ -22,15 +22,14 @@ func (t Trust) Covers(from, to string) bool {
 
 // TrustOf returns the trust that a set with some annotations and a status has in its spec.
 func (s Set) TrustOf(annotations map[string]string, status *v1alpha1.SetStatus) Trust {
-	promoted := annotations[v1alpha1.AnnotationPromoteFull]
+	promotion := annotations[v1alpha1.AnnotationPromoteFull]
 	served := slices.DeleteFunc(slices.Clone(s.newest), func(revision string) bool { return !slices.Contains(status.Served, revision) })
-	return Trust{IsPromoted: promoted != "" && promoted == s.ID(), Served: served}
+	return Trust{IsPromoted: promotion != status.SpentPromotion && strings.HasPrefix(promotion, s.Promotion("")), Served: served}
 }
 
-// ID tells one release from the next. It is a hash of the revisions that the spec asks for, and of who is to be on each.
-func (s Set) ID() string {
-	goal := s.goal(SetState{})
-	return digest(hashDigits, fmt.Sprint(goal.spec.Users(), goal.tenants))
+// Promotion returns a value of v1alpha1.AnnotationPromoteFull: a hash of the spec's revisions, and the id of the request.
+func (s Set) Promotion(id string) string {
+	return digest(hashDigits, slices.Sorted(slices.Values(s.newest))...) + "/" + id
 }
 
 // StepsAt returns the sizes that the spec lists for the steps from some counts on, unless it is trusted with those.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/internal/plan"
 )
 
 // This file says what to do about a wait that may never end by itself.
@@ -21,6 +22,7 @@ func (r Resource) remedy(run command) string {
 	} else if replacing := r.condition(v1alpha1.ConditionReplacing); replacing.Reason == v1alpha1.ReasonNoRoomForSuccessor {
 		return "Make room for a successor: " + replacing.Message
 	}
+	wanted := plan.Revisions(r.Set)
 	for _, p := range r.PolyPods {
 		asked, said := cmp.Or(p.Spec.Replica, &v1alpha1.Replica{}), cmp.Or(p.Status.Replica, &v1alpha1.ReplicaStatus{})
 		if asked.State == v1alpha1.ReplicaLeaving || len(asked.SpreadTo) > 0 {
@@ -29,7 +31,7 @@ func (r Resource) remedy(run command) string {
 			return "Add a node, make room on one, or raise the quota. The cluster says: " + said.NoRoom
 		}
 		for _, revision := range said.Versions {
-			if revision.Reason != "" {
+			if revision.Reason != "" && plan.Version(wanted, revision.Name) != nil { // a release is taking any other away
 				return r.remedyFor(revision, run)
 			}
 		}
@@ -39,7 +41,7 @@ func (r Resource) remedy(run command) string {
 
 func (r Resource) remedyFor(revision v1alpha1.ReplicaVersion, run command) string {
 	orGoBack := ""
-	if len(r.Set.Status.Revisions) > 1 {
+	if len(r.Set.Status.Revisions) > len(r.Spec().Versions) && plan.HistoryLimit(r.Set) > 0 {
 		orGoBack = fmt.Sprintf(" Or go back with %s.", run("undo"))
 	}
 	switch revision.Reason {

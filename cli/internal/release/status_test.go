@@ -102,8 +102,12 @@ func TestOutcomeAndNextAction(t *testing.T) {
 }
 
 func TestAWaitThatNeedsAPersonHasItsRemedy(t *testing.T) {
+	r := ready(inPhase(v1alpha1.PhaseGrowing, time.Minute))
+	r.Set.Spec.Versions = []v1alpha1.SetVersion{{Name: "stable"}}
+	newest := r.Spec().Versions[0].Name
 	failing := func(reason string) v1alpha1.ReplicaStatus {
-		return v1alpha1.ReplicaStatus{Versions: []v1alpha1.ReplicaVersion{{Name: "old"}, {Name: "new", Reason: reason}}}
+		old := v1alpha1.ReplicaVersion{Name: "old", Reason: "StartError"}
+		return v1alpha1.ReplicaStatus{Versions: []v1alpha1.ReplicaVersion{old, {Name: newest, Reason: reason}}}
 	}
 	for want, said := range map[string]v1alpha1.ReplicaStatus{
 		"new is killed for lack of memory. Raise":         failing("OOMKilled"),
@@ -112,7 +116,7 @@ func TestAWaitThatNeedsAPersonHasItsRemedy(t *testing.T) {
 		"new cannot start (CreateContainerConfigError)":   failing("CreateContainerConfigError"),
 		"The cluster says: 0/2 nodes":                     {NoRoom: "0/2 nodes are available"},
 	} {
-		r := ready(inPhase(v1alpha1.PhaseGrowing, time.Minute))
+		want = strings.ReplaceAll(want, "new", newest)
 		r.PolyPods = []*v1alpha1.PolyPod{{Spec: v1alpha1.Spec{Replica: &v1alpha1.Replica{}}, Status: v1alpha1.Status{Replica: &said}}}
 		if next := r.Next(r.Status(now), "p"); !strings.Contains(next, want) || strings.HasPrefix(next, NothingToDo) {
 			t.Errorf("got %q, want %q", next, want)

@@ -36,6 +36,8 @@ type trials struct {
 	spoiltStep string
 	// served are the revisions that the spec has asked for while they had all their version's users.
 	served map[string]bool
+	// promotion is the value of the last request for a full one.
+	promotion string
 	// generation is that of the spec when the open step began.
 	generation int64
 }
@@ -91,11 +93,14 @@ func (w *world) promote() {
 
 func (w *world) promoteFully() {
 	w.logf("polypod promote --full")
-	w.annotate(w.set().DeepCopy(), v1alpha1.AnnotationPromoteFull, plan.OfSet(&w.set().PolyPodSet).ID())
+	w.tally["full promotions"]++
+	w.trials.promotion = plan.OfSet(&w.set().PolyPodSet).Promotion(fmt.Sprint(w.tally["full promotions"]))
+	w.annotate(w.set().DeepCopy(), v1alpha1.AnnotationPromoteFull, w.trials.promotion)
 }
 
+// isPromotedFully reports whether the spec has the revisions that it had at the last such request.
 func (w *world) isPromotedFully() bool {
-	return w.set().Annotations[v1alpha1.AnnotationPromoteFull] == plan.OfSet(&w.set().PolyPodSet).ID()
+	return strings.HasPrefix(w.trials.promotion, plan.OfSet(&w.set().PolyPodSet).Promotion(""))
 }
 
 // isHurriedTo reports whether a move is on the way to a spec that has been promoted, or back to a revision that has served.

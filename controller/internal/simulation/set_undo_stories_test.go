@@ -66,10 +66,49 @@ func TestFullPromotionIsForOneRelease(t *testing.T) {
 		s.release("second")
 		s.await(string(v1alpha1.PhaseChecking), "unknown")
 		s.promoteFully()
+		s.editSet("a sign-up", func(spec *v1alpha1.SetSpec) {
+			spec.Tenants = append(spec.Tenants, v1alpha1.Tenant{Name: "stark", Users: 1})
+		})
 		s.wantStepsToReach(2, 20*time.Second)
 		s.release("third")
 		s.await(string(v1alpha1.PhaseChecking), "unknown")
 	})
+}
+
+func TestFullPromotionEndsWithARevert(t *testing.T) {
+	tellOfSet(t, withChecks("", withRoom), func(s story) {
+		s.release(answers500)
+		s.promoteFully()
+		s.await(string(v1alpha1.PhaseGrowing))
+		s.release("first")
+		s.reach()
+		s.release(answers500)
+		s.awaitRolledBack()
+	})
+}
+
+func TestHotfixLeavesNobodyOnARevisionThatHasNotPassed(t *testing.T) {
+	for name, spoil := range map[string]func(story){
+		"BadMetrics": func(s story) { s.release(answers500) },
+		"NoMetrics":  func(s story) { s.trials.prometheusDown = true; s.release("second") },
+		"ALongCheck": func(s story) {
+			s.editSet("an hour", func(spec *v1alpha1.SetSpec) { spec.Checks.Seconds = 3600 })
+			s.release("second")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOfMeasured(t, 80, 80, func(spec *v1alpha1.SetSpec) { spec.Checks = withMetric("") }, func(s story) {
+				good := s.newest()
+				spoil(s)
+				s.await(string(v1alpha1.PhaseDraining))
+				s.release(neverReady)
+				s.within(time.Minute, "the step is undone", func() bool { return s.tally[v1alpha1.EventStepUndone] == 1 })
+				if counts := revisionCounts(s.set().Status); counts[good] != v1alpha1.MeasuredUsers {
+					s.t.Errorf("the users are at %v", counts)
+				}
+			})
+		})
+	}
 }
 
 func TestHotfixMovesNobodyBackIfThereIsRoom(t *testing.T) {

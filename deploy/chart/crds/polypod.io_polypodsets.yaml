@@ -2592,6 +2592,11 @@ spec:
                     format: int64
                     type: integer
                 type: object
+              spentPromotion:
+                description: |-
+                  SpentPromotion is the value of the annotation polypod.io/promote-full, once its
+                  release has ended or another has taken its place.
+                type: string
               takenOver:
                 description: TakenOver are the Services of yours that lead to the
                   set alone.

@@ -32,7 +32,7 @@ func testCommands(t *testing.T, own *set) {
 	traffic := lab.StartTraffic(t, 5, func(int) error { _, err := ask(); return err })
 	wantReleased := func(answer string) {
 		t.Helper()
-		s.run(t, "status hello --watch", 0, "is released")
+		s.run(t, "status hello --watch --timeout 65s", 0, "is released")
 		if got, err := ask(); !strings.Contains(got, answer) {
 			t.Fatalf("it answers %q, want %q: %v", got, answer, err)
 		}
@@ -43,8 +43,8 @@ func testCommands(t *testing.T, own *set) {
 	s.run(t, "history hello", 0, `1 +stable-\w+ +\S+:v1 +true +false`, `2 +stable-\w+ +\S+:v2 +true +true`)
 	s.run(t, "logs hello --prefix", 0, `\[pod/hello-\w+-stable-\S+/main\] .*v2`)
 
-	// From here on only a person can end a check.
-	lab.Output(t, s.command("patch", "polypodset/hello", "--type=merge", "-p", `{"spec": {"checks": {"seconds": 3600}}}`))
+	// From here on a check takes longer than all the rest.
+	lab.Output(t, s.command("patch", "polypodset/hello", "--type=merge", "-p", `{"spec": {"checks": {"seconds": 70}}}`))
 	s.run(t, "undo hello", 0, "goes back to revision 1")
 	wantReleased("from v1")
 

@@ -56,15 +56,18 @@ func Promote(a *app.App) *cobra.Command {
 	})
 }
 
-// promoteFully names the release that the set has now, so that a later edit is checked as usual.
+// promoteFully names the revisions that the set is bound for now, so that a later edit is checked as usual.
 func promoteFully(ctx context.Context, a *app.App, c cluster.Client, r release.Resource) error {
-	if r.Status(time.Now()).Outcome == release.Released {
+	switch status := r.Status(time.Now()); {
+	case status.Outcome == release.Released:
 		a.Say("%s has no release under way", r)
 		return nil
+	case status.State == v1alpha1.ReasonInvalidSpec, status.State == v1alpha1.ReasonInfeasible:
+		return exit.Refused("%s cannot be released: %s", r.Set.Name, status.Message)
 	}
-	id := plan.OfSet(r.Set).ID()
+	promotion := plan.OfSet(r.Set).Promotion(requestID())
 	_, err := c.EditSet(ctx, r.Set.Name, func(set *v1alpha1.PolyPodSet) error {
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationPromoteFull, id)
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationPromoteFull, promotion)
 		if set.Spec.Paused = false; len(set.Status.Failed) > 0 {
 			set.Annotations[v1alpha1.AnnotationRetry] = requestID()
 		}

@@ -9,10 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/spf13/cobra"
+	operation "gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	kubectlenv "k8s.io/kubectl/pkg/cmd/set/env"
 	kubectl "k8s.io/kubectl/pkg/cmd/util"
 
@@ -78,7 +79,6 @@ func setEnv(a *app.App) *cobra.Command {
 // withEnv leaves each variable in its place, as later ones may refer to it.
 func withEnv(env, set []corev1.EnvVar, removed []string) []corev1.EnvVar {
 	for _, variable := range set {
-		env = slices.Clone(env)
 		if !slices.ContainsFunc(env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }) {
 			env = append(env, variable)
 		}
@@ -177,11 +177,31 @@ func editTemplate(stored *runtime.RawExtension, edit podEdit) error {
 	if err := edit(&after.Spec); err != nil || semantic.Equal(before, after) {
 		return err
 	}
-	beforeJSON, _ := json.Marshal(before) // the API's types always marshal
-	afterJSON, _ := json.Marshal(after)
-	patch, err := strategicpatch.CreateTwoWayMergePatch(beforeJSON, afterJSON, before)
+	operations := slices.Concat(
+		differences("/spec/initContainers", before.Spec.InitContainers, after.Spec.InitContainers),
+		differences("/spec/containers", before.Spec.Containers, after.Spec.Containers))
+	text, _ := json.Marshal(operations) // the API's types always marshal
+	patch, err := jsonpatch.DecodePatch(text)
 	if err == nil {
-		stored.Raw, err = strategicpatch.StrategicMergePatch(stored.Raw, patch, before)
+		stored.Raw, err = patch.Apply(stored.Raw)
 	}
 	return err
+}
+
+// differences replaces a list of variables whole. A strategic merge patch goes by their names, which need not be unique.
+func differences(list string, before, after []corev1.Container) (all []operation.Operation) {
+	for i, c := range after {
+		at := fmt.Sprint(list, "/", i)
+		if c.Image != before[i].Image {
+			all = append(all, operation.NewOperation("add", at+"/image", c.Image))
+		}
+		switch {
+		case semantic.Equal(c.Env, before[i].Env):
+		case len(c.Env) == 0:
+			all = append(all, operation.NewOperation("remove", at+"/env", nil))
+		default:
+			all = append(all, operation.NewOperation("add", at+"/env", c.Env))
+		}
+	}
+	return all
 }

@@ -43,7 +43,8 @@ type Traffic interface {
 
 // isPromoted reports whether a person has passed the open step's check by hand.
 func (j Judge) isPromoted(state model.State) bool {
-	return j.Spec.Set.Annotations[v1alpha1.AnnotationPromote] == state.Order.ID || j.Spec.Trust.IsPromoted && !j.Spec.CallsOffStep(state)
+	isOnTheWay := !j.Spec.CallsOffStep(state) || j.Spec.HasHotfixFor(state)
+	return j.Spec.Set.Annotations[v1alpha1.AnnotationPromote] == state.Order.ID || j.Spec.Trust.IsPromoted && isOnTheWay
 }
 
 // Watch returns a state with its check brought up to date. With afresh, all that has happened so far is let go.
@@ -133,9 +134,10 @@ func (j Judge) findFault(state model.State) error {
 }
 
 // IsWaived reports whether the open step goes on whatever its check shows. A step that has been
-// called off and is not undone does, so that the edit can go on from there.
+// called off and cannot be undone does, so that the edit can go on from there.
 func (j Judge) IsWaived(state model.State) bool {
-	return j.isPromoted(state) || j.Spec.CallsOffStep(state)
+	mayYetPass := j.Spec.HasHotfixFor(state) && j.checkUndoable(state) == nil
+	return j.isPromoted(state) || j.Spec.CallsOffStep(state) && !mayYetPass
 }
 
 // CheckPassed fails until the open step's destination has passed its check.
@@ -183,9 +185,16 @@ func (j Judge) MustUndo(state model.State) bool {
 	return j.Spec.CallsOffStep(state) || state.Failure(state.Order.To) != nil && !j.holdsOnFailure()
 }
 
-// IsSoundSoFar reports whether the open step's destination is Ready, and has shown no fault.
-func (j Judge) IsSoundSoFar(state model.State) bool {
-	return state.Failure(state.Order.To) == nil && j.findFault(state) == nil && j.checkReady(state.Order.To) == nil
+// A hotfix waits for a check that lasts up to longestCheck beyond the drain, and then up to verdictWait for its verdict.
+const longestCheck, verdictWait = time.Minute, 15 * time.Second
+
+// MayPassSoon reports whether the open step's destination has shown no fault, and its check is promoted or about to end.
+func (j Judge) MayPassSoon(state model.State) bool {
+	if to := state.Order.To; state.Failure(to) != nil || j.findFault(state) != nil || j.checkReady(to) != nil {
+		return false
+	}
+	checkTime := time.Duration(plan.SecondsAfterDrain(j.Spec.Checks, j.Spec.DrainSeconds)) * time.Second
+	return j.isPromoted(state) || checkTime <= longestCheck && !j.Clock.Reached(j.Spec.DrainedAt(state).Add(checkTime+verdictWait))
 }
 
 func (j Judge) holdsOnFailure() bool { return j.Spec.Checks.OnFailure == v1alpha1.OnFailureHold }

@@ -34,10 +34,10 @@ func (o order) isRefused() bool { return o.answer().Outcome == handover.Refused 
 
 func (o order) mustUndo() bool { return o.Judge.MustUndo(o.State) && !o.mayAwaitHotfix() }
 
-// mayAwaitHotfix reports whether the step's users can stay at its destination until a newer revision takes them from
-// there. They cannot if there is room for that revision only once they are back.
+// mayAwaitHotfix reports whether the step can finish, with its check, so that a newer revision takes its users from
+// its destination. It cannot if there is room for that revision only once they are back.
 func (o order) mayAwaitHotfix() bool {
-	if o.SpecErr != nil || !o.Spec.HasHotfixFor(o.State) || !o.Judge.IsSoundSoFar(o.State) {
+	if o.SpecErr != nil || !o.Spec.HasHotfixFor(o.State) || !o.Judge.MayPassSoon(o.State) {
 		return false
 	}
 	committed := Release{o.Inputs}

@@ -60,8 +60,8 @@ type Traffic interface {
 // Release decides the next move of a set from one state.
 type Release struct{ Inputs }
 
-// EndOrder returns the state without an order that every replica has committed, and without a
-// refusal from before the last edit. The next order can thus be issued in the same move.
+// EndOrder returns the state without an order that every replica has committed, and without a refusal
+// or a promotion from before the last edit. The next order can thus be issued in the same move.
 func (r Release) EndOrder(sync fleet.Sync) (state model.State, events []decision.Event) {
 	state = r.State
 	if state.IsIn(v1alpha1.PhaseCommitting) && !sync.ChangesMembership {
@@ -70,6 +70,9 @@ func (r Release) EndOrder(sync fleet.Sync) (state model.State, events []decision
 	isRestarted := state.RestartedAt != r.Spec.Set.Annotations[v1alpha1.AnnotationRestartedAt]
 	if state.Refusal == nil || state.RefusedSpec != specHash(r.Spec) || isRestarted {
 		state.Refusal, state.RefusedSpec = nil, ""
+	}
+	if !r.Spec.Trust.IsPromoted {
+		state.SpentPromotion = r.Spec.Set.Annotations[v1alpha1.AnnotationPromoteFull]
 	}
 	return state, events
 }
@@ -155,7 +158,8 @@ func (r Release) take(next Next) (model.State, []decision.Event) {
 		order.ID, order.Target, order.Phase = r.NewID, target(r.Spec, order.To), planned.phase
 		r.State.Order = &order
 		return r.openOrder().advance()
-	case next.IsNone(): // the next release starts with small steps again
+	case next.IsNone(): // the next release starts with small, checked steps again
+		state.SpentPromotion = r.Spec.Set.Annotations[v1alpha1.AnnotationPromoteFull]
 		state = state.WithEachRevision(func(revision *v1alpha1.RevisionStatus) { revision.LastStep = 0 })
 	}
 	return state, nil
