@@ -49,7 +49,7 @@ var disruptions = []disruption{
 		r.Cleanup(func() { r.Kubectl(r, "uncordon", r.node.Name) })
 		drain(r.T, r.Cluster, r.node.Name)()
 	}},
-	{name: "a reboot", kills: true, strike: (*round).reboot},
+	{name: "a reboot", kills: true, strike: (*round).reboot, exceptions: bothSets}, // a replica has up to three Pods to start
 	{name: "a restart of containerd", strike: (*round).restartContainerd},
 	{name: "a deleted namespace", strike: (*round).deleteNamespaces},
 	{name: "the agent is away", strike: (*round).takeAgentAway},

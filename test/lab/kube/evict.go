@@ -47,7 +47,6 @@ spec:
   `+limit+`
   selector: {matchExpressions: [{key: polypod.io/version, operator: Exists}]}`)
 	Await(t, c, namespace, "members", "has a status", func(b *policyv1.PodDisruptionBudget) bool {
-		// One with maxUnavailable only ever gets a condition, as no Pod's owner has a scale.
-		return len(b.Status.Conditions) > 0 && (b.Spec.MaxUnavailable != nil || b.Status.ObservedGeneration == b.Generation)
+		return len(b.Status.Conditions) > 0 && b.Status.ObservedGeneration == b.Generation
 	})
 }
