@@ -35,7 +35,7 @@ func TestPlanOfAnEdit(t *testing.T) {
 	restarted := edited(setFile, "{name: hello}", "{name: hello, annotations: {polypod.io/restartedAt: x}}")
 	polypod(t, restarted, "plan", "-f", setFile, "--against", "-").want(0, "it fits, in 2 steps")
 	planEdit(t, setFile, ":v1", ":v2").want(0, "it fits, in 2 steps", "Peak:       160m/96Mi of a budget of 170m/128Mi, in each replica",
-		"Restarts:   none, even if", "Time:       40s")
+		"Restarts:   none, even if", "Time:       20s")
 	planEdit(t, setFile, ":v1", ":v2", "replicas: 2", "steps: [1, 1, 2]").want(0, "it fits, in 3 steps")
 	planEdit(t, setFile, ":v1", ":v2", "replicas: 2", "steps: [4]").
 		want(exit.CodeRefused, "would stall, with the reason Infeasible", "it would fit with")

@@ -56,7 +56,7 @@ func testViews(t *testing.T, all testCluster) {
 		": 1 user, and the spec wants 4\n│  └─ tenants: globex\n", "revision stable-old: 3 users, from an earlier spec",
 		"├─ step s2: 1 user from stable-old to ", "phase: Growing › Routing › Draining › [Checking ", "metric errors: at most 0.01",
 		"replica shop-a: Serving, on node1", "cpu ████████░░ 140m of 170m   memory ████░░░░░░ 112Mi of 256Mi",
-		"Waiting:   it is watched", `"polypod promote shop -n views" passes the check now`)
+		"Waiting:   it is watched", `"polypod promote shop -n views" passes it now`)
 	var report struct {
 		Outcome      string
 		UpdatedUsers int
@@ -78,7 +78,7 @@ func testViews(t *testing.T, all testCluster) {
 	c.run(t, "get", "pps/shop", "-o", "name").want(0, "polypodset/shop")
 	c.run(t, "get", "polypodset", "shop").want(exit.CodeBadInput, "write polypodset/shop, or just shop")
 	c.run(t, "status").want(exit.CodeBadInput, `as in "polypod status shop"`)
-	c.run(t, "abort", "shop").want(exit.CodeBadInput, "revert the edit")
+	c.run(t, "abort", "shop").want(exit.CodeBadInput, "undo")
 	c.run(t, "get", "-A").want(0, "NAMESPACE", "\nviews ", "\ndefault ")
 	c.run(t, "get", "shop", "-A").want(exit.CodeBadInput, "a name needs one namespace")
 	c.run(t, "get", "-n", "kube-public").want(0, "No PolyPodSets or PolyPods in namespace kube-public.")
