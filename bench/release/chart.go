@@ -29,7 +29,8 @@ func (c comparison) panel() (*plot.Plot, error) {
 	p := figure.NewPlot(c.title, "seconds from the edit", "memory reserved")
 	var longest float64
 	for _, all := range c.results {
-		longest = max(longest, all.releases[0].gone.Seconds())
+		samples := all.releases[0].samples
+		longest = max(longest, samples[len(samples)-1].at.Seconds())
 	}
 	p.X.Min, p.X.Max = -0.06*longest, 1.06*longest
 	for i, all := range c.results {
@@ -43,11 +44,11 @@ func (c comparison) panel() (*plot.Plot, error) {
 		ticks = append(ticks, plot.Tick{Value: times, Label: fmt.Sprint(times, "×")})
 	}
 	p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(2.1, p.Y.Max), ticks
-	p.Legend.Top, p.Legend.Left, p.Legend.Padding = false, false, 1
+	p.Legend.Top, p.Legend.Left, p.Legend.Padding = false, true, 1
 	return p, nil
 }
 
-// draw adds a line for a release, and a dot where its last old Pod has gone.
+// draw adds a line for a release, and a dot where its old Pods have gone and it reserves what it did before.
 func (c comparison) draw(p *plot.Plot, w way, r release, thickness vg.Length) error {
 	var points plotter.XYs
 	for _, s := range r.samples {
@@ -60,7 +61,7 @@ func (c comparison) draw(p *plot.Plot, w way, r release, thickness vg.Length) er
 	if err != nil {
 		return err
 	}
-	end, err := plotter.NewScatter(plotter.XYs{{X: r.gone.Seconds(), Y: last}})
+	end, err := plotter.NewScatter(plotter.XYs{{X: r.samples[len(r.samples)-1].at.Seconds(), Y: last}})
 	if err != nil {
 		return err
 	}

@@ -96,13 +96,17 @@ func (s *site) startTraffic() *lab.Traffic {
 func (s *site) measureRelease(w way, traffic *lab.Traffic) (r release) {
 	time.Sleep(warmUp)
 	s.releases++
-	stopWatching, start := s.watchPods(), time.Now()
+	atRest, stopWatching, start := s.reserved(), s.watchPods(), time.Now()
 	traffic.Take()
 	r.isFinished, r.done = w.release(s), time.Since(start)
 	if r.isFinished {
 		s.must("the old Pods go", s.await(s.hasOnlyItsReplicas))
 	}
-	r.gone, r.requests, r.samples = time.Since(start), traffic.Take(), stopWatching()
+	r.gone, r.requests = time.Since(start), traffic.Take()
+	if r.isFinished { // an anchor shrinks only once the old Pod has gone
+		s.must("it reserves what it did before", s.await(func() bool { return s.reserved() == atRest }))
+	}
+	r.samples = stopWatching()
 	return r
 }
 

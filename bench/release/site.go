@@ -90,6 +90,14 @@ func (s *site) hasOnlyItsReplicas() bool {
 	return len(s.Pods(s.t, s.namespace, map[string]string{"app": "app"})) == s.replicas
 }
 
+// reserved returns what the scheduler counts for the namespace.
+func (s *site) reserved() (total lab.Size) {
+	for _, pod := range s.Pods(s.t, s.namespace, nil) {
+		total = total.Plus(kube.Reserved(&pod))
+	}
+	return total
+}
+
 // canServe reports whether a Pod is one of the application's, is Ready, and is not stopping.
 func canServe(pod *corev1.Pod) bool {
 	return pod.Labels["release"] != "" && kube.Ready(pod) && pod.DeletionTimestamp == nil

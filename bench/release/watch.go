@@ -62,6 +62,8 @@ func (s *site) watchPods() (stop func() []sample) {
 	return func() []sample {
 		cancel()
 		watching.Wait()
-		return samples
+		last := samples[len(samples)-1]
+		last.at, last.reserved = time.Since(start), s.reserved() // the watch may be behind
+		return append(samples, last)
 	}
 }
