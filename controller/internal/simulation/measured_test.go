@@ -291,7 +291,10 @@ func (w *world) playMeasured() {
 		w.playFrom(spec, w.switchSizing)
 		return
 	}
-	w.createUsersRoute()
+	if w.createUsersRoute(); w.seed%60 == 3 {
+		w.playRoutePutBack()
+		return
+	}
 	useRouteRefs(&spec)
 	if w.users.putBackRate = pick(w, 0, 1.0, 4); w.users.putBackRate > 0 && spec.Checks != nil {
 		spec.Checks.Seconds = 15 // a check that is shorter than the proxies' delay cannot be cut short

@@ -65,6 +65,25 @@ func (w *world) playAimed() {
 	}
 }
 
+// playRoutePutBack has a tool put the user's route back once, in the middle of a measured set's check.
+func (w *world) playRoutePutBack() {
+	spec := newMeasuredSpec()
+	useRouteRefs(&spec)
+	spec.Checks = &v1alpha1.Checks{Seconds: 30}
+	w.createSet(spec, nil)
+	w.runUntil(time.Minute, func() bool { return w.is(v1alpha1.ConditionReady) && !w.ledger.harmed })
+
+	w.release("second")
+	w.runUntil(time.Minute, func() bool { return isSetIn(w.set().Status.Order, v1alpha1.PhaseChecking) })
+	if w.runFor(10 * time.Second); w.broken == "" {
+		w.putRouteBack()
+		w.runFor(time.Minute)
+	}
+	if w.broken == "" {
+		w.settleSet()
+	}
+}
+
 // playClosedWindow has a step's destination fail after the window of its tenants has closed.
 func (w *world) playClosedWindow() {
 	spec, window := newSetSpec(), every(1, 20*time.Second)

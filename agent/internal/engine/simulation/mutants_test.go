@@ -52,7 +52,10 @@ var mutants = []mutant{
 }
 
 var measuredMutants = []mutant{
-	{"limit set to the size", "measured_members.go", "next := have.Max(", "have.MemoryBytes = 0; next := have.Max(", "limits|usage"},
+	{
+		"limit set to the size", "measured_members.go", "next := have.Max(", "have.MemoryBytes = 0; next := have.Max(",
+		"limits|usage|recovery",
+	},
 	{"token limits left at the start", "measured_members.go", "own == 0 || own < wanted", "own == 0", "limits"},
 	{"budget taken for a limit", "parent.go", "want = cgroup.Unlimited", "want = max(want, 1<<30)", "limits"},
 	{"size above the request", "../measured/sizes.go", "base := min(s.base, most)", "base := s.base; most += base", "reservation"},
