@@ -1,5 +1,5 @@
 // Package background makes slow calls for a reconciler, so that a router or a Prometheus that
-// hangs holds up no other resource.
+// hangs holds up no other resource. It also repeats the work that no event prompts.
 package background
 
 import (

@@ -7,13 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/background"
 	"github.com/polypod/polypod/controller/internal/kube"
 	"github.com/polypod/polypod/controller/internal/objects"
 )
@@ -33,11 +32,8 @@ type Presence struct {
 
 // Start renews the Leases until ctx ends.
 func (p Presence) Start(ctx context.Context) error {
-	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
-		if err := p.renewAll(ctx); err != nil && ctx.Err() == nil {
-			ctrl.Log.Error(err, "cannot renew the Lease in some namespace, so the CLI will say there that the controller is away")
-		}
-	}, presenceInterval)
+	background.Repeat(ctx, presenceInterval, p.renewAll,
+		"cannot renew the Lease in some namespace, so the CLI will say there that the controller is away")
 	return nil
 }
 

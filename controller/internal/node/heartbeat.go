@@ -6,13 +6,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/background"
 	"github.com/polypod/polypod/controller/internal/rollout/placement"
 )
 
@@ -33,11 +32,7 @@ type Heartbeat struct {
 
 // Start renews the Lease until ctx ends.
 func (h Heartbeat) Start(ctx context.Context) error {
-	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
-		if err := h.Renew(ctx); err != nil && ctx.Err() == nil {
-			ctrl.Log.Error(err, "cannot renew the node's Lease, so its PolyPods will not be Ready")
-		}
-	}, heartbeatInterval)
+	background.Repeat(ctx, heartbeatInterval, h.Renew, "cannot renew the node's Lease, so its PolyPods will not be Ready")
 	return nil
 }
 

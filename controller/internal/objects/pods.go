@@ -35,6 +35,11 @@ func IsDisrupted(pod *corev1.Pod) bool {
 	return PodCondition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue && (IsTerminating(pod) || IsTerminal(pod))
 }
 
+// LastEnd returns how a container last ended, or nil if it never has.
+func LastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+}
+
 // EndedWithNode reports whether nobody saw a container end, as when its node loses power.
 func EndedWithNode(end *corev1.ContainerStateTerminated) bool {
 	return end != nil && (end.Reason == "Unknown" || end.Reason == "ContainerStatusUnknown")

@@ -37,7 +37,7 @@ func troubleOf(pod *corev1.Pod) (starting decision.Cause) {
 		return decision.Because(corev1.PodReasonUnschedulable, objects.PodCondition(pod, corev1.PodScheduled).Message)
 	}
 	for _, c := range objects.ContainerStatuses(pod) {
-		end := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
+		end := objects.LastEnd(c)
 		waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
 		switch {
 		case c.Ready: // as an init container is that has completed

@@ -78,18 +78,14 @@ func hasEndedWithNode(was, is v1alpha1.PodHealth, pod *corev1.Pod) bool {
 	containers := objects.ContainerStatuses(pod)
 	hasFailedSince := func(start metav1.Time) bool {
 		return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
-			end, hasCompleted := lastEnd(c), c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+			end, hasCompleted := objects.LastEnd(c), c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
 			return end != nil && !hasCompleted && !objects.EndedWithNode(end) && !end.FinishedAt.Before(&start)
 		})
 	}
 	return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 		isRecent := c.State.Running == nil || is.Restarts > was.Restarts && !hasFailedSince(c.State.Running.StartedAt)
-		return isRecent && objects.EndedWithNode(lastEnd(c))
+		return isRecent && objects.EndedWithNode(objects.LastEnd(c))
 	})
-}
-
-func lastEnd(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
-	return cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 }
 
 // healthOf goes by ContainersReady, which only the kubelet writes. Ready is also taken
@@ -118,7 +114,7 @@ func faultBetween(was, is v1alpha1.PodHealth, pod *corev1.Pod) string {
 		return fmt.Sprintf("has ended: %s %s", pod.Status.Reason, pod.Status.Message)
 	}
 	for _, c := range objects.ContainerStatuses(pod) {
-		if end := lastEnd(c); (hasRestarted || c.State.Waiting != nil) && end != nil && !end.FinishedAt.Before(&was.ReadySince) {
+		if end := objects.LastEnd(c); (hasRestarted || c.State.Waiting != nil) && end != nil && !end.FinishedAt.Before(&was.ReadySince) {
 			reason := cmp.Or(end.Reason, "no reason given")
 			return fmt.Sprintf("lost its container %s, which ended with exit code %d (%s)", c.Name, end.ExitCode, reason)
 		}
