@@ -33,13 +33,19 @@ type Snapshot struct {
 
 // Of returns the snapshot of a set as it is now.
 func Of(set *v1alpha1.PolyPodSet) Snapshot {
-	set = set.DeepCopy()
+	return Snapshot{set.Spec.Template, set.Spec.Versions, set.Annotations[v1alpha1.AnnotationRestartedAt]}.normalized()
+}
+
+// normalized returns a copy in the one form that all snapshots of the same revisions have.
+func (s Snapshot) normalized() Snapshot {
+	set := s.Set("").DeepCopy()
 	podtemplate.NormalizeSet(set)
-	for i := range set.Spec.Versions {
-		set.Spec.Versions[i].Users = 0
+	s.Template, s.Versions = set.Spec.Template, set.Spec.Versions
+	for i := range s.Versions {
+		s.Versions[i].Users = 0
 	}
-	slices.SortFunc(set.Spec.Versions, func(a, b v1alpha1.SetVersion) int { return cmp.Compare(a.Name, b.Name) })
-	return Snapshot{Template: set.Spec.Template, Versions: set.Spec.Versions, RestartedAt: set.Annotations[v1alpha1.AnnotationRestartedAt]}
+	slices.SortFunc(s.Versions, func(a, b v1alpha1.SetVersion) int { return cmp.Compare(a.Name, b.Name) })
+	return s
 }
 
 // Data returns the snapshot as an entry holds it.
@@ -54,7 +60,7 @@ func Read(entry *appsv1.ControllerRevision) (Snapshot, error) {
 	if err := quantity.Unmarshal(entry.Data.Raw, &s); err != nil {
 		return s, fmt.Errorf("the ControllerRevision %s cannot be read: %w", entry.Name, err)
 	}
-	return Of(s.Set("")), nil
+	return s.normalized(), nil
 }
 
 // Set returns a set that has nothing but a name and the snapshot.
@@ -77,10 +83,8 @@ func (s Snapshot) Restore(set *v1alpha1.PolyPodSet) error {
 	case !slices.EqualFunc(s.Versions, now.Versions, hasSameName):
 		return errors.New("versions have since been added to the set or removed from it")
 	}
-	if s.Template != nil {
-		if template, err := podtemplate.Parse(s.Template.Raw); err == nil && template.CheckAgainst(&set.Spec) != nil {
-			return fmt.Errorf("its template does not suit the rest of the spec (%w)", template.CheckAgainst(&set.Spec))
-		}
+	if err := s.checkAgainst(&set.Spec); err != nil {
+		return fmt.Errorf("its template does not suit the rest of the spec (%w)", err)
 	}
 	set.Spec.Template = s.Template
 	for i, version := range set.Spec.Versions {
@@ -90,6 +94,17 @@ func (s Snapshot) Restore(set *v1alpha1.PolyPodSet) error {
 	}
 	if delete(set.Annotations, v1alpha1.AnnotationRestartedAt); s.RestartedAt != "" {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1alpha1.AnnotationRestartedAt, s.RestartedAt)
+	}
+	return nil
+}
+
+// checkAgainst passes a template that cannot be parsed, as the set says what is wrong with that.
+func (s Snapshot) checkAgainst(spec *v1alpha1.SetSpec) error {
+	if s.Template == nil {
+		return nil
+	}
+	if template, err := podtemplate.Parse(s.Template.Raw); err == nil {
+		return template.CheckAgainst(spec)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,7 +26,7 @@ type Sync struct {
 // Sync returns the writes that give the set its replicas, and each replica its spec. With
 // startsAfresh all replicas leave, so that the set can start again at its spec.
 func (f *Fleet) Sync(startsAfresh bool) (sync Sync) {
-	dismissals := f.dismissals(startsAfresh)
+	dismissals, scales := f.dismissals(startsAfresh), f.scales()
 	var nextToRestart string
 	if len(dismissals) == 0 {
 		nextToRestart = f.restarts.next()
@@ -47,6 +46,7 @@ func (f *Fleet) Sync(startsAfresh bool) (sync Sync) {
 				after.Spec.Replica.State, after.Spec.Replica.Scale = v1alpha1.ReplicaLeaving, 0
 			} else {
 				after.Spec, event = f.nextSpec(r, r.Name == nextToRestart)
+				after.Spec.Replica.Scale = scales[r.Name]
 			}
 			change = decision.Updating(name, r.PolyPod, after).Telling(event)
 			sync.note(r.Spec.Replica, after.Spec.Replica)
@@ -71,7 +71,7 @@ func (s *Sync) note(before, after *v1alpha1.Replica) {
 func (f *Fleet) nextSpec(r Replica, isNextToRestart bool) (spec v1alpha1.Spec, event decision.Event) {
 	spec = *r.wanted.DeepCopy()
 	own := spec.Replica
-	own.NeedsAll, own.Scale = f.mustScheduleAllRevisions(r), f.scaleOf(r)
+	own.NeedsAll = f.mustScheduleAllRevisions(r)
 	if !r.Is(v1alpha1.ReplicaLeaving) {
 		f.budgets.advance(r, &spec)
 	}
@@ -91,12 +91,13 @@ func (f *Fleet) nextSpec(r Replica, isNextToRestart bool) (spec v1alpha1.Spec, e
 	return spec, event
 }
 
-// scaleOf returns 1 for as many of the oldest replicas as the spec asks for, so that a budget expects what it would of a Deployment.
-func (f *Fleet) scaleOf(r Replica) int32 {
-	if i := slices.IndexFunc(f.Replicas.Active(), func(other Replica) bool { return other.Name == r.Name }); i >= 0 && i < f.Spec.Replicas {
-		return 1
+// scales has 1 for as many of the oldest replicas as the spec asks for, so that a budget expects what it would of a Deployment.
+func (f *Fleet) scales() map[string]int32 {
+	scales, active := map[string]int32{}, f.Replicas.Active()
+	for _, r := range active[:min(len(active), f.Spec.Replicas)] {
+		scales[r.Name] = 1
 	}
-	return 0
+	return scales
 }
 
 // hasDrained reports whether a replica has left the Services, and has had the time to finish its requests.
