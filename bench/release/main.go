@@ -23,11 +23,13 @@ func main() {
 		c := kube.Start(t, 3, kube.Images(), lab.Archive(t, apps.Cache()))
 		c.Install(t)
 		c.StartGateway(t)
+		c.KeepApart(t)
+		in := cluster{c, c.Watched(t)}
 
 		var all []comparison
 		for _, s := range allServices() {
 			if flag.NArg() == 0 || slices.Contains(flag.Args(), s.name) {
-				all = append(all, compare(t, c, s, *rounds))
+				all = append(all, compare(t, in, s, *rounds))
 			}
 		}
 		if *chartFile != "" {
@@ -39,10 +41,10 @@ func main() {
 }
 
 // compare measures a service in each way, and prints the results.
-func compare(t lab.T, cluster *kube.Cluster, s service, rounds int) comparison {
+func compare(t lab.T, in cluster, s service, rounds int) comparison {
 	c := comparison{service: s}
 	for _, w := range s.ways() {
-		run.Part(t, s.name+", "+w.name, func(t lab.T) { c.results = append(c.results, measure(t, cluster, s, w, rounds)) })
+		run.Part(t, s.name+", "+w.name, func(t lab.T) { c.results = append(c.results, measure(t, in, s, w, rounds)) })
 	}
 	if c.reportReleases(); s.isAlsoOnFullNodes {
 		c.reportFullNodes()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/polypod/polypod/bench/internal/run"
 	"github.com/polypod/polypod/test/lab"
-	"github.com/polypod/polypod/test/lab/kube"
 )
 
 const (
@@ -50,14 +49,14 @@ func (r release) latency(quantile float64) time.Duration {
 }
 
 // measure starts a service in one way, and releases it some times under load.
-func measure(t lab.T, c *kube.Cluster, service service, w way, rounds int) results {
+func measure(t lab.T, c cluster, service service, w way, rounds int) results {
 	s := &site{
-		Cluster: c, service: service, t: t, namespace: c.Namespace(t, service.name+"-"+w.name), patience: lab.Patience,
+		cluster: c, service: service, t: t, namespace: c.Namespace(t, service.name+"-"+w.name), patience: lab.Patience,
 		caller: &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
 	}
 	t.Cleanup(func() {
 		c.Kubectl(t, "delete", "polypodsets,deployments,httproutes", "--all", "--namespace", s.namespace)
-		s.must("the Pods go", s.await(func() bool { return len(c.Pods(t, s.namespace, nil)) == 0 }))
+		s.must("the Pods go", s.await(func() bool { return len(s.pods(nil)) == 0 }))
 	})
 	s.must("it starts", w.release(s))
 	traffic, all := s.startTraffic(), results{way: w}

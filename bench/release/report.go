@@ -34,7 +34,7 @@ func (c comparison) reportReleases() {
 				peak.MilliCPU, peak.MemoryBytes = max(peak.MilliCPU, s.reserved.MilliCPU), max(peak.MemoryBytes, s.reserved.MemoryBytes)
 			}
 			done, gone, requests = append(done, r.done), append(gone, r.gone), append(requests, r.requests...)
-			p99 = append(p99, fmt.Sprint(r.latency(0.99).Round(time.Millisecond).Milliseconds()))
+			p99 = append(p99, fmt.Sprintf("%.1f", r.latency(0.99).Seconds()*1000))
 		}
 		_, atRest := c.times(all.releases[0].samples[0].reserved)
 		cpu, memory := c.times(peak)

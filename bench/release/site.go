@@ -11,15 +11,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
 	"github.com/polypod/polypod/test/lab/kube"
 )
 
+// cluster has every site.
+type cluster struct {
+	*kube.Cluster
+	// watched is what the waits poll. Polling the API server would slow the service down, and most in the longest wait.
+	watched client.Reader
+}
+
 // site is a service that runs in one way, in a namespace of its own.
 type site struct {
-	*kube.Cluster
+	cluster
 	service
 	t         lab.T
 	namespace string
@@ -61,38 +69,52 @@ func (s *site) await(isDone func() bool) bool {
 		func(context.Context) (bool, error) { return isDone(), nil }) == nil
 }
 
+// awaitEdit reports whether an object, with the edit that it has now, has come to pass a test in time.
+func (s *site) awaitEdit(name string, obj client.Object, isDone func() bool) bool {
+	key := client.ObjectKey{Namespace: s.namespace, Name: name}
+	lab.Check(s.t, s.Client.Get(context.Background(), key, obj))
+	edit := obj.GetGeneration()
+	return s.await(func() bool {
+		err := s.watched.Get(context.Background(), key, obj)
+		lab.Check(s.t, client.IgnoreNotFound(err))
+		return err == nil && obj.GetGeneration() == edit && isDone()
+	})
+}
+
 // awaitDeployment waits as "kubectl rollout status" does.
 func (s *site) awaitDeployment(name string) bool {
-	return s.await(func() bool {
-		d, replicas := kube.Get[appsv1.Deployment](s.t, s.Cluster, s.namespace, name), int32(s.replicas)
+	d, replicas := &appsv1.Deployment{}, int32(s.replicas)
+	return s.awaitEdit(name, d, func() bool {
 		return d.Status.ObservedGeneration == d.Generation &&
 			d.Status.UpdatedReplicas == replicas && d.Status.Replicas == replicas && d.Status.AvailableReplicas == replicas
 	})
 }
 
 func (s *site) awaitSet() bool {
-	return s.await(func() bool {
-		set := kube.Get[v1alpha1.PolyPodSet](s.t, s.Cluster, s.namespace, "app")
+	set := &v1alpha1.PolyPodSet{}
+	return s.awaitEdit("app", set, func() bool {
 		return set.Status.ObservedGeneration == set.Generation && meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionReady)
 	})
 }
 
-// pods returns those of the application, in a release.
-func (s *site) pods(release int) []corev1.Pod {
-	return s.Pods(s.t, s.namespace, map[string]string{"release": fmt.Sprint("r", release)})
+func (s *site) pods(labels client.MatchingLabels) []corev1.Pod {
+	var pods corev1.PodList
+	lab.Check(s.t, s.watched.List(context.Background(), &pods, client.InNamespace(s.namespace), labels))
+	return pods.Items
 }
 
 func (s *site) isReady(release int) bool {
-	return len(slices.DeleteFunc(s.pods(release), func(pod corev1.Pod) bool { return !canServe(&pod) })) == s.replicas
+	pods := s.pods(client.MatchingLabels{"release": fmt.Sprint("r", release)})
+	return len(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !canServe(&pod) })) == s.replicas
 }
 
 func (s *site) hasOnlyItsReplicas() bool {
-	return len(s.Pods(s.t, s.namespace, map[string]string{"app": "app"})) == s.replicas
+	return len(s.pods(client.MatchingLabels{"app": "app"})) == s.replicas
 }
 
 // reserved returns what the scheduler counts for the namespace.
 func (s *site) reserved() (total lab.Size) {
-	for _, pod := range s.Pods(s.t, s.namespace, nil) {
+	for _, pod := range s.pods(nil) {
 		total = total.Plus(kube.Reserved(&pod))
 	}
 	return total

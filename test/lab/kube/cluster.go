@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -41,8 +42,12 @@ type Cluster struct {
 	// Kubeconfig is the path of the administrator's.
 	Kubeconfig string
 
-	t     lab.T
-	certs string
+	t            lab.T
+	certs        string
+	config       *rest.Config
+	controlPlane []*lab.Daemon
+	gateway      *lab.Daemon
+	isKeptApart  bool
 }
 
 // Start starts a cluster whose nodes have the images in the archives, and
@@ -113,10 +118,16 @@ func signingKey(t lab.T) string {
 	return lab.File(t, string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 }
 
+func (c *Cluster) startInControlPlane(command ...string) *lab.Daemon {
+	daemon := lab.StartDaemon(c.t, command...)
+	c.controlPlane = append(c.controlPlane, daemon)
+	return daemon
+}
+
 func (c *Cluster) startAPIServer(key, tokens string) *lab.Daemon {
 	// The lab's /run is in memory, where etcd's many syncs are free.
-	lab.StartDaemon(c.t, "etcd", "--data-dir=/run/etcd")
-	return lab.StartDaemon(c.t, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir="+c.certs,
+	c.startInControlPlane("etcd", "--data-dir=/run/etcd")
+	return c.startInControlPlane("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir="+c.certs,
 		"--advertise-address="+controlPlaneIP, "--service-cluster-ip-range="+serviceRange, "--allow-privileged",
 		"--token-auth-file="+tokens, "--authorization-mode=Node,RBAC", "--kubelet-preferred-address-types=InternalIP",
 		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
@@ -128,7 +139,7 @@ func (c *Cluster) connect() {
 	ctrllog.SetLogger(logr.Discard())
 	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
 	lab.Check(c.t, err)
-	config.QPS = -1
+	config.QPS, c.config = -1, config
 	scheme := runtime.NewScheme()
 	lab.Check(c.t, errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
 	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
@@ -137,12 +148,12 @@ func (c *Cluster) connect() {
 
 func (c *Cluster) startControllers(key string) {
 	common := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0"}
-	lab.StartDaemon(c.t, append([]string{"kube-scheduler"}, common...)...)
+	c.startInControlPlane(append([]string{"kube-scheduler"}, common...)...)
 	controllers := "*"
 	if lab.InVM() {
 		controllers = "serviceaccount,root-ca-cert-publisher,nodelifecycle,endpointslice"
 	}
-	lab.StartDaemon(c.t, append([]string{
+	c.startInControlPlane(append([]string{
 		"kube-controller-manager", "--controllers=" + controllers,
 		"--service-account-private-key-file=" + key, "--root-ca-file=" + c.certs + "/apiserver.crt",
 		"--flex-volume-plugin-dir=" + lab.TempDir(c.t), "--kube-api-qps=200", "--kube-api-burst=400",
@@ -172,6 +183,9 @@ func (c *Cluster) AwaitNode(t lab.T, node *Node) {
 // Command returns a run of kubectl, helm or a shell, as the administrator, in
 // the repository.
 func (c *Cluster) Command(name string, args ...string) *exec.Cmd {
+	if c.isKeptApart {
+		name, args = "chrt", append([]string{"--idle", "0", name}, args...)
+	}
 	cmd := exec.Command(name, args...)
 	cmd.Dir = lab.Source(".")
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+c.Kubeconfig, "HOME="+c.certs, "NO_PROXY=*")

@@ -72,8 +72,8 @@ func (c *Cluster) StartGateway(t lab.T, flags ...string) {
 		lab.Bin("traefik"), "--providers.kubernetesgateway=true", "--entrypoints.web.address=" + GatewayAddress,
 		"--global.checknewversion=false", "--global.sendanonymoususage=false", "--log.nocolor",
 	}
-	traefik := lab.NewDaemon(t, append(command, flags...)...)
-	traefik.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "NO_PROXY=*"}
-	traefik.Start()
+	c.gateway = lab.NewDaemon(t, append(command, flags...)...)
+	c.gateway.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "NO_PROXY=*"}
+	c.gateway.Start()
 	c.Kubectl(t, "wait", "gateway/public", "--namespace=gateway", "--for=condition=Programmed", timeout)
 }
