@@ -39,6 +39,7 @@ func TestOnAnAPIServer(t *testing.T) {
 		{"all-or-nothing", testAllOrNothing},
 		{"unreadable", testUnreadableSpec},
 		{"set-policies", testSetPolicies},
+		{"untracked-replica", testUntrackedReplica},
 		{"set-services", testSetServices},
 		{"authors", testAuthors},
 		{"anchors-budget", testAnchorsBudget},

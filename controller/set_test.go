@@ -158,3 +158,16 @@ func testHeartbeat(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
 	other := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: shop.Namespace, Name: "other"}}
 	write{c.AsClusterRole(), other, `{"spec": {"holderIdentity": "x"}}`, "cannot patch"}.try(t, c)
 }
+
+// testUntrackedReplica checks that the API server stops tracking a replica's managers, even for the writes of its status.
+func testUntrackedReplica(t *testing.T, c *simnode.Cluster, shop simnode.Shop) {
+	c.Create(t, shop)
+	set := createSet(t, c, client.ObjectKey{Namespace: shop.Namespace, Name: "set"})
+	lab.Eventually(t, "the replica serves, and has no managers", func() error {
+		replica := awaitReplica(t, c, set)
+		if replica.Generation == 1 || replica.Status.ObservedGeneration != replica.Generation || len(replica.ManagedFields) > 0 {
+			return fmt.Errorf("generation %d has %d", replica.Generation, len(replica.ManagedFields))
+		}
+		return nil
+	})
+}

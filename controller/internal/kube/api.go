@@ -167,6 +167,8 @@ func (w writer) Update(ctx context.Context, before, after client.Object) error {
 		if objects.IsUsers(before) {
 			return w.updateUsers(ctx, before, after)
 		}
+	case *v1alpha1.PolyPod:
+		after = withoutManagers(after)
 	}
 	return w.client.Patch(ctx, lenient(after), client.MergeFromWithOptions(lenient(before), client.MergeFromWithOptimisticLock{}))
 }

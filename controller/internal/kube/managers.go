@@ -38,3 +38,11 @@ func (w writer) updateUsers(ctx context.Context, before, after client.Object) er
 	}
 	return w.client.Patch(ctx, after, client.RawPatch(types.MergePatchType, restore), client.FieldOwner(FieldManager))
 }
+
+// withoutManagers returns a replica whose write has the API server stop tracking who manages its fields. Only the controller
+// writes a replica, some forty times in a release, and the tracking is a third of its size and of the cost of each write.
+func withoutManagers(replica client.Object) client.Object {
+	replica = replica.DeepCopyObject().(client.Object)
+	replica.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
+	return replica
+}
