@@ -67,12 +67,13 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet -tags e2e,long ./...
 	golangci-lint run
 
-generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/controller-gen ## Regenerate code and manifests
+generate: $(TOOLS)/buf $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/controller-gen ## Regenerate code, manifests and the reference
 	cd api && buf format -w && buf lint && buf generate
 	controller-gen object crd:allowDangerousTypes=true paths=./api/v1alpha1 output:crd:dir=deploy/chart/crds
 	@# An amount of CPU has no type; api/v1alpha1/spec.go says why.
 	perl -0pi -e 's/ *x-kubernetes-int-or-string: true\n(?= *x-kubernetes-preserve-unknown-fields)//g' deploy/chart/crds/*.yaml
-	$(MAKE) manifests
+	$(MAKE) manifests build
+	go run ./docs/generate
 	go mod tidy
 
 verify: lint fresh ## Lint, and check that generated files are fresh

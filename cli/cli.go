@@ -72,13 +72,24 @@ func split(err error) (faults []error) {
 	return faults
 }
 
+const rootHelp = `Adopt Deployments as PolyPodSets, and plan, follow and steer their releases.
+
+It talks to the cluster as kubectl does, and with the rights of a namespace: the role view to
+look, and the role edit to make a change. If a set and a lone PolyPod have the same name, write
+polypodset/NAME or polypod/NAME.
+
+get, describe, top and recommend can also ask the agent of the node that they run on. They do so
+with --socket. Unless a flag names a cluster or kubectl runs them, they also do so if
+$POLYPOD_SOCKET is set, for root on a node that has an agent, and if there is no kubeconfig.
+
+It exits 0 on success, 1 on a failure, 2 on bad input, and 3 if a change is refused, has no plan,
+stalls or is rolled back.`
+
 func rootCommand(a *app.App) *cobra.Command {
 	root := &cobra.Command{
-		Use:   "polypod",
-		Short: "Run all versions of an application in one fixed budget",
-		Long: "Plan, follow and steer releases that stay within a fixed budget of CPU and memory.\n\n" +
-			"It talks to the cluster as kubectl does. For root on a node, or with --socket, it talks to that node's agent.\n" +
-			"It exits 0 on success, 1 on a failure, 2 on bad input, and 3 if a change is refused, has no plan, stalls or is rolled back.",
+		Use:           "polypod",
+		Short:         "Adopt Deployments as PolyPodSets, and release those",
+		Long:          rootHelp,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.Program},
 		Version:       version.String(),
 		SilenceUsage:  true,

@@ -75,11 +75,14 @@ func conversions() map[string][]string {
 	files, err := filepath.Glob(manifests + "*.yaml")
 	app.Must(err)
 	all := map[string][]string{}
-	for _, file := range append(files, "../examples/hello/deployment.yaml") {
-		name := manifests + strings.TrimSuffix(filepath.Base(file), ".yaml")
-		all[name+".golden"] = []string{"convert", "-f", file}
-		all[name+".declared.golden"] = []string{"convert", "-f", file, "--base-memory", "32Mi"}
+	add := func(name string, args ...string) {
+		all[name+".golden"] = append([]string{"convert"}, args...)
+		all[name+".declared.golden"] = append([]string{"convert", "--base-memory", "32Mi"}, args...)
 	}
+	for _, file := range files {
+		add(strings.TrimSuffix(file, ".yaml"), "-f", file)
+	}
+	add(manifests+"deployment", "-f", "../examples/hello/deployment.yaml", "-f", "../examples/hello/httproute.yaml")
 	return all
 }
 

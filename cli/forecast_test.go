@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	setFile  = "../examples/hello/route.yaml"
+	setFile  = "../examples/hello/declared.yaml"
 	loneFile = "../examples/kubernetes/shop.yaml"
 )
 

@@ -185,9 +185,9 @@ func TestPlotWritesTheKindThatItsNameGives(t *testing.T) {
 	offline(t, shop(), "plot", "--out", "a.gif").want(2, ".svg or .png")
 }
 
-func TestSizingPageShowsRealOutput(t *testing.T) {
+func TestFormulasPageShowsRealOutput(t *testing.T) {
 	t.Chdir("..")
-	page, err := os.ReadFile("docs/sizing.md")
+	page, err := os.ReadFile("docs/formulas.md")
 	app.Must(err)
 	examples := regexp.MustCompile("(?m)^\\$ polypod (.*)\n((?:[^$`].*\n|\n)*)").FindAllStringSubmatch(string(page), -1)
 	if len(examples) < 3 {

@@ -220,7 +220,7 @@ spec:
       - operator: Exists
       containers:
       - name: agent
-        image: "localhost/polypod:0.1.0"
+        image: "localhost/polypod:0.2.0"
         imagePullPolicy: IfNotPresent
         terminationMessagePolicy: FallbackToLogsOnError
         command: [polypod-agent]
@@ -266,7 +266,7 @@ spec:
         - {name: state, mountPath: /var/lib/polypod}
         - {name: socket, mountPath: /run/polypod}
       - name: controller
-        image: "localhost/polypod:0.1.0"
+        image: "localhost/polypod:0.2.0"
         imagePullPolicy: IfNotPresent
         terminationMessagePolicy: FallbackToLogsOnError
         command: [polypod-controller, node]
@@ -366,12 +366,12 @@ spec:
                   app.kubernetes.io/component: controller
       containers:
       - name: controller
-        image: "localhost/polypod:0.1.0"
+        image: "localhost/polypod:0.2.0"
         imagePullPolicy: IfNotPresent
         terminationMessagePolicy: FallbackToLogsOnError
         command: [polypod-controller, cluster]
         args:
-        - --anchor-image=localhost/polypod:0.1.0
+        - --anchor-image=localhost/polypod:0.2.0
         - --anchor-pull-policy=IfNotPresent
         - --anchor-node-selector=kubernetes.io/os=linux
         - "--prometheus-namespace-label=namespace"

@@ -14,7 +14,7 @@ spec:
       terminationGracePeriodSeconds: 60
       containers:
       - name: anchor
-        image: localhost/polypod:0.1.0
+        image: localhost/polypod:0.2.0
         command: [polypod-anchor]
         # Once it is deleted, it waits here until its members have exited.
         lifecycle:
@@ -47,12 +47,12 @@ spec:
               matchLabels: {polypod.io/name: shop, polypod.io/role: anchor}
       containers:
       - name: shop
-        image: localhost/polypod-shop:0.1.0
+        image: localhost/polypod-shop:0.2.0
         args: [serve]
         env: [{name: SHOP_VERSION, value: blue}]
         # A token: the anchor has asked for the budget.
         resources:
-          requests: {cpu: 1m, memory: 1Mi}
+          requests: {cpu: 1m, memory: 4Mi}
         readinessProbe:
           httpGet: {path: /healthz, port: 8080}
           periodSeconds: 2
@@ -88,11 +88,11 @@ spec:
               matchLabels: {polypod.io/name: shop, polypod.io/role: anchor}
       containers:
       - name: shop
-        image: localhost/polypod-shop:0.1.0
+        image: localhost/polypod-shop:0.2.0
         args: [serve]
         env: [{name: SHOP_VERSION, value: green}]
         resources:
-          requests: {cpu: 1m, memory: 1Mi}
+          requests: {cpu: 1m, memory: 4Mi}
         readinessProbe:
           httpGet: {path: /healthz, port: 8080}
           periodSeconds: 2

@@ -98,7 +98,7 @@ e2e-install: lab $(CLUSTER) ## Release with what "make dist" writes, and with wh
 $(RELEASED)/$(RELEASED_COMMIT):
 	rm -rf $(RELEASED) && mkdir -p $(RELEASED)
 	git archive $(RELEASED_COMMIT) | tar -x -C $(RELEASED)
-	$(MAKE) -C $(RELEASED) image ARCHES=$$(go env GOARCH) IMAGE=localhost/released VERSION=$(RELEASED_COMMIT) PUSH= TRIMPATH=
+	$(MAKE) -C $(RELEASED) image ARCHES=$$(go env GOARCH) IMAGE=localhost/polypod VERSION=$(RELEASED_COMMIT) PUSH= TRIMPATH=
 	touch $@
 
 # Emulation is slow, so the VM runs only those tests of test/node that reach the kernel or systemd. e2e-vm has the few

@@ -36,9 +36,11 @@ type Order struct {
 	// ID is the step's, for the webhook and for "polypod approve". It stays the
 	// same if the PolyPod is rebuilt.
 	ID string `json:"id"`
+	// From is the version that the users leave.
 	// +optional
 	From string `json:"from,omitempty"`
-	To   string `json:"to"`
+	// To is the version that they move to.
+	To string `json:"to"`
 	// Users is how many move, or with no From, the new count.
 	Users int64 `json:"users"`
 	// Leave is how many From will have after the last step.

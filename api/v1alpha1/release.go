@@ -12,16 +12,22 @@ type Anchor struct {
 	// Annotations are added to the anchor, as to keep an injector's sidecar out of it.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// NodeSelector has labels that the node must have.
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Affinity is the anchor's, as in any Pod.
 	// +optional
 	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// Tolerations are the anchor's, as in any Pod.
 	// +optional
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// TopologySpreadConstraints are the anchor's, as in any Pod.
 	// +optional
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+	// PriorityClassName takes the place of the templates' for the anchor.
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// SchedulerName takes the place of the templates' for the anchor.
 	// +optional
 	SchedulerName string `json:"schedulerName,omitempty"`
 	// Claims are PersistentVolumeClaims whose volumes its node must be able to reach.
@@ -51,6 +57,7 @@ type Handover struct {
 
 // Webhook is an HTTP endpoint behind a Service of the PolyPod's namespace.
 type Webhook struct {
+	// Service is its name. It must have a selector.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Service string `json:"service"`
@@ -59,6 +66,7 @@ type Webhook struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port,omitempty"`
+	// Path is that of the request's URL.
 	// +optional
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path,omitempty"`

@@ -177,7 +177,8 @@ type SetSpec struct {
 	// +kubebuilder:validation:items:Maximum=1000000
 	Steps []int64 `json:"steps,omitempty"`
 	// Paused stops a release after the step in progress. No revision's user count
-	// changes until it is unset.
+	// changes until it is unset. A measured set starts no new revision meanwhile, and a
+	// declared set starts it with no users.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// ProgressDeadlineSeconds is how long a step may stay in one phase, or the set
@@ -201,6 +202,7 @@ type SetSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'Recreate'",fieldPath=".type",message="Recreate never runs two revisions at once, and a set does; remove it if that is safe"
 type Strategy struct {
+	// Type must be RollingUpdate, if it is given.
 	// +optional
 	// +kubebuilder:validation:Enum=RollingUpdate;Recreate
 	Type string `json:"type,omitempty"`
@@ -214,6 +216,7 @@ type RollingUpdate struct {
 	// that two Pods must not write the claim at once.
 	// +optional
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
+	// MaxUnavailable has no effect, as a release takes no replica out.
 	// +optional
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }

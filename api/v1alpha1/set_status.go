@@ -4,6 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // SetStatus is what a PolyPodSet is now.
 type SetStatus struct {
+	// Conditions are Ready, Available, Stalled, Replacing and Releasable.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

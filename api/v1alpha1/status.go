@@ -20,6 +20,7 @@ type Status struct {
 	// +optional
 	// +kubebuilder:default=0
 	Slots int64 `json:"slots"`
+	// Versions have each version's current count, its size, its slots and its containers.
 	// +optional
 	Versions []VersionStatus `json:"versions,omitempty"`
 	// Step is the step that is open at the agent. Its id is the order's, followed
@@ -34,6 +35,7 @@ type Status struct {
 	// +optional
 	Report Report `json:"report,omitzero"`
 
+	// Conditions are Applied, Ready and Stalled, and those of the agent.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -55,5 +55,6 @@ type WaitingTenants struct {
 	Revision string `json:"revision"`
 	// OpensAt is when they may next be moved.
 	OpensAt metav1.Time `json:"opensAt"`
-	Names   []string    `json:"names"`
+	// Names are the tenants'.
+	Names []string `json:"names"`
 }

@@ -94,7 +94,7 @@ func drawFigures(dir, kind string) error {
 	return nil
 }
 
-// printCapacities prints the rows of the table in docs/sizing.md.
+// printCapacities prints the rows of the table in docs/formulas.md.
 func printCapacities(w io.Writer) error {
 	fmt.Fprintln(w, "| per user | resize | any plan | steps of 1 | one step | two steps |\n|---|---|---|---|---|---|")
 	for _, f := range figures {

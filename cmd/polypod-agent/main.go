@@ -27,8 +27,11 @@ func main() {
 	cfg, logs := agent.DefaultConfig(), logging.Options{}
 	exit := 2 // until the flags have been accepted
 	cmd := &cobra.Command{
-		Use:           "polypod-agent",
-		Short:         "Keep the PolyPods of this node within their budgets",
+		Use:   "polypod-agent",
+		Short: "Keep the PolyPods of this node within their budgets",
+		Long: "Keep the PolyPods of this node within their budgets. It must run as root.\n\n" +
+			"To stay small it runs as with GOMAXPROCS=1 and GOGC=40, unless those are set.\n" +
+			"On SIGTERM it finishes the calls under way and exits 0. Members keep running at their limits.",
 		Version:       version.String(),
 		Args:          cobra.NoArgs,
 		SilenceUsage:  true,

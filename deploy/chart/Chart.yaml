@@ -1,7 +1,8 @@
 apiVersion: v2
 name: polypod
-description: Runs all versions of an application on one node, inside one fixed budget
+description: Blue-green releases inside the room that an application already has
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+# This is the image's tag. Each release needs its own, as a node does not pull a tag that it has.
+appVersion: 0.2.0
 kubeVersion: ">=1.32.0-0"

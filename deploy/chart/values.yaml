@@ -40,7 +40,7 @@ agent:
 # Runs releases from PolyPod resources. Without it, drive the agents yourself.
 controller:
   enabled: true
-  # The cluster role. One replica leads, and all of them serve the webhooks.
+  # The cluster role. One replica leads, and all of them serve the webhooks. Give 1 only on a cluster of one node.
   replicas: 2
   # The admission webhook that holds a drain until a set has moved its replica.
   # The API server must be able to reach these Pods on port 9443.

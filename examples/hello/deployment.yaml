@@ -1,4 +1,4 @@
-# The service as it runs without PolyPod, for "polypod convert" to read.
+# An ordinary service, as it runs without PolyPod.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: hello}
@@ -15,8 +15,8 @@ spec:
         image: localhost/polypod-hello:v1
         ports: [{name: http, containerPort: 8080}]
         resources:
-          requests: {cpu: 100m, memory: 32Mi}
-          limits: {cpu: 200m, memory: 64Mi}
+          requests: {cpu: 100m, memory: 64Mi}
+          limits: {cpu: 200m, memory: 128Mi}
         readinessProbe:
           httpGet: {path: /healthz, port: http}
           periodSeconds: 2
@@ -28,12 +28,3 @@ metadata: {name: hello}
 spec:
   selector: {app: hello}
   ports: [{port: 80, targetPort: http}]
----
-apiVersion: gateway.networking.k8s.io/v1
-kind: HTTPRoute
-metadata: {name: hello}
-spec:
-  parentRefs: [{name: public, namespace: gateway}]
-  hostnames: [hello.example]
-  rules:
-  - backendRefs: [{name: hello, port: 80}]

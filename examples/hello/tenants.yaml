@@ -1,4 +1,4 @@
-# Four tenants behind a Gateway of yours, each with an HTTPRoute of its own. A
+# Four tenants behind a Gateway of yours, known by a host name or by a header. A
 # release moves them in steps, acme only on Saturday nights, and is rolled back
 # if the new revision answers with errors. The metric needs the chart's value
 # prometheus.url, and a Prometheus that scrapes the set's Services.

@@ -12,7 +12,7 @@ spec:
     spec:
       containers:
       - name: router
-        image: localhost/polypod-shop:0.1.0
+        image: localhost/polypod-shop:0.2.0
         args: [route, --backend, "*=http://shop-%s:8080", --tenants, blue=18]
         readinessProbe:
           httpGet: {path: /healthz, port: 8080}

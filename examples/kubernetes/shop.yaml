@@ -28,7 +28,7 @@ spec:
       spec:
         containers:
         - name: shop
-          image: localhost/polypod-shop:0.1.0
+          image: localhost/polypod-shop:0.2.0
           args: [serve]
           env: [{name: SHOP_VERSION, value: blue}]
           ports: [{containerPort: 8080}]
@@ -44,7 +44,7 @@ spec:
       spec:
         containers:
         - name: shop
-          image: localhost/polypod-shop:0.1.0
+          image: localhost/polypod-shop:0.2.0
           args: [serve]
           env: [{name: SHOP_VERSION, value: green}]
           ports: [{containerPort: 8080}]

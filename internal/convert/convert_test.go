@@ -7,7 +7,7 @@ import (
 	"github.com/polypod/polypod/costmodel"
 )
 
-// These are the figures under "Slots" in docs/sizing.md.
+// These are the figures under "Slots" in docs/formulas.md.
 func TestSlotsOfTheExample(t *testing.T) {
 	spec := &pb.Spec{Budget: &pb.Resources{MilliCpu: 1750, MemoryBytes: 1 << 30}, SharedMemoryBytes: 64 << 20}
 	base, perUser := &pb.Resources{MilliCpu: 10, MemoryBytes: 16 << 20}, &pb.Resources{MilliCpu: 90, MemoryBytes: 24 << 20}

@@ -15,12 +15,14 @@ import (
 )
 
 const welcome = `
-The cluster is ready, and only this shell can reach it.
+The cluster is ready. Only this shell can reach it, and neither can reach the internet.
 
-  kubectl, helm, kubectl polypod   talk to it, as its administrator
-  http://%s            is the Gateway "public", in the namespace "gateway"
-  http://%s            is Prometheus
-  examples/                        is a copy for you to edit
+  kubectl, helm, polypod   talk to it, as its administrator
+  load-image FILE          gives its nodes an image of yours, as "docker save" writes it
+  fill-nodes               leaves its nodes no CPU and no memory to request
+  http://%s    is the Gateway "public", in the namespace "gateway"
+  http://%s    is Prometheus
+  examples/                is a copy for you to edit
 
 Go on with docs/tutorial.md. "exit" removes the cluster and this directory.
 
@@ -35,7 +37,14 @@ if source /usr/share/bash-completion/bash_completion 2>/dev/null; then
 fi
 `
 
-func main() { lab.InteractiveProgram("cluster", run) }
+func main() {
+	if filepath.Base(os.Args[0]) != fillCommand {
+		lab.InteractiveProgram("cluster", run)
+	} else if err := fillNodes(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", fillCommand, err)
+		os.Exit(1)
+	}
+}
 
 func run(t lab.T) {
 	fmt.Println("Starting Kubernetes with two nodes, in private namespaces...")
@@ -49,6 +58,7 @@ func run(t lab.T) {
 	lab.Check(t, os.CopyFS(filepath.Join(home, "examples"), os.DirFS(lab.Source("examples"))))
 	shell := c.Command("bash", "--rcfile", lab.File(t, bashrc))
 	shell.Dir, shell.Env = home, append(shell.Env, "HOME="+home, "no_proxy=*", "MAKEFLAGS=")
+	shell.Env = append(shell.Env, "PATH="+writeCommands(t, c)+":"+os.Getenv("PATH"))
 	shell.Stdin, shell.Stdout, shell.Stderr = os.Stdin, os.Stdout, os.Stderr
 	isTerminal := term.IsTerminal(int(os.Stdin.Fd()))
 	if isTerminal { // so that Ctrl-C reaches the shell, and not the cluster

@@ -40,7 +40,11 @@ func glob(t *testing.T, pattern string) []string {
 	return names
 }
 
-func pages(t *testing.T) []string { return append(glob(t, "docs/*.md"), "README.md") }
+func manual(t *testing.T) []string { return append(glob(t, "docs/*.md"), glob(t, "docs/*/*.md")...) }
+
+func pages(t *testing.T) []string {
+	return slices.Concat(manual(t), glob(t, "*.md"), glob(t, "examples/*.md"))
+}
 
 func prose(t *testing.T, page string) string { return codeBlock.ReplaceAllString(read(t, page), "") }
 
@@ -71,9 +75,19 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestREADMEListsEveryPage(t *testing.T) {
 	_, index, _ := strings.Cut(read(t, "README.md"), "\n## Documentation\n")
-	for _, page := range glob(t, "docs/*.md") {
+	for _, page := range manual(t) {
 		if !strings.Contains(index, "]("+page+")") {
 			t.Errorf("%s is missing", page)
+		}
+	}
+}
+
+func TestIndexListsEveryExample(t *testing.T) {
+	index := read(t, "examples/README.md")
+	for _, example := range append(glob(t, "examples/*"), glob(t, "examples/hello/*.yaml")...) {
+		name := strings.TrimPrefix(example, "examples/")
+		if name != "README.md" && !strings.Contains(index, "]("+name+")") && !strings.Contains(index, "]("+name+"/") {
+			t.Errorf("%s is missing", name)
 		}
 	}
 }

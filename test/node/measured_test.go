@@ -2,7 +2,6 @@ package node
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -116,10 +115,7 @@ func TestManualsMeasuredExample(t *testing.T) {
 	parallel(t)
 	lab.Require(t, "grpcurl")
 	n := newNode(t, lab.RuntimeOptions{})
-	page, err := os.ReadFile("../../docs/measured.md")
-	lab.Check(t, err)
-	_, script, _ := strings.Cut(string(page), "```sh\n")
-	script, _, _ = strings.Cut(script, "```")
+	script := lab.Commands(t, "docs/agent.md", "Measured sizes")
 	script = "set -e\n" + strings.NewReplacer(client.DefaultSocket, n.Socket, `"shop"`, `"`+n.name+`"`).Replace(script)
 
 	untilBlueStarts, _, _ := strings.Cut(script, "agent SetReady")

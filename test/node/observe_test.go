@@ -69,7 +69,7 @@ func TestMetrics(t *testing.T) {
 		t.Errorf("lint: %v, %v", problems, err)
 	}
 
-	reference, err := os.ReadFile(lab.Source("docs/metrics.md"))
+	reference, err := os.ReadFile(lab.Source("docs/reference/metrics.md"))
 	lab.Check(t, err)
 	for line := range strings.Lines(scrape) {
 		if rest, ok := strings.CutPrefix(line, "# TYPE polypod_"); ok {

@@ -17,7 +17,6 @@ import (
 // WithResource has do called with the set and the lone PolyPod of that name, or the one that there is.
 func (a *App) WithResource(cmd *cobra.Command, do func(context.Context, cluster.Client, []release.Resource) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = OneName(true), a.CompleteInCluster
-	cmd.Long += "\n\nIt talks to the cluster as kubectl does. The role edit has all the rights that it needs."
 	cmd.RunE = a.Run(func(ctx context.Context, args []string) error {
 		c, target, err := a.Scope(args)
 		if err != nil {

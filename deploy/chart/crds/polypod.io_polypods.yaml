@@ -72,7 +72,7 @@ spec:
                   the anchor is next created.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the anchor's, as in any Pod.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -1011,12 +1011,18 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that the node must have.
                     type: object
                   priorityClassName:
+                    description: PriorityClassName takes the place of the templates'
+                      for the anchor.
                     type: string
                   schedulerName:
+                    description: SchedulerName takes the place of the templates' for
+                      the anchor.
                     type: string
                   tolerations:
+                    description: Tolerations are the anchor's, as in any Pod.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -1056,6 +1062,8 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
+                    description: TopologySpreadConstraints are the anchor's, as in
+                      any Pod.
                     items:
                       description: TopologySpreadConstraint specifies how to spread
                         matching pods among the given topology.
@@ -1306,6 +1314,7 @@ spec:
                     description: Webhook is asked to move each step's users.
                     properties:
                       path:
+                        description: Path is that of the request's URL.
                         pattern: ^/
                         type: string
                       port:
@@ -1315,6 +1324,7 @@ spec:
                         minimum: 1
                         type: integer
                       service:
+                        description: Service is its name. It must have a selector.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -1832,6 +1842,8 @@ spec:
                 description: Cgroup is the parent cgroup.
                 type: string
               conditions:
+                description: Conditions are Applied, Ready and Stalled, and those
+                  of the agent.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1966,6 +1978,7 @@ spec:
                 description: Order is the change of counts that the node is to make.
                 properties:
                   from:
+                    description: From is the version that the users leave.
                     type: string
                   id:
                     description: |-
@@ -1989,6 +2002,7 @@ spec:
                       the order was given.
                     type: string
                   to:
+                    description: To is the version that they move to.
                     type: string
                   users:
                     description: Users is how many move, or with no From, the new
@@ -2673,6 +2687,8 @@ spec:
                 description: Users sums up the current counts, for display.
                 type: string
               versions:
+                description: Versions have each version's current count, its size,
+                  its slots and its containers.
                 items:
                   description: VersionStatus is what one version is now.
                   properties:

@@ -79,7 +79,7 @@ spec:
                   it replaces the replicas, one at a time.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the anchor's, as in any Pod.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -1018,12 +1018,18 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that the node must have.
                     type: object
                   priorityClassName:
+                    description: PriorityClassName takes the place of the templates'
+                      for the anchor.
                     type: string
                   schedulerName:
+                    description: SchedulerName takes the place of the templates' for
+                      the anchor.
                     type: string
                   tolerations:
+                    description: Tolerations are the anchor's, as in any Pod.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -1063,6 +1069,8 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
+                    description: TopologySpreadConstraints are the anchor's, as in
+                      any Pod.
                     items:
                       description: TopologySpreadConstraint specifies how to spread
                         matching pods among the given topology.
@@ -1274,6 +1282,7 @@ spec:
                           description: Min is the least value that passes.
                           type: number
                         name:
+                          description: Name identifies the metric in messages.
                           maxLength: 63
                           minLength: 1
                           type: string
@@ -1410,6 +1419,7 @@ spec:
                               maxLength: 63
                               type: string
                             name:
+                              description: Name is the Gateway's.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -1480,6 +1490,7 @@ spec:
                           - GRPCRoute
                           type: string
                         name:
+                          description: Name is the route's.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
@@ -1512,6 +1523,7 @@ spec:
                     description: Webhook is asked to move each step's users.
                     properties:
                       path:
+                        description: Path is that of the request's URL.
                         pattern: ^/
                         type: string
                       port:
@@ -1521,6 +1533,7 @@ spec:
                         minimum: 1
                         type: integer
                       service:
+                        description: Service is its name. It must have a selector.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -1546,7 +1559,8 @@ spec:
               paused:
                 description: |-
                   Paused stops a release after the step in progress. No revision's user count
-                  changes until it is unset.
+                  changes until it is unset. A measured set starts no new revision meanwhile, and a
+                  declared set starts it with no users.
                 type: boolean
               preStopSeconds:
                 description: |-
@@ -1696,9 +1710,12 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: MaxUnavailable has no effect, as a release takes
+                          no replica out.
                         x-kubernetes-int-or-string: true
                     type: object
                   type:
+                    description: Type must be RollingUpdate, if it is given.
                     enum:
                     - RollingUpdate
                     - Recreate
@@ -2028,6 +2045,8 @@ spec:
                     x-kubernetes-int-or-string: true
                 type: object
               conditions:
+                description: Conditions are Ready, Available, Stalled, Replacing and
+                  Releasable.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2210,6 +2229,7 @@ spec:
                               maxLength: 63
                               type: string
                             name:
+                              description: Name is the Gateway's.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -2280,6 +2300,7 @@ spec:
                           - GRPCRoute
                           type: string
                         name:
+                          description: Name is the route's.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
@@ -2312,6 +2333,7 @@ spec:
                     description: Webhook is asked to move each step's users.
                     properties:
                       path:
+                        description: Path is that of the request's URL.
                         pattern: ^/
                         type: string
                       port:
@@ -2321,6 +2343,7 @@ spec:
                         minimum: 1
                         type: integer
                       service:
+                        description: Service is its name. It must have a selector.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -2387,6 +2410,7 @@ spec:
                         type: boolean
                     type: object
                   from:
+                    description: From is the version that the users leave.
                     type: string
                   id:
                     description: |-
@@ -2424,6 +2448,7 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   to:
+                    description: To is the version that they move to.
                     type: string
                   undo:
                     description: |-
@@ -2627,6 +2652,7 @@ spec:
                     windows open at the same time.
                   properties:
                     names:
+                      description: Names are the tenants'.
                       items:
                         type: string
                       type: array

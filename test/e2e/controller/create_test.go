@@ -78,7 +78,7 @@ func testPolicies(t *testing.T, s *shop) {
 	s.open(t)
 	for want, edit := range map[string]func(*v1alpha1.Spec){
 		"the budget is immutable":           func(spec *v1alpha1.Spec) { spec.Budget.CPU = resource.MustParse("600m") },
-		"the template of blue is immutable": func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "0.1.0", "0.2.0") },
+		"the template of blue is immutable": func(spec *v1alpha1.Spec) { retemplate(&spec.Versions[0], "shop:", "another:") },
 		"spec.versions[0].users":            func(spec *v1alpha1.Spec) { spec.Versions[0].Users = -1 },
 	} {
 		if err := s.tryEdit(t, edit); err == nil || !strings.Contains(err.Error(), want) {

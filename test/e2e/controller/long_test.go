@@ -49,7 +49,7 @@ func TestLongReleases(t *testing.T) {
 
 func TestLongUpgrades(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft")
-	c := kube.Start(t, 2, kube.Images(), kube.ReleasedImages())
+	c := kube.Start(t, 2, kube.UpgradeImages()...)
 	for _, s := range []scenario{
 		{"cluster-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "Deployment", "DaemonSet") }},
 		{"node-role-first", func(t *testing.T, s *shop) { testUpgrade(t, s, "DaemonSet", "Deployment") }},
@@ -61,11 +61,10 @@ func TestLongUpgrades(t *testing.T) {
 }
 
 // install applies a chart but for one kind of workload, and waits for its rollout.
-func (s *shop) install(t *testing.T, chart, image, except string) {
+func (s *shop) install(t *testing.T, chart, except string) {
 	t.Helper()
 	s.Kubectl(t, "apply", "-f", chart+"/crds", "-f", "deploy/namespace.yaml")
-	render := s.Command("helm", "template", "polypod", chart, "--namespace", kube.System, "--set", "image.repository="+image)
-	manifests := lab.Output(t, render)
+	manifests := lab.Output(t, s.Command("helm", "template", "polypod", chart, "--namespace", kube.System))
 	documents := slices.DeleteFunc(strings.Split(manifests, "\n---\n"), func(text string) bool {
 		return strings.Contains(text, "\nkind: "+except+"\n")
 	})
@@ -85,16 +84,16 @@ func (s *shop) install(t *testing.T, chart, image, except string) {
 
 // testUpgrade upgrades each role while a step is open, and takes a whole step in between.
 func testUpgrade(t *testing.T, s *shop, first, second string) {
-	s.install(t, kube.ReleasedChart, kube.ReleasedImage, "")
+	s.install(t, kube.ReleasedChart, "")
 	s.withRouter(t, 4)
 	s.Spec.Handover, s.Spec.Steps = v1alpha1.Handover{Manual: true}, []int64{1, 1, 1, 1}
 	s.open(t)
 	before, done := s.containers(t), s.watch(t, 4)
 	s.setUsers(t, 0, 4)
 	for moved, upgrade := range []func(){
-		func() { t.Log("upgrading the " + first); s.install(t, "deploy/chart", "localhost/polypod", second) },
+		func() { t.Log("upgrading the " + first); s.install(t, "deploy/chart", second) },
 		func() {},
-		func() { t.Log("upgrading the " + second); s.install(t, "deploy/chart", "localhost/polypod", "") },
+		func() { t.Log("upgrading the " + second); s.install(t, "deploy/chart", "") },
 		func() {},
 	} {
 		s.awaitState(t, fmt.Sprintf("blue=%d,green=%d", 4-moved, moved), "HandingOver", "move them")
@@ -126,7 +125,7 @@ func (s *shop) awaitMoved(t *testing.T, from string) {
 }
 
 func testTaintedNode(t *testing.T, s *shop) {
-	s.install(t, "deploy/chart", "localhost/polypod", "")
+	s.install(t, "deploy/chart", "")
 	s.open(t)
 	node := s.Status.Node
 	s.Kubectl(t, "taint", "node", node, "reserved:NoSchedule")
@@ -137,7 +136,7 @@ func testTaintedNode(t *testing.T, s *shop) {
 }
 
 func testDrainWithADeadAgent(t *testing.T, s *shop) {
-	s.install(t, "deploy/chart", "localhost/polypod", "")
+	s.install(t, "deploy/chart", "")
 	s.open(t)
 	node := s.Status.Node
 	avoidNode := fmt.Sprintf(`{"spec": {"template": {"spec": {"affinity": {"nodeAffinity": {

@@ -58,11 +58,11 @@ func runTogether(t *testing.T, c *kube.Cluster, scenarios []scenario) {
 	})
 }
 
-// testQuickStart runs the commands of docs/controller.md, with a client from
+// testQuickStart runs the commands of docs/lone-polypod.md, with a client from
 // when the shop is up, and then deletes the shop.
 func testQuickStart(t *testing.T, c *kube.Cluster) {
 	t.Cleanup(func() { c.ReportIfFailed(t) })
-	commands := kube.Commands(t, "docs/controller.md", "Quick start")
+	commands := lab.Commands(t, "docs/lone-polypod.md", "Quick start")
 	start, release, found := strings.Cut(commands, "kubectl patch")
 	if !found {
 		t.Fatalf("the page has no release in %q", commands)

@@ -19,7 +19,7 @@ import (
 func testSlowStart(t *testing.T, s *shop) {
 	s.Spec.CPULending = v1alpha1.CPULendingIdle
 	green := &s.Spec.Versions[1]
-	retemplate(green, "localhost/polypod-shop:0.1.0", lab.WorkloadImage)
+	retemplate(green, "localhost/polypod-shop:0.2.0", lab.WorkloadImage)
 	retemplate(green, `["serve"]`,
 		`[":8080", "5s"], "livenessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 5, "failureThreshold": 12}`)
 	s.create(t)

@@ -1,6 +1,6 @@
 //go:build e2e && long
 
-// Package install releases a set with a CLI and a chart from outside the checkout.
+// Package install adopts a Deployment as a measured set, and releases that, with a CLI and a chart from outside the checkout.
 package install
 
 import (
@@ -30,14 +30,17 @@ var ways = []struct{ name, script string }{
 
 const release = `
 	test "$(command -v kubectl-polypod)" = "$PWD/bin/kubectl-polypod"
+	kubectl apply -f deployment.yaml
+	kubectl polypod convert -f deployment.yaml >hello.yaml
 	kubectl apply -f hello.yaml
 	kubectl polypod status hello --watch --timeout 5m
+	kubectl delete deployment hello
 	sed -i s/hello:v1/hello:v2/ hello.yaml
 	kubectl polypod plan -f hello.yaml
 	kubectl apply -f hello.yaml
 	kubectl polypod status hello --watch --timeout 5m
 	echo "completes: $(kubectl __complete polypod status '' 2>/dev/null)"
-	echo "answers: $(curl -sS "$(kubectl get service hello -o 'jsonpath={.spec.clusterIP}'):8080")"
+	echo "answers: $(curl -sS "$(kubectl get service hello -o 'jsonpath={.spec.clusterIP}')")"
 	kubectl delete -f hello.yaml --cascade=foreground
 	helm uninstall polypod --namespace polypod-system --wait
 	kubectl wait pods --all --namespace polypod-system --for delete --timeout 5m
@@ -50,7 +53,8 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 		t.Run(way.name, func(t *testing.T) {
 			cmd := c.Command("sh", "-ec", way.script+release)
 			cmd.Dir = lab.TempDir(t)
-			lab.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "hello.yaml"), []byte(kube.Source(t, "examples/hello/service.yaml")), 0o644))
+			deployment := kube.Source(t, "examples/hello/deployment.yaml")
+			lab.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "deployment.yaml"), []byte(deployment), 0o644))
 			// The real home has Go's caches, as the lab has no network.
 			cmd.Env = append(cmd.Env, "CHECKOUT="+lab.Source("."), "PATH="+cmd.Dir+"/bin:"+os.Getenv("PATH"), "no_proxy=*", "MAKEFLAGS=",
 				"HOME="+os.Getenv("HOME"), "KUBECACHEDIR="+lab.TempDir(t), "HELM_CACHE_HOME="+lab.TempDir(t))

@@ -35,18 +35,18 @@ spec:
 const confined = `securityContext: {runAsNonRoot: true, runAsUser: 1000, allowPrivilegeEscalation: false, ` +
 	`capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}`
 
-// testSwitchOver follows docs/convert.md: from a Deployment with a sidecar to a declared set, through a
+// testSwitchOver follows docs/adopting.md: from a Deployment with a sidecar to a declared set, through a
 // release, and back. One client goes through the Gateway, and one straight to the ClusterIP.
 func testSwitchOver(t *testing.T, c *kube.Cluster) {
 	s := inNamespace(t, c, "switch")
 	s.Kubectl(t, "label", "namespace", s.ns(), "pod-security.kubernetes.io/enforce=restricted")
 	s.Apply(t, s.ns(), policies)
 	s.StartInjector(t, s.ns())
-	original := kube.Source(t, "examples/hello/deployment.yaml", "hello.example", "switch.example", "      - name: hello\n", `
+	original := kube.Source(t, "examples/hello/deployment.yaml", "128Mi", "64Mi", "64Mi", "32Mi", "      - name: hello\n", `
       - {name: logs, image: `+lab.WorkloadImage+`,
         resources: {requests: {cpu: 5m, memory: 8Mi}, limits: {cpu: 50m, memory: 32Mi}}, `+confined+`}
       - name: hello
-        `+confined+"\n")
+        `+confined+"\n") + "---\n" + kube.Source(t, "examples/hello/httproute.yaml", "hello.example", "switch.example")
 	runDeployment := func() {
 		s.Apply(t, s.ns(), original)
 		s.kubectl(t, "rollout", "status", "deployment/hello", "--timeout", lab.Patience.String())

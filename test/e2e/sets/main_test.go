@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/polypod/polypod/api/v1alpha1"
 	"github.com/polypod/polypod/test/lab"
 	"github.com/polypod/polypod/test/lab/kube"
@@ -33,11 +35,11 @@ const linkedSockets = "agent.runtimeSocket=/var/run/containerd/containerd.sock,a
 func TestSets(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik")
 	c := kube.Start(t, 2, kube.Images())
-	install, quickStart, _ := strings.Cut(kube.Commands(t, "README.md", "On Kubernetes"), "\n")
+	_, install, _ := strings.Cut(lab.Commands(t, "README.md", "Install"), "make install\n")
 	lab.Output(t, c.Command("sh", "-ec", install+" --set "+requests+" --set "+linkedSockets))
 	startGateway := sync.OnceFunc(func() { c.StartGateway(t) })
 
-	t.Run("releases", func(t *testing.T) { testReleases(t, c, quickStart, startGateway) })
+	t.Run("releases", func(t *testing.T) { testReleases(t, c, startGateway) })
 	t.Run("templates", func(t *testing.T) {
 		startGateway()
 		testTemplates(t, c)
@@ -58,7 +60,7 @@ func TestSets(t *testing.T) {
 }
 
 // testReleases runs up to eight sets at once. It begins on a cluster that has no Gateway API.
-func testReleases(t *testing.T, c *kube.Cluster, quickStart string, startGateway func()) {
+func testReleases(t *testing.T, c *kube.Cluster, startGateway func()) {
 	// Without Gateway API's CRDs, one set runs and another says what it lacks.
 	early, plain := newSet(t, c, "early"), newSet(t, c, "service")
 	plain.Spec.Handover.Route, plain.Spec.Budget.CPU = nil, oneStepCPU
@@ -69,7 +71,7 @@ func testReleases(t *testing.T, c *kube.Cluster, quickStart string, startGateway
 	startGateway()
 
 	scenarios := map[string]func(*testing.T){
-		"quick-start": func(t *testing.T) { testQuickStart(t, c, quickStart) },
+		"quick-start": func(t *testing.T) { testQuickStart(t, c) },
 		"early": func(t *testing.T) {
 			testRouteIsKept(t, early)
 			t.Run("no-image", func(t *testing.T) { testNoRouteUntilItServes(t, newSet(t, c, "no-image")) })
@@ -96,24 +98,16 @@ func testReleases(t *testing.T, c *kube.Cluster, quickStart string, startGateway
 	}
 }
 
-// testQuickStart runs the README's commands, with a client from when the set is up.
-func testQuickStart(t *testing.T, c *kube.Cluster, commands string) {
-	start, release, found := strings.Cut(commands, "kubectl polypod set")
-	if !found {
-		t.Fatalf("the README has no release in %q", commands)
-	}
+// testQuickStart runs the README's commands, with a client from when the Deployment is up.
+func testQuickStart(t *testing.T, c *kube.Cluster) {
+	start, adoptAndRelease, _ := strings.Cut(lab.Commands(t, "README.md", "Adopt a service, and release it"), "\n")
 	lab.Output(t, c.Command("sh", "-ec", start))
-	s := &set{Cluster: c, PolyPodSet: kube.Get[v1alpha1.PolyPodSet](t, c, "default", "hello")}
+	s := &set{Cluster: c, PolyPodSet: &v1alpha1.PolyPodSet{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hello"}}}
 	t.Cleanup(func() { lab.Check(t, c.Client.Delete(lab.Context(t), s.PolyPodSet)) })
 	s.reportIfFailed(t)
 
-	w := s.watch(t)
-	out := lab.Output(t, c.Command("sh", "-ec", "kubectl polypod set"+release))
-	if row := strings.Join(strings.Fields(out), " "); !strings.Contains(row, "hello True Running 2 2 stable") {
-		t.Errorf("the commands printed:\n%s", out)
-	}
-	// "kubectl wait" has returned, so the release must be over.
-	w.wantOnly(t, "hello from v2")
-	w.awaitReleased(t, "hello from v2")
-	w.stop(t)
+	client := s.listen(t, httpClient(c.ServiceAddress(t, "default", "hello"), "hello", nil))
+	lab.Output(t, c.Command("sh", "-ec", adoptAndRelease))
+	client.awaitOnly(t, "hello from v2", true)
+	client.Stop().WantNoFailure(t, "the README's commands")
 }

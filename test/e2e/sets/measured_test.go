@@ -52,7 +52,7 @@ func testMeasured(t *testing.T, c *kube.Cluster) {
 			deploy(t, c, name, ordinary{
 				container: hello + ", " + burstable,
 				others:    `{name: logs, image: "` + lab.WorkloadImage + `", resources: {requests: {cpu: 5m, memory: 16Mi}}}`,
-				pod: `initContainers: [{name: prepare, image: "localhost/polypod:0.1.0", command: [polypod, --version],
+				pod: `initContainers: [{name: prepare, image: "localhost/polypod:0.2.0", command: [polypod, --version],
       resources: {requests: {cpu: 100m, memory: 300Mi}}}]`,
 			}).adopt(t).wantRelease(t, free, free)
 		},

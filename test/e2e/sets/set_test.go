@@ -40,7 +40,7 @@ type set struct {
 // newSet returns the example with a route, not yet created, with shorter waits.
 func newSet(t *testing.T, c *kube.Cluster, namespace string) *set {
 	s := &set{Cluster: c, PolyPodSet: &v1alpha1.PolyPodSet{}}
-	manifest := kube.Source(t, "examples/hello/route.yaml", "hello.example", namespace+".example")
+	manifest := kube.Source(t, "examples/hello/declared.yaml", "hello.example", namespace+".example")
 	lab.Check(t, yaml.UnmarshalStrict([]byte(manifest), s.PolyPodSet))
 	s.PolyPodSet.Namespace = c.Namespace(t, namespace)
 	s.Spec.Handover.DrainSeconds, s.Spec.PreStopSeconds = new(int32(shortDrain)), new(int64(2))

@@ -227,7 +227,7 @@ func (s *set) wantOnlyLivePodsBehind(t *testing.T, services ...string) {
 	}
 }
 
-// testTwoLinesWithHelm follows docs/convert.md. Helm deletes what leaves a chart at once, unless that is annotated.
+// testTwoLinesWithHelm follows docs/delivery.md. Helm deletes what leaves a chart at once, unless that is annotated.
 func testTwoLinesWithHelm(t *testing.T, s *set) {
 	chart := t.TempDir()
 	lab.Check(t, os.Mkdir(filepath.Join(chart, "templates"), 0o755))

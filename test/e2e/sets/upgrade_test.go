@@ -22,7 +22,7 @@ import (
 // TestUpgrade begins with the last release, whose anchors have no preStop hook and go on running.
 func TestUpgrade(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "traefik")
-	c := kube.Start(t, 2, kube.Images(), kube.ReleasedImages())
+	c := kube.Start(t, 2, kube.UpgradeImages()...)
 	c.InstallReleased(t, requests)
 	c.StartGateway(t)
 	releasing, ending, unreported := newSet(t, c, "releasing"), newPlainSet(t, c, "ending"), newPlainSet(t, c, "unreported")
@@ -53,14 +53,17 @@ func TestUpgrade(t *testing.T) {
 	releasing.setDrain(t, endlessDrain)
 	releasing.retemplate(t, "hello:v1", "hello:v2")
 	releasing.awaitState(t, string(v1alpha1.PhaseDraining))
-	c.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", "deploy/chart/crds")
-	c.Install(t, requests)
+	before := containersOfSets(t, c)
+	lab.Output(t, c.Command("sh", "-ec", lab.Commands(t, "docs/install.md", "Upgrade")))
 	lab.Eventually(t, "the user's Service has the one key", func() error {
 		return wantPhrase(releasing.kubectl(t, "get", "service", "front", "-o", "jsonpath={.spec.selector}"),
 			`{"app":"hello","polypod.io/live":"hello"}`)
 	})
 	lab.Eventually(t, "it can be applied server-side", func() error { return releasing.serverSide("apply", front) })
 	crowd.awaitOutput(t, "hello", "httproutes", "{.items[*].metadata.name}")
+	if after := containersOfSets(t, c); !slices.Equal(before, after) {
+		t.Errorf("the sets' containers were %v, and are %v", before, after)
+	}
 	crowd.edit(t, func(spec *v1alpha1.SetSpec) { spec.Tenants[2].Window = nil })
 	releasing.setDrain(t, shortDrain)
 	releasing.awaitState(t, v1alpha1.ReasonRunning)
@@ -83,6 +86,16 @@ func TestUpgrade(t *testing.T) {
 	c.Install(t, requests, withoutReports)
 	// The agent ends this anchor early, and its member with it, for the node's sake.
 	t.Run("ending-replica-unreported", func(t *testing.T) { testEndingReplica(t, unreported) })
+}
+
+// containersOfSets returns the Pod and the id of every container of an anchor or a member.
+func containersOfSets(t *testing.T, c *kube.Cluster) []string {
+	const path = `jsonpath={range .items[*]}{.metadata.name}/{.status.containerStatuses[*].containerID} {end}`
+	containers := strings.Fields(c.Kubectl(t, "get", "pods", "--all-namespaces", "--selector", v1alpha1.LabelSet, "-o", path))
+	if len(containers) == 0 {
+		t.Fatal("the sets have no containers")
+	}
+	return containers
 }
 
 // TestManySetsEndAtOnce runs the chart with its defaults, beside Pods that keep every core busy.

@@ -33,7 +33,7 @@ func start(t *testing.T) (*kube.Cluster, *lab.Daemon) {
 	node.TurnValidatorOff()
 	agent := lab.StartDaemon(t, lab.Bin("polypod-agent"))
 	role := []string{"env", "KUBECONFIG=" + c.Kubeconfig, lab.Bin("polypod-controller"), "--lease-namespace=default"}
-	lab.StartDaemon(t, slices.Insert(role, 3, "cluster", "--anchor-image=localhost/polypod:0.1.0")...)
+	lab.StartDaemon(t, slices.Insert(role, 3, "cluster", "--anchor-image=localhost/polypod:0.2.0")...)
 	lab.StartDaemon(t, slices.Insert(role, 3, "node", "--node="+node.Name)...)
 	return c, agent
 }

@@ -57,11 +57,18 @@ func asNewcomer(t *testing.T, commands string) *exec.Cmd {
 	return cmd
 }
 
-// TestREADME runs its first block, but for the two lines that other tests are.
+// TestREADME runs its lines that start with "make", but for the two that other tests are. TestSets runs the rest.
 func TestREADME(t *testing.T) {
-	commands := regexp.MustCompile(`(?m)^make (cluster|test)\b.*`).ReplaceAllString(readSteps(t, "README.md")[0].commands, "")
+	var commands string
+	for _, s := range readSteps(t, "README.md") {
+		for line := range strings.Lines(s.commands + "\n") {
+			if words := strings.Fields(line); words[0] == "make" && words[1] != "cluster" && words[1] != "test" {
+				commands += line
+			}
+		}
+	}
 	out := lab.Output(t, asNewcomer(t, commands))
-	for _, want := range []string{"Installed in ", "it fits, in 2 steps", "failed requests  0 of "} {
+	for _, want := range []string{"Installed in ", "failed requests  0 of "} {
 		if !strings.Contains(out, want) {
 			t.Errorf("%q is missing from:\n%s", want, out)
 		}
@@ -94,7 +101,7 @@ func TestTutorial(t *testing.T) {
 
 // variable is what differs from run to run: what the page leaves out, a word of its own that ends
 // in a generated name, an age, and a count of requests.
-var variable = regexp.MustCompile(`…|hello-\S+|node\d|\b\d+s\b|^ *\d\d+ `)
+var variable = regexp.MustCompile(`…|(hello|twin|stable)-\S+|node\d|\b\d+s\b|^ *\d\d+ `)
 
 // pattern returns what a line of the page stands for.
 func pattern(line string) *regexp.Regexp {

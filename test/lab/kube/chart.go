@@ -21,14 +21,16 @@ func Images() string {
 	return lab.Source("dist/images.tar")
 }
 
-// ReleasedChart is that of the last release, which make has built with the image ReleasedImage.
+// ReleasedChart and ReleasedImage are those of the last release, which make has built.
 const (
 	ReleasedChart = ".cache/released/deploy/chart"
-	ReleasedImage = "localhost/released"
+	ReleasedImage = "localhost/polypod:0.1.0"
 )
 
-// ReleasedImages returns the archive of that release.
-func ReleasedImages() string { return lab.Source(".cache/released/dist/images.tar") }
+// UpgradeImages returns the archives of both releases. Where they have the same tag, a node keeps the last release's image.
+func UpgradeImages() []string {
+	return []string{Images(), lab.Source(".cache/released/dist/images.tar")}
+}
 
 // Controllers returns the Pods of the cluster role.
 func (c *Cluster) Controllers(t lab.T) []corev1.Pod {
@@ -54,23 +56,13 @@ func (c *Cluster) Install(t lab.T, values ...string) {
 // InstallReleased is Install for the last release.
 func (c *Cluster) InstallReleased(t lab.T, values ...string) {
 	t.Helper()
-	c.install(t, ReleasedChart, append(values, "image.repository="+ReleasedImage)...)
+	c.install(t, ReleasedChart, values...)
 }
 
 func (c *Cluster) install(t lab.T, chart string, values ...string) {
 	t.Helper()
-	args := []string{
-		"upgrade",
-		"--install",
-		"polypod",
-		chart,
-		"--namespace",
-		System,
-		"--create-namespace",
-		"--wait",
-		"--timeout",
-		lab.Patience.String(),
-	}
+	args := []string{"upgrade", "--install", "polypod", chart, "--namespace", System, "--create-namespace"}
+	args = append(args, "--wait", "--timeout", lab.Patience.String())
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}

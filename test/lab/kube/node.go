@@ -55,7 +55,7 @@ func newNode(t lab.T, index int, archives []string) *Node {
 	n.Containerd = n.NewDaemon(lab.Bin("containerd"))
 	n.StartContainerd()
 	for _, archive := range append([]string{lab.Workload(t)}, archives...) {
-		lab.Output(t, n.ctr("images", "import", "--local", archive))
+		lab.Output(t, n.ImportImages(archive))
 	}
 	return n
 }
@@ -72,6 +72,11 @@ func (n *Node) TurnValidatorOff() {
 	n.Containerd.Stop(syscall.SIGTERM)
 	n.configureContainerd(false)
 	n.StartContainerd()
+}
+
+// ImportImages returns the command that loads an archive of images.
+func (n *Node) ImportImages(archive string) *exec.Cmd {
+	return n.ctr("images", "import", "--local", archive)
 }
 
 func (n *Node) ctr(args ...string) *exec.Cmd {

@@ -1,10 +1,14 @@
 package kube
 
 import (
-	"fmt"
+	"cmp"
+	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/test/lab"
 )
@@ -18,20 +22,42 @@ func Reserved(pod *corev1.Pod) lab.Size {
 	return lab.Size{MilliCPU: requests.Cpu().MilliValue(), MemoryBytes: requests.Memory().Value()}
 }
 
-// FillNodes starts a Pod on each node that requests all the CPU and memory that is left there. Each has the label role=filler.
+// FillNodes starts the Pods of Fill, and waits until they are Ready.
 func (c *Cluster) FillNodes(t lab.T, namespace string) {
-	for _, node := range c.Nodes {
-		var taken lab.Size
-		for _, pod := range c.Pods(t, "", nil) {
-			if pod.Spec.NodeName == node.Name {
-				taken = taken.Plus(Reserved(&pod))
-			}
-		}
-		all := Get[corev1.Node](t, c, "", node.Name).Status.Allocatable
-		c.Apply(t, namespace, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: on-%[1]s, labels: {role: filler}},
-  spec: {nodeName: %[1]s, containers: [{name: filler, image: "localhost/polypod-hello:v1",
-    resources: {requests: {cpu: %[2]dm, memory: %[3]d}}}]}}`,
-			node.Name, all.Cpu().MilliValue()-taken.MilliCPU, all.Memory().Value()-taken.MemoryBytes))
-		Await(t, c, namespace, "on-"+node.Name, "is Ready", Ready)
+	fillers, err := Fill(lab.Context(t), c.Client, namespace)
+	lab.Check(t, err)
+	for _, pod := range fillers {
+		Await(t, c, namespace, pod.Name, "is Ready", Ready)
 	}
+}
+
+// Fill creates a Pod on each node that requests all the CPU and memory that is left there. Each has the label role=filler.
+func Fill(ctx context.Context, c client.Client, namespace string) (fillers []*corev1.Pod, _ error) {
+	var nodes corev1.NodeList
+	var pods corev1.PodList
+	if err := cmp.Or(c.List(ctx, &nodes), c.List(ctx, &pods)); err != nil {
+		return nil, err
+	}
+	taken := map[string]lab.Size{}
+	for _, pod := range pods.Items {
+		taken[pod.Spec.NodeName] = taken[pod.Spec.NodeName].Plus(Reserved(&pod))
+	}
+	for _, node := range nodes.Items {
+		all := node.Status.Allocatable
+		left := corev1.ResourceList{
+			corev1.ResourceCPU:    *resource.NewMilliQuantity(all.Cpu().MilliValue()-taken[node.Name].MilliCPU, resource.DecimalSI),
+			corev1.ResourceMemory: *resource.NewQuantity(all.Memory().Value()-taken[node.Name].MemoryBytes, resource.BinarySI),
+		}
+		filler := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "on-" + node.Name, Labels: map[string]string{"role": "filler"}},
+			Spec: corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{
+				{Name: "filler", Image: "localhost/polypod-hello:v1", Resources: corev1.ResourceRequirements{Requests: left}},
+			}},
+		}
+		if err := c.Create(ctx, filler); err != nil {
+			return fillers, err
+		}
+		fillers = append(fillers, filler)
+	}
+	return fillers, nil
 }

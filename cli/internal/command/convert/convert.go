@@ -31,12 +31,13 @@ func Command(a *app.App) *cobra.Command {
 		Use:   "convert (-f FILE [NAME...] | NAME...)",
 		Short: "Turn a Deployment or an Argo Rollout into a PolyPodSet",
 		Long: "Turn a Deployment or an Argo Rollout into a PolyPodSet, and print the manifests to apply. It changes nothing itself.\n" +
-			"The set is a measured one, with the Deployment's own spec and a list of its Services. A HorizontalPodAutoscaler\n" +
+			"The set is a measured one, with the Deployment's own spec. A HorizontalPodAutoscaler\n" +
 			"is pointed at it, and all other documents are kept.\n\n" +
 			"--cpu, --memory or --base-memory asks for a declared set instead, with a hard budget and a route of its own.\n\n" +
 			"With -f it converts those that are named, or else all. Without -f it reads them from the cluster,\n" +
 			"and prints only what is new or changed.\n" +
-			"What it has assumed, what it could not carry over and what a release will cost go to standard error.",
+			"What it has assumed, what it could not carry over and what a release will cost go to standard error.\n" +
+			"If any one cannot be converted, it prints no manifest, and exits 2 for a fault in the input, or 3 if no set can run it.",
 		Example: "  polypod convert -f shop.yaml >shop-set.yaml\n" +
 			"  helm template shop ./chart | polypod convert -f - --base-memory 200Mi\n" +
 			"  polypod convert shop -n prod | kubectl apply -f -",

@@ -40,6 +40,10 @@ stops; run it again to go on. The command runs in sh, with these variables:
   POLYPOD_STEP, POLYPOD_STEPS        this step's number, from 1, and their count
   POLYPOD_STEP_ID                    this step's id
 
+The command should move all of a step's users or none. On SIGINT, SIGTERM or SIGHUP its
+process group gets SIGTERM, and SIGKILL 10 seconds later. The step is aborted once it has
+ended, unless it exits 0. A second signal leaves the step open, for "polypod step".
+
 With "resize: Restart" a version changes size by getting a new Pod. The --replace
 command must then start one for POLYPOD_VERSION and delete the old one,
 POLYPOD_POD. Without it, the migration waits for you to do so.`

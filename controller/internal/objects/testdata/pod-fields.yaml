@@ -1,4 +1,4 @@
-# Every field of a Pod template, by its Go type. docs/templates.md has the reasons.
+# Every field of a Pod template, by its Go type. docs/workloads.md has the reasons.
 #
 #   passedOn  A member has it as the template does.
 #   adapted   It is added to, moved to the anchor or, like most metadata, left out.

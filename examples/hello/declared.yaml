@@ -1,6 +1,6 @@
-# Two replicas behind a Gateway of yours. The set keeps an HTTPRoute, whose
-# weights move the traffic in steps, so a release fits in a smaller budget than
-# it does with one Service.
+# A declared set: two replicas, each within a hard budget, behind a Gateway of
+# yours. The set keeps an HTTPRoute, whose weights move the traffic in steps, so
+# a release fits in a smaller budget than it would behind a plain Service.
 apiVersion: polypod.io/v1alpha1
 kind: PolyPodSet
 metadata: {name: hello}

@@ -1,15 +1,16 @@
-package kube
+package lab
 
 import (
+	"os"
 	"strings"
-
-	"github.com/polypod/polypod/test/lab"
 )
 
 // Commands returns the first block of shell commands in a section of a page.
-func Commands(t lab.T, page, heading string) string {
+func Commands(t T, page, heading string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(Source(t, page), "\n## "+heading+"\n")
+	text, err := os.ReadFile(Source(page))
+	Check(t, err)
+	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	_, block, _ := strings.Cut(section, "```sh\n")
 	commands, _, found := strings.Cut(block, "\n```")
