@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,9 +79,9 @@ It talks to the cluster as kubectl does, and with the rights of a namespace: the
 look, and the role edit to make a change. If a set and a lone PolyPod have the same name, write
 polypodset/NAME or polypod/NAME.
 
-get, describe, top and recommend can also ask the agent of the node that they run on. They do so
-with --socket. Unless a flag names a cluster or kubectl runs them, they also do so if
-$POLYPOD_SOCKET is set, for root on a node that has an agent, and if there is no kubeconfig.
+On a node, get, describe, top and recommend can ask its agent instead. They do so if you give
+--socket, set $POLYPOD_SOCKET, are root there, or have no kubeconfig. To ask the cluster all the
+same, give --context or --kubeconfig, or run them as "kubectl polypod".
 
 It exits 0 on success, 1 on a failure, 2 on bad input, and 3 if a change is refused, has no plan,
 stalls or is rolled back.`
@@ -111,5 +112,10 @@ func rootCommand(a *app.App) *cobra.Command {
 	group("Size a lone PolyPod:", sizing.Capacity, sizing.Plot)
 	group("On a node, as root:", node.Doctor, node.Measure)
 	group("On a node, without the controller:", node.Apply, node.Delete, node.Migrate, node.Step, node.SetUsers)
+	for _, cmd := range root.Commands() { // kubectl has these under "rollout"
+		if slices.Contains([]string{"status", "history", "undo", "restart", "pause", "resume"}, cmd.Name()) {
+			cmd.SuggestFor = append(cmd.SuggestFor, "rollout")
+		}
+	}
 	return root
 }

@@ -62,7 +62,7 @@ func (c *conversion) takeTemplate() error {
 		return fmt.Errorf("%w: %w", ErrRefused, errors.Join(errs...))
 	}
 	if c.template.Main().ReadinessProbe == nil {
-		say(&c.Assumed, "The container %s has no readiness probe, so it is taken to serve within 5 s of its start. Give it one.",
+		say(&c.Assumed, "The container %s has no readiness probe, so it counts as ready at its start. If it takes requests, give it one.",
 			c.template.Main().Name)
 	}
 	return nil

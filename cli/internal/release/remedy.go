@@ -3,6 +3,8 @@ package release
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,7 +22,7 @@ func (r Resource) remedy(run command) string {
 	if r.Set == nil {
 		return ""
 	} else if replacing := r.condition(v1alpha1.ConditionReplacing); replacing.Reason == v1alpha1.ReasonNoRoomForSuccessor {
-		return "Make room for a successor: " + replacing.Message
+		return r.remedyForNoRoom(replacing.Message)
 	}
 	wanted := plan.Revisions(r.Set)
 	for _, p := range r.PolyPods {
@@ -37,6 +39,24 @@ func (r Resource) remedy(run command) string {
 		}
 	}
 	return ""
+}
+
+// remedyForNoRoom names every node that is short, as the set's own message tells of one replica at a time.
+func (r Resource) remedyForNoRoom(why string) string {
+	var short []string
+	for _, p := range r.PolyPods {
+		if p.Status.Replica != nil && p.Status.Replica.CannotResize != "" {
+			short = append(short, p.Status.Node)
+		}
+	}
+	remedy := "Make room for a successor"
+	if slices.Sort(short); len(short) > 0 {
+		remedy = fmt.Sprintf("Make room for the replicas to grow on %s, or for their successors", strings.Join(slices.Compact(short), ", "))
+	}
+	if strings.Contains(r.condition(v1alpha1.ConditionReady).Message, why) {
+		return remedy + ". The message says how much."
+	}
+	return remedy + ": " + why
 }
 
 func (r Resource) remedyFor(revision v1alpha1.ReplicaVersion, run command) string {

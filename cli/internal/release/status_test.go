@@ -147,3 +147,25 @@ func TestStatusThatIsOutOfDateIsNotReleased(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRoomNamesEveryNodeAndGivesNoTime(t *testing.T) {
+	const why = "replica a on node2: it is being replaced"
+	r := ready()
+	inPhase(v1alpha1.PhaseGrowing, 0)(r.Set)
+	r.Set.Status.Conditions[0].Message = why
+	if estimate := new(Estimator).Estimate(r, r.Status(now), now); estimate.SecondsLeft == nil {
+		t.Fatal("even a step that has room gets no time")
+	}
+	r.Set.Status.Conditions = append(r.Set.Status.Conditions,
+		metav1.Condition{Type: v1alpha1.ConditionReplacing, Reason: v1alpha1.ReasonNoRoomForSuccessor, Message: why})
+	for node, lack := range map[string]string{"node1": "it needs 1Mi more", "node2": "it needs 1Mi more", "node3": ""} {
+		status := v1alpha1.Status{Node: node, Replica: &v1alpha1.ReplicaStatus{CannotResize: lack}}
+		r.PolyPods = append(r.PolyPods, &v1alpha1.PolyPod{Spec: v1alpha1.Spec{Replica: &v1alpha1.Replica{}}, Status: status})
+	}
+	if next := r.Next(r.Status(now), "p"); !strings.Contains(next, "on node1, node2, or") || strings.Contains(next, why) {
+		t.Errorf("got %q", next)
+	}
+	if estimate := new(Estimator).Estimate(r, r.Status(now), now); estimate.SecondsLeft != nil {
+		t.Errorf("it is to take %d s", *estimate.SecondsLeft)
+	}
+}

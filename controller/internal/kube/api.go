@@ -167,8 +167,9 @@ func (w writer) Update(ctx context.Context, before, after client.Object) error {
 		if objects.IsUsers(before) {
 			return w.updateUsers(ctx, before, after)
 		}
-	case *v1alpha1.PolyPod:
-		after = withoutManagers(after)
+	}
+	if p, isPolyPod := after.(*v1alpha1.PolyPod); isPolyPod && p.Spec.Replica != nil {
+		after = withoutManagers(p)
 	}
 	return w.client.Patch(ctx, lenient(after), client.MergeFromWithOptions(lenient(before), client.MergeFromWithOptimisticLock{}))
 }

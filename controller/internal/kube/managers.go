@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/polypod/polypod/api/v1alpha1"
 )
 
 // A Service's selector and a route's rules are atomic. Whoever changes one becomes its only manager, and its user's
@@ -41,8 +43,8 @@ func (w writer) updateUsers(ctx context.Context, before, after client.Object) er
 
 // withoutManagers returns a replica whose write has the API server stop tracking who manages its fields. Only the controller
 // writes a replica, some forty times in a release, and the tracking is a third of its size and of the cost of each write.
-func withoutManagers(replica client.Object) client.Object {
-	replica = replica.DeepCopyObject().(client.Object)
+func withoutManagers(replica *v1alpha1.PolyPod) *v1alpha1.PolyPod {
+	replica = replica.DeepCopy()
 	replica.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
 	return replica
 }

@@ -59,7 +59,7 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 			cmd.Env = append(cmd.Env, "CHECKOUT="+lab.Source("."), "PATH="+cmd.Dir+"/bin:"+os.Getenv("PATH"), "no_proxy=*", "MAKEFLAGS=",
 				"HOME="+os.Getenv("HOME"), "KUBECACHEDIR="+lab.TempDir(t), "HELM_CACHE_HOME="+lab.TempDir(t))
 			out := lab.Output(t, cmd)
-			phrases := []string{"it fits, in 1 step", "polypodset/hello is released", "completes: hello", "answers: hello from v2"}
+			phrases := []string{"it is accepted, in 1 step", "polypodset/hello is released", "completes: hello", "answers: hello from v2"}
 			for _, want := range phrases {
 				if !strings.Contains(out, want) {
 					t.Errorf("%q is missing from:\n%s", want, out)

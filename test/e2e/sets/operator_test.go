@@ -172,7 +172,7 @@ func testInfeasibleAlert(t *testing.T, s *set) {
 func testStuckAlert(t *testing.T, s *set) {
 	s.open(t).retemplate(t, "hello:v1", "hello:absent")
 	s.edit(t, func(spec *v1alpha1.SetSpec) { spec.ProgressDeadlineSeconds = 30 })
-	s.asAdmin().run(t, "status hello -w -n stuck", 3, "has stalled, with the reason ProgressDeadlineExceeded", "Next: Fix")
+	s.asAdmin().run(t, "status hello -w -n stuck", 3, "has stalled, with the reason ProgressDeadlineExceeded", "Next: The image")
 	s.awaitAlert(t, "PolyPodReleaseStuck")
 }
 

@@ -61,9 +61,9 @@ func asNewcomer(t *testing.T, commands string) *exec.Cmd {
 func TestREADME(t *testing.T) {
 	var commands string
 	for _, s := range readSteps(t, "README.md") {
-		for line := range strings.Lines(s.commands + "\n") {
-			if words := strings.Fields(line); words[0] == "make" && words[1] != "cluster" && words[1] != "test" {
-				commands += line
+		for _, line := range regexp.MustCompile(`(?m)^make (\S+).*`).FindAllStringSubmatch(s.commands, -1) {
+			if target := line[1]; target != "cluster" && target != "test" {
+				commands += line[0] + "\n"
 			}
 		}
 	}

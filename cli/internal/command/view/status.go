@@ -42,7 +42,7 @@ func Status(a *app.App) *cobra.Command {
 		Short: "Show how far a release has come, and what it waits for",
 		Long: "Show the release of a PolyPodSet or a lone PolyPod as a tree: its revisions with their tenants and Pods, the open step\n" +
 			"with its check, and each replica's budget. Below that are what it waits for, and what to do.\n\n" +
-			"With --watch it follows the release to its end, and prints a line for each change unless it is on a terminal.\n" +
+			"With --watch it follows the release to its end, and in a pipe prints a line for each state that lasts a second.\n" +
 			"It then exits 0 if the release is done, 3 if that has stalled, was rolled back or was overtaken by another edit,\n" +
 			"and 1 after --timeout.",
 		Example: "  polypod status shop\n" +

@@ -127,9 +127,11 @@ func (s statusTree) pods(r release.Revision) []branch {
 	var troubled, well []branch
 	for _, pod := range r.Pods {
 		label := "pod " + cmp.Or(pod.Name, "of "+pod.Replica)
-		b := branch{label: label, cells: []any{limits(pod.Limits), cmp.Or(pod.Problem, "running")}}
-		if pod.Limits == (release.Size{}) {
+		b := branch{label: label, cells: []any{"limits " + limits(pod.Limits), cmp.Or(pod.Problem, "running")}}
+		if pod.Name == "" {
 			b.cells[0] = "-"
+		} else if pod.Limits == (release.Size{}) {
+			b.cells[0] = "no limits"
 		}
 		if pod.Problem != "" {
 			troubled = append(troubled, b)
@@ -198,7 +200,9 @@ func holdings(r release.Replica) branch {
 	held, budget := r.Allocated, r.Budget
 	memory := fmt.Sprintf("%s %s of %s",
 		output.Bar(held.MemoryBytes, budget.MemoryBytes, 10), units.Mi(held.MemoryBytes), units.Mi(budget.MemoryBytes))
-	if r.Reserved != nil {
+	if r.Reserved != nil && r.Node == "" {
+		return leaf("asks for %s", output.SizeOf(*r.Reserved))
+	} else if r.Reserved != nil {
 		return leaf("reserved %s   memory needed %s   used %s", output.SizeOf(*r.Reserved), memory, output.Measured(r.UsedBytes))
 	}
 	return leaf("cpu %s %s of %s   memory %s",

@@ -31,22 +31,33 @@ func newStatusView(a *app.App) statusView {
 	return &journal{App: a}
 }
 
-// journal prints once for each change that matters.
+// briefState is how long a state must last to get a line. A healthy release passes through dozens that are shorter.
+const briefState = time.Second
+
+// journal prints once for each change that matters. As data, every change does.
 type journal struct {
 	*app.App
+	// state and next were printed last.
 	state, next string
+	// seen is the latest state, and since is when that was first seen.
+	seen  string
+	since time.Time
 }
 
 func (j *journal) show(r statusReport, _ error) error {
 	state := fmt.Sprint(r.Outcome, r.State, r.Message, r.UpdatedUsers, r.DesiredUsers, r.Next)
-	if state == j.state {
+	if state != j.seen {
+		j.seen, j.since = state, r.time
+	}
+	mayPass := r.Outcome == release.Progressing && r.time.Sub(j.since) < briefState
+	if state == j.state || mayPass && j.state != "" && !j.Format.IsData() {
 		return nil
 	}
 	if j.state = state; j.Format.IsData() {
 		return j.PrintNext(r)
 	}
 	t := output.NewTable(j.Stdout)
-	line := fmt.Sprintf("%s  %d/%d users  %s", r.time.Format(time.TimeOnly), r.UpdatedUsers, r.DesiredUsers, r.State)
+	line := fmt.Sprintf("%s  %d/%d users  %s", j.since.Format(time.TimeOnly), r.UpdatedUsers, r.DesiredUsers, r.State)
 	switch {
 	case r.Outcome == release.Released:
 		line += ": " + r.name + " is released"

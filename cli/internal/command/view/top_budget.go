@@ -142,7 +142,7 @@ func (u budgetUse) draw(t *output.Table) {
 		row(v.Name, *v.Users, v)
 	}
 	if u.Strays != nil {
-		row("(strays)", "-", *u.Strays)
+		row("(other Pods)", "-", *u.Strays)
 	}
 	row("(shared)", "-", u.Shared)
 	row("(free)", "-", holding{Allocated: u.Free})
