@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,9 +26,13 @@ func writeCommands(t lab.T, c *kube.Cluster) string {
 	lab.Check(t, err)
 	lab.Check(t, os.Symlink(self, filepath.Join(dir, fillCommand)))
 
-	script := "#!/bin/sh -e\n[ $# = 1 ] || { echo 'usage: load-image FILE' >&2; exit 2; }\n"
+	script := `#!/bin/sh -e
+[ $# = 1 ] || { echo 'usage: load-image FILE' >&2; exit 2; }
+export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
+`
 	for _, node := range c.Nodes {
-		script += node.ImportImages(`"$1"`).String() + "\n"
+		args := node.ImportImages("").Args
+		script += "'" + strings.Join(args[:len(args)-1], "' '") + `' "$1"` + "\n"
 	}
 	lab.Check(t, os.WriteFile(filepath.Join(dir, "load-image"), []byte(script), 0o755))
 	return dir
@@ -35,6 +40,9 @@ func writeCommands(t lab.T, c *kube.Cluster) string {
 
 func fillNodes() error {
 	const undo = `"kubectl delete pods --selector role=filler" makes room again`
+	if len(os.Args) > 1 {
+		return errors.New("it takes no arguments, and starts a Pod on each node that requests all that is left there")
+	}
 	kubeconfig, err := config.GetConfig()
 	if err != nil {
 		return err

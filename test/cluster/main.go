@@ -24,7 +24,8 @@ The cluster is ready. Only this shell can reach it, and neither can reach the in
   http://%s    is Prometheus
   examples/                is a copy for you to edit
 
-Go on with docs/tutorial.md. "exit" removes the cluster and this directory.
+This shell is in a temporary directory, so name your own files by their full paths.
+"exit" removes that directory and the cluster. The tutorial is %s.
 
 `
 
@@ -64,7 +65,7 @@ func run(t lab.T) {
 	if isTerminal { // so that Ctrl-C reaches the shell, and not the cluster
 		shell.SysProcAttr = &syscall.SysProcAttr{Foreground: true}
 	}
-	fmt.Printf(welcome, kube.GatewayAddress, kube.PrometheusAddress)
+	fmt.Printf(welcome, kube.GatewayAddress, kube.PrometheusAddress, lab.Source("docs/tutorial.md"))
 
 	// A script's failure is the run's. What a person typed last is not.
 	err := shell.Run()

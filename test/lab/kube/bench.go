@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -34,7 +35,9 @@ func schedule(t lab.T, pid int, priority unix.SchedAttr) {
 	lab.Check(t, err)
 	for _, thread := range threads {
 		id, err := strconv.Atoi(thread.Name())
-		lab.Check(t, cmp.Or(err, unix.SchedSetAttr(id, &priority, 0)))
+		if err := cmp.Or(err, unix.SchedSetAttr(id, &priority, 0)); !errors.Is(err, unix.ESRCH) { // it may have ended
+			lab.Check(t, err)
+		}
 	}
 }
 
@@ -45,7 +48,9 @@ func (c *Cluster) Watched(t lab.T) client.Reader {
 	lab.Check(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
-	go func() { lab.Check(t, watched.Start(ctx)) }()
-	watched.WaitForCacheSync(ctx)
+	go func() { _ = watched.Start(ctx) }() // it fails only if it has been started before
+	if !watched.WaitForCacheSync(ctx) {
+		t.Fatalf("the watches have not started")
+	}
 	return watched
 }
