@@ -30,13 +30,16 @@ func TestMain(m *testing.M) {
 	lab.Main(m)
 }
 
+// These are what each budget has beyond a step of one tenant. CPython keeps some of the memory that it has freed.
+const nodesSpareMiB, flasksSpareMiB = 6, 40
+
 func TestApplications(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft", "node", "gunicorn")
 	c := kube.Start(t, 2, kube.Images(), lab.Archive(t, apps.Node(t), apps.Python(t)))
 	c.Install(t, "agent.extraArgs={--sample-interval=2s,--sample-cpu=0.1}")
 	for name, run := range map[string]func(*testing.T){
-		"Node":  func(t *testing.T) { testRelease(t, newShop(t, c, "node"), 1.1) },
-		"Flask": func(t *testing.T) { testRelease(t, newShop(t, c, "python"), 1.6) },
+		"Node":  func(t *testing.T) { testRelease(t, newShop(t, c, "node"), nodesSpareMiB) },
+		"Flask": func(t *testing.T) { testRelease(t, newShop(t, c, "python"), flasksSpareMiB) },
 		"NodeNeverCollects": func(t *testing.T) {
 			testKeptMemory(t, newShop(t, c, "node", "--expose-gc --require /app/collect.js", ""))
 		},
@@ -49,10 +52,9 @@ func TestApplications(t *testing.T) {
 	}
 }
 
-// testRelease takes a release half-way and back, and then all the way, in a
-// memory budget of so many times the shop's steady size.
-func testRelease(t *testing.T, s *shop, times float64) {
-	s.resize(s.measure(), times)
+// testRelease takes a release half-way and back, and then all the way, in a tight budget.
+func testRelease(t *testing.T, s *shop, spareMiB int64) {
+	s.resize(s.measure(), spareMiB)
 	s.open(tenants)
 	check := s.watch()
 
@@ -77,7 +79,7 @@ var keptMemory = regexp.MustCompile(`more memory.* holds .*(still uses|may be ab
 
 // testKeptMemory has a release stall on garbage, and then asks for it to be rolled back.
 func testKeptMemory(t *testing.T, s *shop) {
-	s.resize(s.measure(), 1.1)
+	s.resize(s.measure(), nodesSpareMiB)
 	s.spec.ProgressDeadlineSeconds = 60
 	s.open(tenants)
 	check := s.watch()

@@ -137,8 +137,8 @@ func (s *shop) measure() (sizes *pb.RecommendResponse) {
 }
 
 // resize gives both versions the sizes recommended for blue, and the shop a
-// memory budget of so many times its steady size.
-func (s *shop) resize(sizes *pb.RecommendResponse, times float64) {
+// memory budget with some to spare beyond a step of one tenant.
+func (s *shop) resize(sizes *pb.RecommendResponse, spareMiB int64) {
 	blue := sizes.GetVersions()[0]
 	size := func(milliCPU, bytes int64) v1alpha1.Resources {
 		return v1alpha1.Resources{
@@ -152,8 +152,9 @@ func (s *shop) resize(sizes *pb.RecommendResponse, times float64) {
 	}
 	steady := blue.GetBaseMemoryBytes() + tenants*blue.GetPerUserMemoryBytes() + sizes.GetSharedMemoryBytes()
 	s.spec.SharedMemory.Set(sizes.GetSharedMemoryBytes())
+	peak := steady + blue.GetBaseMemoryBytes() + blue.GetPerUserMemoryBytes()
 	// The CPU has room for a step of half the tenants, so it is memory that binds.
-	s.spec.Budget = size(2*blue.GetBaseMilliCpu()+tenants*3/2*blue.GetPerUserMilliCpu()+10, int64(times*float64(steady))/mib*mib)
+	s.spec.Budget = size(2*blue.GetBaseMilliCpu()+tenants*3/2*blue.GetPerUserMilliCpu()+10, (peak/mib+spareMiB)*mib)
 	s.t.Logf("the steady size is %.1fMi, and the budget %s and %s", float64(steady)/mib, &s.spec.Budget.CPU, &s.spec.Budget.Memory)
 }
 
