@@ -21,10 +21,12 @@ import (
 )
 
 const measuredSet = `{apiVersion: polypod.io/v1alpha1, kind: PolyPodSet, metadata: {name: hello}, spec: {template: {
-  metadata: {labels: {release: r%d}},
+  metadata: {labels: {app: hello, release: r%d}},
   spec: {containers: [{name: hello, image: "localhost/polypod-hello:v1", ports: [{containerPort: 8080}],
     resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {cpu: 500m, memory: 400Mi}},
-    readinessProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 5, timeoutSeconds: 30}}]}}}}`
+    readinessProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 5, timeoutSeconds: 30}}]}}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: hello}, spec: {selector: {app: hello}, ports: [{port: 8080}]}}`
 
 // testMeasuredSet releases one twice, on a node that has nothing left to request.
 func testMeasuredSet(t *testing.T, c *kube.Cluster) {
@@ -47,7 +49,8 @@ func testMeasuredSet(t *testing.T, c *kube.Cluster) {
 	if t.Logf("%d of %d requests failed", load.Failed, load.Sent); load.Failed > 0 {
 		t.Error(load.FirstError)
 	}
-	c.Kubectl(t, "delete", "polypodsets,pods", "--all", "--namespace", namespace, "--timeout", lab.Patience.String())
+	// The VM has no garbage collector.
+	c.Kubectl(t, "delete", "polypodsets,polypods,pods", "--all", "--namespace", namespace, "--timeout", lab.Patience.String())
 }
 
 // checkAtRest fails unless the replica reserves its template's requests, and has one member with its limits.
