@@ -102,8 +102,8 @@ func (s *site) measureRelease(w way, traffic *lab.Traffic) (r release) {
 		s.must("the old Pods go", s.await(s.hasOnlyItsReplicas))
 	}
 	r.gone, r.requests = time.Since(start), traffic.Take()
-	if r.isFinished { // an anchor shrinks only once the old Pod has gone
-		s.must("it reserves what it did before", s.await(func() bool { return s.reserved() == atRest }))
+	if r.isFinished {
+		s.awaitReserved(atRest)
 	}
 	r.samples = stopWatching()
 	return r
@@ -111,7 +111,7 @@ func (s *site) measureRelease(w way, traffic *lab.Traffic) (r release) {
 
 func (s *site) measureUndo(w way) (u undo) {
 	const answersInARow = 20 // a gateway takes its Pods in turn
-	earlier, start := s.releases-1, time.Now()
+	earlier, atRest, start := s.releases-1, s.reserved(), time.Now()
 	lab.Output(s.t, s.Command(lab.Bin(w.undo[0]), append(slices.Clone(w.undo[1:]), "--namespace", s.namespace)...))
 	s.must("the earlier Pods start", s.await(func() bool { return s.isReady(earlier) }))
 	u.ready = time.Since(start)
@@ -125,5 +125,11 @@ func (s *site) measureUndo(w way) (u undo) {
 		return true
 	}))
 	s.must("the later Pods go", s.await(s.hasOnlyItsReplicas))
+	s.awaitReserved(atRest)
 	return u
+}
+
+// awaitReserved waits for a set's anchors, which are resized only once the old Pods have gone.
+func (s *site) awaitReserved(atRest lab.Size) {
+	s.must("it reserves what it did before", s.await(func() bool { return s.reserved() == atRest }))
 }
