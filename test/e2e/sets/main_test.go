@@ -108,6 +108,8 @@ func testQuickStart(t *testing.T, c *kube.Cluster) {
 
 	client := s.listen(t, httpClient(c.ServiceAddress(t, "default", "hello"), "hello", nil))
 	lab.Output(t, c.Command("sh", "-ec", adoptAndRelease))
+	// "status --watch" has returned, so the release must be over.
+	(&watch{ask: client.ask}).wantOnly(t, "hello from v2")
 	client.awaitOnly(t, "hello from v2", true)
 	client.Stop().WantNoFailure(t, "the README's commands")
 }
