@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -112,10 +111,5 @@ func rootCommand(a *app.App) *cobra.Command {
 	group("Size a lone PolyPod:", sizing.Capacity, sizing.Plot)
 	group("On a node, as root:", node.Doctor, node.Measure)
 	group("On a node, without the controller:", node.Apply, node.Delete, node.Migrate, node.Step, node.SetUsers)
-	for _, cmd := range root.Commands() { // kubectl has these under "rollout"
-		if slices.Contains([]string{"status", "history", "undo", "restart", "pause", "resume"}, cmd.Name()) {
-			cmd.SuggestFor = append(cmd.SuggestFor, "rollout")
-		}
-	}
 	return root
 }

@@ -64,7 +64,7 @@ func (e *Estimator) Estimate(r Resource, s Status, now time.Time) *Estimate {
 	}
 	estimate := &Estimate{StepsLeft: steps}
 	isLate := s.State == v1alpha1.ReasonCheckFailed || s.Step != nil && s.Step.Overdue
-	waitsForPerson := spec.Paused || spec.Handover.Manual || r.remedy(func(string, ...string) string { return "" }) != ""
+	waitsForPerson := spec.Paused || spec.Handover.Manual || r.remedy() != nil
 	setWaits := r.Set != nil && (len(r.Set.Status.Waiting) > 0 || plan.Replicas(r.Set) <= 0)
 	if !isLate && !waitsForPerson && !setWaits && !e.future.CutShort {
 		estimate.SecondsLeft = new(int64(left.Seconds()))

@@ -16,7 +16,7 @@ func (r Resource) Next(s Status, program string) string {
 	run := func(verb string, flags ...string) string {
 		return `"` + strings.Join(append([]string{program, verb, s.Name, "-n", s.Namespace}, flags...), " ") + `"`
 	}
-	remedy := r.remedy(run)
+	remedy := r.remedy()
 	isHandingOver := s.Step != nil && s.Step.Phase == v1alpha1.PhaseHandingOver
 	switch {
 	case s.State == StateControllerAway:
@@ -43,8 +43,8 @@ func (r Resource) Next(s Status, program string) string {
 		return fmt.Sprintf("Run %s.", run("resume"))
 	case s.Outcome == Stalled && s.State == v1alpha1.ReasonCheckFailed && r.IsBeingChecked():
 		return fmt.Sprintf("Revert the template, check the step again with %s, or accept it with %s.", run("retry"), run("promote"))
-	case remedy != "" && s.State != v1alpha1.ReasonCheckFailed:
-		return remedy
+	case remedy != nil && s.State != v1alpha1.ReasonCheckFailed:
+		return remedy(run)
 	case s.Outcome == Stalled:
 		return fmt.Sprintf("Fix what the message names, or revert the edit; it then goes on by itself. %s has the Events.", run("describe"))
 	case s.State == v1alpha1.ReasonScaledToZero:

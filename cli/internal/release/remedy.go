@@ -17,12 +17,15 @@ import (
 // command returns a command line for the resource, in quotes.
 type command func(verb string, flags ...string) string
 
-// remedy is empty unless one of a set's replicas tells of such a wait.
-func (r Resource) remedy(run command) string {
+// remedy words what to do.
+type remedy func(run command) string
+
+// remedy returns nil unless one of a set's replicas tells of such a wait.
+func (r Resource) remedy() remedy {
 	if r.Set == nil {
-		return ""
+		return nil
 	} else if replacing := r.condition(v1alpha1.ConditionReplacing); replacing.Reason == v1alpha1.ReasonNoRoomForSuccessor {
-		return r.remedyForNoRoom(replacing.Message)
+		return func(command) string { return r.remedyForNoRoom(replacing.Message) }
 	}
 	wanted := plan.Revisions(r.Set)
 	for _, p := range r.PolyPods {
@@ -30,15 +33,17 @@ func (r Resource) remedy(run command) string {
 		if asked.State == v1alpha1.ReplicaLeaving || len(asked.SpreadTo) > 0 {
 			continue
 		} else if said.NoRoom != "" {
-			return "Add a node, make room on one, or raise the quota. The cluster says: " + said.NoRoom
+			return func(command) string {
+				return "Add a node, make room on one, or raise the quota. The cluster says: " + said.NoRoom
+			}
 		}
 		for _, revision := range said.Versions {
 			if revision.Reason != "" && plan.Version(wanted, revision.Name) != nil { // a release is taking any other away
-				return r.remedyFor(revision, run)
+				return func(run command) string { return r.remedyFor(revision, run) }
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // remedyForNoRoom names every node that is short, as the set's own message tells of one replica at a time.

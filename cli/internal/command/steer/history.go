@@ -23,7 +23,7 @@ import (
 func History(a *app.App) *cobra.Command {
 	var number int64
 	cmd := &cobra.Command{
-		Use:   "history NAME",
+		Use: "history NAME", SuggestFor: []string{"rollout"},
 		Short: "List the revisions that a PolyPodSet can go back to",
 		Long: "List the templates that a PolyPodSet has had, as far back as its spec.revisionHistoryLimit.\n" +
 			"SERVED says whether a release has ended on a revision. " +

@@ -13,7 +13,7 @@ import (
 // Pause returns "polypod pause".
 func Pause(a *app.App) *cobra.Command {
 	return a.WithResource(&cobra.Command{
-		Use:   "pause NAME",
+		Use: "pause NAME", SuggestFor: []string{"rollout"},
 		Short: "Stop a release after the step that is under way",
 		Long: "Set spec.paused of a PolyPodSet or a lone PolyPod. " +
 			"A step that has begun still ends, and all users are served where they then are.",
@@ -23,7 +23,7 @@ func Pause(a *app.App) *cobra.Command {
 // Resume returns "polypod resume".
 func Resume(a *app.App) *cobra.Command {
 	return a.WithResource(&cobra.Command{
-		Use:   "resume NAME",
+		Use: "resume NAME", SuggestFor: []string{"rollout"},
 		Short: "Let a paused release go on",
 		Long:  "Remove spec.paused from a PolyPodSet or a lone PolyPod.",
 	}, setPaused(a, false, "resumed"))

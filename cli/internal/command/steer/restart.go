@@ -21,7 +21,7 @@ const restartPollInterval = 250 * time.Millisecond
 func Restart(a *app.App) *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "restart NAME",
+		Use: "restart NAME", SuggestFor: []string{"rollout"},
 		Short: "Release a PolyPodSet again, with the templates that it has",
 		Long: "Make a new revision of every version of a PolyPodSet, and so move all its users to new Pods.\n" +
 			"It returns once the controller has seen the request, so that \"kubectl wait\" then waits for the release.",

@@ -21,7 +21,7 @@ import (
 func Undo(a *app.App) *cobra.Command {
 	var number int64
 	cmd := &cobra.Command{
-		Use: "undo NAME", SuggestFor: []string{"abort", "rollback"},
+		Use: "undo NAME", SuggestFor: []string{"abort", "rollback", "rollout"},
 		Short: "Go back to an earlier revision of a PolyPodSet",
 		Long: "Give a PolyPodSet the templates that it had before. Going back to a revision that has served takes as few steps as fit, " +
 			"with no check and no window.\n" +

@@ -38,7 +38,7 @@ func Status(a *app.App) *cobra.Command {
 	var watch bool
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "status NAME",
+		Use: "status NAME", SuggestFor: []string{"rollout"},
 		Short: "Show how far a release has come, and what it waits for",
 		Long: "Show the release of a PolyPodSet or a lone PolyPod as a tree: its revisions with their tenants and Pods, the open step\n" +
 			"with its check, and each replica's budget. Below that are what it waits for, and what to do.\n\n" +
