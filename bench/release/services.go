@@ -26,7 +26,7 @@ type service struct {
 const tenants = 20
 
 // These are the cache's sizes in one replica, as someone has worked them out.
-var cacheBase, cachePerTenant = lab.Size{MilliCPU: 10, MemoryBytes: 16 * mib}, lab.Size{MilliCPU: 25, MemoryBytes: 51 * mib}
+var cacheBase, cachePerTenant = lab.Size{MilliCPU: 10, MemoryBytes: 24 * mib}, lab.Size{MilliCPU: 25, MemoryBytes: 51 * mib}
 
 // cacheSize returns that of some revisions, which have some tenants between them.
 func cacheSize(revisions, tenants int64) lab.Size {
