@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/polypod/polypod/agent/internal/ledger"
 	"github.com/polypod/polypod/agent/internal/measured"
 	"github.com/polypod/polypod/agent/internal/store"
 	pb "github.com/polypod/polypod/api/v1alpha1/agentpb"
@@ -222,7 +221,7 @@ func (p *polyPod) keepLastSizes(next *store.Record) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	next.LastSizes = ledger.LastSizes(p.record, next, func(version string) bool {
+	next.LastSizes = p.ledgerLocked().LastSizes(next, func(version string) bool {
 		return p.node.listedAt == 0 || slices.ContainsFunc(p.membersLocked(), func(c *container) bool { return c.Version == version })
 	})
 }

@@ -99,6 +99,9 @@ func (s *sim) finishMeasuredRelease() {
 	}
 	s.close()
 	s.setBudget(0) // this drops any spec that waited
+	for _, c := range s.where(func(c *container) bool { return isMember(c) && versionOf(s.spec, c.Version) == nil }) {
+		s.kill(c) // its version left the spec when the step closed
+	}
 	var requests int64
 	for _, v := range s.spec.GetVersions() {
 		requests += v.GetMemoryRequestBytes()

@@ -17,7 +17,7 @@ import (
 func (s *sim) retired() string { return slices.Min(slices.Collect(maps.Keys(s.recorded.LastSizes))) }
 
 // checkLastSizes checks a record that is about to be saved. A retiring version that has no users stays
-// at the size that it had, and any other has the size of its users.
+// at the size that it or its Pod had, and any other has the size of its users.
 func (s *sim) checkLastSizes(r *store.Record) {
 	before := s.recorded
 	if before == nil || before.Deleted || r.Deleted || r.Revision == before.Revision {
@@ -27,9 +27,10 @@ func (s *sim) checkLastSizes(r *store.Record) {
 		name := v.GetName()
 		latest := versionOf(cmp.Or(r.Requested.Spec, r.Spec.Spec), name)
 		isEmpty := r.Users[name] == 0 && (r.Step == nil || r.Step.To != name)
-		_, keeps := r.LastSizes[name]
+		last, keeps := r.LastSizes[name]
+		isItsPods := keeps && slices.Contains(slices.Collect(maps.Values(before.FrozenSizes)), last)
 		switch mustKeep := isEmpty && latest.GetRetiring() && versionOf(before.Spec.Spec, name) != nil; {
-		case mustKeep && sizeOf(r, name) != sizeOf(before, name):
+		case mustKeep && sizeOf(r, name) != sizeOf(before, name) && !isItsPods:
 			s.fail("last size", "%s is retiring, and goes from %s to %s", name, show(sizeOf(before, name)), show(sizeOf(r, name)))
 		case keeps && (!isEmpty || latest != nil && !latest.GetRetiring()):
 			s.fail("last size", "%s keeps %s, although it has users or is not retiring", name, show(sizeOf(r, name)))
@@ -91,6 +92,22 @@ func TestRetiredVersionKeepsItsSizeAndItsLoansUntilItExits(t *testing.T) {
 		s.reconcile()
 		if s.edit(func(*pb.Spec) {}); len(s.recorded.LastSizes) > 0 {
 			t.Errorf("after its exit the record has %v", s.recorded.LastSizes)
+		}
+	})
+}
+
+func TestRetiredVersionIsNotReplacedForAnEarlierStep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRelease()
+		s.edit(func(spec *pb.Spec) { spec.Resize, spec.Versions[0].Retiring = pb.Resize_RESIZE_RESTART, true })
+		for _, id := range []string{"first", "last"} {
+			step := &pb.BeginStepRequest{Ref: ref, Id: id, From: "blue", To: "green", Users: 1}
+			s.sendBegin(step)
+			s.sendClose(step, true)
+		}
+		blue := s.get().GetStatus().GetVersions()[0]
+		if s.broken != "" || blue.GetUsers() != 0 || blue.GetInstances()[0].GetOutdated() {
+			t.Errorf("blue is %v %s", blue, s.broken)
 		}
 	})
 }
