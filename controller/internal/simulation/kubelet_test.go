@@ -189,7 +189,7 @@ func (w *world) podAction(pod *corev1.Pod) func() {
 		return w.schedule(pod)
 	}
 	n := w.node(pod.Spec.NodeName)
-	if n.down || pod.Status.Phase == corev1.PodFailed {
+	if n.down || pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp == nil {
 		return nil
 	}
 	container, runs := n.Container(string(pod.UID))

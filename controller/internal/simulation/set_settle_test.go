@@ -56,7 +56,11 @@ func (w *world) settleSet() {
 		return w.is(v1alpha1.ConditionReady) && w.network.isAtRest() && !w.ledger.harmed && !w.hasLeftovers() && w.isSpread()
 	})
 	if !settled {
-		w.fail("recovery", "it does not settle: %+v", w.condition(v1alpha1.ConditionReady))
+		for _, object := range w.setsObjects() {
+			w.logf("in the end there is the %T %s", object, object.GetName())
+		}
+		w.fail("recovery", "it does not settle; network at rest: %v, harmed: %v, leftovers: %v, spread: %v; %+v",
+			w.network.isAtRest(), w.ledger.harmed, w.hasLeftovers(), w.isSpread(), w.condition(v1alpha1.ConditionReady))
 		return
 	}
 	w.checkReady()

@@ -80,6 +80,21 @@ func TestTenantsMoveInTheirWindows(t *testing.T) {
 	})
 }
 
+func TestLaggardIsReplacedThoughEachWindowClosesFirst(t *testing.T) {
+	inShortWindows := func(spec *v1alpha1.SetSpec) {
+		withTenants(spec)
+		for i := range spec.Tenants {
+			spec.Tenants[i].Window = every(1, 20*time.Second)
+		}
+	}
+	tellOfSet(t, inShortWindows, func(s story) {
+		s.sicken(s.staying()[0].Name)
+		s.release("second")
+		s.within(2*deadline, "the laggard leaves", func() bool { return s.tally[v1alpha1.EventReplicaLeaving] == 1 })
+		s.reach()
+	})
+}
+
 func TestWindowThatClosesInMidStep(t *testing.T) {
 	inOneWindow := func(duration time.Duration) func(*v1alpha1.SetSpec) {
 		return func(spec *v1alpha1.SetSpec) {

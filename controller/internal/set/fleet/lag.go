@@ -74,6 +74,8 @@ func (f *Fleet) lagging() (all []v1alpha1.LaggingReplica) {
 			// It serves as well as ever, so it stays until it has a successor.
 		case was != nil && (awaitsStatus || r.currentStatus == nil || f.lag(r) != ""):
 			all = append(all, *was)
+		case was != nil && len(f.Spec.Windows) > 0 && f.anyLag(r) != "":
+			all = append(all, *was) // or else short windows would call off each step before it has waited long enough
 		case f.lag(r) != "":
 			all = append(all, v1alpha1.LaggingReplica{Name: r.Name, Since: f.Clock.Timestamp()})
 		}

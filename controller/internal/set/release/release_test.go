@@ -259,6 +259,7 @@ func TestRestoreFromTheCheckpoint(t *testing.T) {
 		{"Draining", "manual", "HandingOver Restored"},
 		{"Checking", "undo", "Routing back Restored"},
 		{"Checking", "undo manual route-moved", "HandingOver back Restored"},
+		{"Checking", "undo manual", "HandingOver back Restored"},
 	} {
 		s := newSituation(t, c.from, c.with)
 		s.State, s.PolyPods = model.State{}, nil

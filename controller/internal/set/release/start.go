@@ -114,7 +114,7 @@ func (r Release) startAt(s *start) (model.State, []decision.Event) {
 func (r Release) restoredPhase(s *start) v1alpha1.Phase {
 	isExternal, hasWeights, hasMoved := r.Traffic.IsExternal(), r.Traffic.HasWeights(), r.hasWeightsOfStep(s)
 	switch {
-	case s.step.Undo && isExternal && (hasMoved || !hasWeights):
+	case s.step.Undo && isExternal: // weights that are back may have been put back by someone else, or never have moved
 		return v1alpha1.PhaseHandingOver
 	case s.step.Undo, hasMoved:
 		return v1alpha1.PhaseRouting
