@@ -77,23 +77,24 @@ func (p *polyPod) judgeChange(field string, spec *pb.Spec, users convert.Counts)
 	p.mu.Lock()
 	l := p.ledgerLocked()
 	after := convert.ToCostModel(spec, users)
-	before, blocked, holders := l.ChangeModel(after), p.checkGrowthLocked(l), p.describeHoldersLocked(l, "")
+	before, settled := l.ChangeModel(after), l.SettledModel()
+	blocked, holders := p.checkGrowthLocked(l), p.describeHoldersLocked(l, "")
 	p.mu.Unlock()
 
 	v, err := costmodel.AdmitChange(before, after)
 	if err != nil {
 		return validation.Invalid(field, "%v", err)
+	} else if v.Admitted { // perhaps only as it asks for no more than is held, which may be more than the budget
+		v, _ = costmodel.AdmitChange(settled, after)
 	}
 	later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after)
 	switch {
 	case blocked != nil && l.IsOutgrownBy(after):
 		return blocked
-	case v.Admitted && later.Admitted:
+	case v.Admitted:
 		return nil
 	case later.Admitted:
 		return refuseHeld(field+": the change", v, holders)
-	case v.Admitted: // it asks for no more than is held, but that is more than the budget
-		v = later
 	}
 	remedy := "ask for less, or shrink another version first"
 	if after.Resize == costmodel.Restart {

@@ -17,6 +17,15 @@ func (l *Ledger) Model() costmodel.PolyPod {
 	return m
 }
 
+// SettledModel is Model once each version has its size, which for one that has retired is its last.
+func (l *Ledger) SettledModel() costmodel.PolyPod {
+	m := convert.ToCostModel(l.spec, l.record.Users)
+	for i, a := range l.Accounts {
+		m.Versions[i].Held = a.Desired
+	}
+	return m
+}
+
 // StepModel is Model for judging a step. The step supersedes any replacement
 // that its two versions await, and needs none for a destination that has the
 // size already, as it does when a step is rolled back before the old Pod goes.

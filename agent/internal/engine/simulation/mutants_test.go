@@ -23,7 +23,7 @@ var mutants = []mutant{
 		"record first",
 	},
 	{"skipped admission of a step", "admit.go", "case v.Admitted || isWayBack:", "case isWayBack || true:", "budget"},
-	{"skipped admission of a change", "admit.go", "case v.Admitted && later.Admitted:", "case true:", "budget"},
+	{"skipped admission of a change", "admit.go", "case v.Admitted:", "case true:", "budget"},
 	{"growth with no room", "converge.go", "err = p.ledgerLocked().CheckGrow(c.entry(), next)", "", "budget"},
 	{
 		"failed write acknowledged", "polypod.go", "p.engine.cfg.Store.Save(next, closed); err != nil {",

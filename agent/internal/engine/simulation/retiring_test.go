@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/polypod/polypod/agent/internal/store"
@@ -108,6 +110,23 @@ func TestRetiredVersionIsNotReplacedForAnEarlierStep(t *testing.T) {
 		blue := s.get().GetStatus().GetVersions()[0]
 		if s.broken != "" || blue.GetUsers() != 0 || blue.GetInstances()[0].GetOutdated() {
 			t.Errorf("blue is %v %s", blue, s.broken)
+		}
+	})
+}
+
+func TestLostLimitsGiveNobodyARetiredVersionsRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newRelease()
+		s.edit(func(spec *pb.Spec) { spec.Versions[0].Retiring = true })
+		step := &pb.BeginStepRequest{Ref: ref, Id: "last", From: "blue", To: "green", Users: 2}
+		s.sendBegin(step)
+		s.sendClose(step, true)
+		s.disturbed, s.where(func(c *container) bool { return c.Version == "green" })[0].limits = true, unlimited
+
+		// Green's 200Mi would fit in the budget, but not beside blue's 72Mi.
+		_, err := s.agent.engine.SetUsers(ctx, &pb.SetUsersRequest{Ref: ref, Version: "green", Users: 6})
+		if status.Code(err) != codes.FailedPrecondition || s.broken != "" {
+			t.Errorf("got %v, want a refusal %s", err, s.broken)
 		}
 	})
 }

@@ -219,6 +219,8 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		767523, // the same, after a shrink was called off
 		478355, // a step was acknowledged again while only a stray ran its destination
 		709900, // the same, on cgroup v2
+		16822,  // a retiring version was to be replaced at a size that did not fit
+		29695,  // a member that had lost its limits was given users in a retired version's room
 
 		// In these it was the simulation that erred.
 		73570, 92636, 157643, 176253, 181071, // it gave lending no time to end a loan again
