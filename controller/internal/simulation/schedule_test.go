@@ -71,3 +71,17 @@ func runSchedules(t *testing.T, s schedule, seeds int, mustHappen ...string) {
 		t.Errorf("the schedules are too tame, as these seldom happen: %q", rare)
 	}
 }
+
+// Only a soak reaches these. A change to the dice gives a seed another schedule.
+func TestMeasuredSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{
+		1839, // a set that was restored in mid-undo did not ask its handover to move the users back
+		4104, // an order that added users waited without end for one replica's Pod
+		6258, // a tenant's route was missing, the spec had routeRefs by then, and the advice could not be followed
+		875,  // the simulation's kubelet did not remove a Pod that had been deleted and then failed
+	} {
+		if w := schedule((*world).playMeasured).play(t, seed, mutant{}, nil); w.broken != "" {
+			t.Errorf("seed %d broke an invariant: %s", seed, w.broken)
+		}
+	}
+}

@@ -12,12 +12,12 @@ import (
 // only in what another has shown to be possible.
 
 // lag says what a replica has not done that one which serves has, if that holds the set up. A Pod that is only not Ready is left
-// alone, as a Deployment would leave it, unless a step waits for it. So is a successor's, which may be waiting to be elected
+// alone, as a Deployment would leave it, unless an order waits for it. So is a successor's, which may be waiting to be elected
 // leader, unless several others are Ready at once.
 func (f *Fleet) lag(r Replica) string {
 	isSuccessor := r.Is(v1alpha1.ReplicaJoining) && len(f.Replicas.Active()) > f.Spec.Replicas
 	return f.lagIn(r, func(revision v1alpha1.ReplicaVersion) bool {
-		isDestination := f.State.HasStep() && f.State.Order.To == revision.Name
+		isDestination := f.State.Order != nil && f.State.Order.To == revision.Name
 		return !revision.OnlyUnready || isDestination || isSuccessor && f.Replicas.CountAvailable(revision.Name) > 1
 	})
 }

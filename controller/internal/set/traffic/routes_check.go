@@ -46,6 +46,14 @@ func (r *routes) checkRivals() error {
 	return nil
 }
 
+// cannotMake says why a tenant's missing route stays so.
+func (r *routes) cannotMake(tenant string) error {
+	if r.Spec.Set.Spec.Handover.Route == nil {
+		return fmt.Errorf("the route of the tenant %s cannot be found; give spec.handover its route again until the release has ended", tenant)
+	}
+	return fmt.Errorf("the route of the tenant %s cannot be found, nor made until the spec is mended", tenant)
+}
+
 // checkInSync fails unless every route is written and accepted. It passes over a tenant who has left
 // the spec, since to remove one must mend a route that no gateway will take. It also passes over a
 // route that is withheld, which must not hold up the release that gives it something to serve it.
@@ -53,7 +61,7 @@ func (r *routes) checkInSync() error {
 	if order := r.State.Order; order != nil && r.spec != nil {
 		for _, tenant := range slices.Sorted(maps.Keys(order.Tenants)) {
 			if _, isKnown := r.match(tenant); !isKnown && r.Spec.Tenants[tenant] != nil {
-				return fmt.Errorf("the route of the tenant %s cannot be found, nor made until the spec is mended", tenant)
+				return r.cannotMake(tenant)
 			}
 		}
 	}
