@@ -132,7 +132,7 @@ func (w *world) followAdvice() {
 		if !slices.ContainsFunc(s.Status.Failed, isRetried) {
 			w.retry()
 		}
-	case ready.Reason == v1alpha1.ReasonHandoverRefused:
+	case ready.Reason == v1alpha1.ReasonHandoverRefused, says("any edit of the spec tries again"):
 		w.editSet("try again", func(spec *v1alpha1.SetSpec) { spec.ProgressDeadlineSeconds++ })
 	case says("undo this edit until"):
 		w.switchSizing()

@@ -103,6 +103,9 @@ func (w *world) routedTo(tenant string) map[string]int64 {
 func (w *world) demand() map[string]int64 {
 	status, demand, most := &w.ledger.status, map[string]int64{}, weights{}
 	for _, route := range w.ownRoutes() {
+		if isUnlabelled(route) && w.ledger.harmed {
+			continue // a set that nothing serves does not try to create its route, and so does not find it
+		}
 		for _, c := range w.gateway.inForce(route) {
 			for tenant, weights := range c.weights {
 				if c.foreign || tenant == "" && c.isExchanged {

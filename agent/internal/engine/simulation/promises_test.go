@@ -185,10 +185,12 @@ func (s *sim) checkThrottle(name string, high int64) {
 	}
 }
 
-// alone reports whether c is the only container of a version that is recorded.
+// alone reports whether c is the only container of a version that is recorded. One that another Pod has given up
+// counts, since once its successor has gone, the agent cannot tell it from one that is about to start.
 func (s *sim) alone(c *container) bool {
+	mayRun := func(other *container) bool { return isMember(other) || other.abandoned && other.PodUID != c.PodUID }
 	return s.recorded != nil && !s.recorded.Deleted && versionOf(s.recorded.Spec.Spec, c.Version) != nil &&
-		len(s.where(func(other *container) bool { return isMember(other) && other.Version == c.Version })) == 1
+		len(s.where(func(other *container) bool { return mayRun(other) && other.Version == c.Version })) == 1
 }
 
 // Promise 3: an acknowledged call is never lost.

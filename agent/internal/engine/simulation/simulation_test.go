@@ -182,7 +182,8 @@ func TestRandomMeasured(t *testing.T) {
 	playRandom(t, *measuredSchedules, true, append(outcomes, faultNames[failure], faultNames[crashAfter], faultNames[late]))
 }
 
-// playRandom plays some seeds, in one of a hundred of which each of some things must happen.
+// playRandom plays some seeds. If they are the first, each of some things must happen in one of a hundred; among
+// the many shards of a soak, some fall short by chance.
 func playRandom(t *testing.T, seeds int, measured bool, mustHappen []string) {
 	var mu sync.Mutex
 	total := map[string]int{}
@@ -199,7 +200,7 @@ func playRandom(t *testing.T, seeds int, measured bool, mustHappen []string) {
 	}
 	t.Logf("%d schedules: %v", seeds, total)
 	for _, what := range mustHappen {
-		if least := seeds / 100; total[what] < least {
+		if least := seeds / 100; *firstSeed == 1 && total[what] < least {
 			t.Errorf("the schedules are too tame: %q happened %d times, want at least %d", what, total[what], least)
 		}
 	}
