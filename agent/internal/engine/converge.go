@@ -28,15 +28,17 @@ func (p *polyPod) converge(ctx context.Context) {
 	p.buildTree(ctx)
 
 	p.mu.Lock()
-	var instances, others []*container
+	var instances, shrinking, others []*container
 	l := p.ledgerLocked()
 	for _, c := range p.containersLocked(slices.Concat(l.Instances(), l.Strays)) {
 		switch stray := slices.Contains(l.Strays, c.entry()); {
 		case !c.Running:
 		case c.IsRead && !stray:
 			instances = append(instances, c)
-		case c.RollbackMemory == 0 || stray:
+		case c.RollbackMemory == 0:
 			others = append(others, c)
+		case c.IsRead: // it has become a stray while a shrink was on its way
+			shrinking = append(shrinking, c)
 		}
 	}
 	var unbuilt []cgroup.Tree
@@ -44,6 +46,11 @@ func (p *polyPod) converge(ctx context.Context) {
 		unbuilt = append(unbuilt, p.tree)
 	}
 	p.mu.Unlock()
+	for _, c := range shrinking {
+		if p.callOffShrink(ctx, c) == nil {
+			others = append(others, c)
+		}
+	}
 	_ = p.engine.unthrottle(ctx, others, unbuilt...) // the next reconcile tries again
 
 	if p.record.IsMeasured() {
@@ -208,7 +215,8 @@ func (p *polyPod) callOffShrink(ctx context.Context, c *container) error {
 	have, want, _ := p.sizes(c)
 	budget := ledger.LimitsFor(convert.Resources(p.record.Spec.GetBudget()))
 	old := max(have.MemoryBytes, min(c.RollbackMemory, budget.MemoryBytes))
-	if err := p.update(ctx, c, costmodel.Resources{MilliCPU: min(have.MilliCPU, want.MilliCPU), MemoryBytes: old}); err != nil {
+	cpu := min(have.MilliCPU, cmp.Or(want.MilliCPU, budget.MilliCPU)) // a stray's version may have no size
+	if err := p.update(ctx, c, costmodel.Resources{MilliCPU: cpu, MemoryBytes: old}); err != nil {
 		return err
 	}
 	p.setRollbackMemory(c, 0)
@@ -219,11 +227,9 @@ func (p *polyPod) callOffShrink(ctx context.Context, c *container) error {
 // could then outgrow a limit that is still on its way.
 func (p *polyPod) callOffShrinks(ctx context.Context) error {
 	p.mu.Lock()
-	instances := slices.DeleteFunc(p.instancesLocked(p.ledgerLocked()), func(c *container) bool {
-		return !c.Running || c.RollbackMemory == 0
-	})
+	shrinking := slices.DeleteFunc(p.membersLocked(), func(c *container) bool { return !c.Running || c.RollbackMemory == 0 })
 	p.mu.Unlock()
-	for _, c := range instances {
+	for _, c := range shrinking {
 		p.readLimits(c) // an update from an old reading could lower what another writer has raised
 		err := c.ReadErr
 		if err == nil {

@@ -175,11 +175,11 @@ func (s *sim) checkLowering(name string, g *group, bytes int64) {
 	}
 }
 
-// checkThrottle checks that an instance stays throttled below a limit that is
+// checkThrottle checks that a member stays throttled below a limit that is
 // on its way.
 func (s *sim) checkThrottle(name string, high int64) {
 	for _, c := range s.under(name) {
-		if c.CgroupsPath == name && c.late != nil && c.late.MemoryBytes < min(high, c.limits.MemoryBytes) && s.alone(c) {
+		if c.CgroupsPath == name && c.late != nil && c.late.MemoryBytes < min(high, c.limits.MemoryBytes) {
 			s.fail("usage", "%s may now outgrow the limit of %s that is on its way", c.ID, show(*c.late))
 		}
 	}

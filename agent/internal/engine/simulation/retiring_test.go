@@ -42,6 +42,20 @@ func (s *sim) checkLastSizes(r *store.Record) {
 	}
 }
 
+// stopRetired does what a caller has promised of the versions that have retired, whose room a replacement may need.
+// One that is wanted again loses the Pod that it kept, which serves nobody.
+func (s *sim) stopRetired() {
+	for _, v := range s.get().GetStatus().GetVersions() {
+		if _, isRetired := s.recorded.LastSizes[v.GetName()]; isRetired && len(s.spec.GetVersions()) > 1 {
+			s.edit(func(spec *pb.Spec) {
+				spec.Versions = slices.DeleteFunc(spec.Versions, func(other *pb.VersionSpec) bool { return other.GetName() == v.GetName() })
+			})
+		} else if instances := v.GetInstances(); v.GetUsers() == 0 && len(instances) == 1 && instances[0].GetOutdated() {
+			s.removePod(instances[0].GetPodUid())
+		}
+	}
+}
+
 // newRelease returns a story in which blue has 2 users and green none, in a budget that holds both at full size.
 func newRelease() *sim {
 	s := newStory()

@@ -96,6 +96,8 @@ func (s *sim) settle() {
 		if s.replace(); round == 5 {
 			s.close()
 			s.wait() // for the users that it moved to warm up
+		} else if round == 10 && s.tally["retired"] > 0 {
+			s.stopRetired()
 		}
 	}
 }

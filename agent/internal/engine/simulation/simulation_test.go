@@ -222,6 +222,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		709900, // the same, on cgroup v2
 		16822,  // a retiring version was to be replaced at a size that did not fit
 		29695,  // a member that had lost its limits was given users in a retired version's room
+		382655, // a member that had become a stray lost its throttle while a shrink was on its way
 
 		// In these it was the simulation that erred.
 		73570, 92636, 157643, 176253, 181071, // it gave lending no time to end a loan again
