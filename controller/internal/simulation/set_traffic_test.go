@@ -103,9 +103,6 @@ func (w *world) routedTo(tenant string) map[string]int64 {
 func (w *world) demand() map[string]int64 {
 	status, demand, most := &w.ledger.status, map[string]int64{}, weights{}
 	for _, route := range w.ownRoutes() {
-		if isUnlabelled(route) && w.ledger.harmed {
-			continue // a set that nothing serves does not try to create its route, and so does not find it
-		}
 		for _, c := range w.gateway.inForce(route) {
 			for tenant, weights := range c.weights {
 				if c.foreign || tenant == "" && c.isExchanged {
@@ -232,6 +229,11 @@ func (w *world) checkAtRest() {
 	}
 	l := &w.ledger
 	l.hidden = false
+	for _, route := range w.ownRoutes() {
+		for _, c := range w.gateway.inForce(route) { // a set that nothing serves does not try to create a route, and so find it
+			c.foreign = c.foreign || isUnlabelled(route) && desiredReplicas(s) == 0
+		}
+	}
 	l.harmed, l.up, l.fewestReplicas, l.mostReplicas = false, map[string]bool{}, desiredReplicas(s), desiredReplicas(s)
 	for _, service := range last(w.services) {
 		if desiredReplicas(s) > 0 && w.isUp(service.Name) {
