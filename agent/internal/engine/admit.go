@@ -86,6 +86,7 @@ func (p *polyPod) judgeChange(field string, spec *pb.Spec, users convert.Counts)
 		return validation.Invalid(field, "%v", err)
 	} else if v.Admitted { // perhaps only as it asks for no more than is held, which may be more than the budget
 		v, _ = costmodel.AdmitChange(settled, after)
+		holders = nil // it is then a retired version that is in the way
 	}
 	later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after)
 	switch {

@@ -47,7 +47,8 @@ func (p *polyPod) converge(ctx context.Context) {
 	}
 	p.mu.Unlock()
 	for _, c := range shrinking {
-		if p.callOffShrink(ctx, c) == nil {
+		err := p.callOffShrink(ctx, c)
+		if p.noteResult(c, err); err == nil {
 			others = append(others, c)
 		}
 	}

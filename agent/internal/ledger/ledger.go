@@ -28,7 +28,7 @@ type Ledger struct {
 	// Accounts are in the order of the spec.
 	Accounts []Account
 	// Strays are surplus containers and those of unknown versions. They count
-	// against the budget, and keep the size that they have.
+	// against the budget, and are not brought to any size.
 	Strays []*Container
 	// Available is the budget less the shared memory.
 	Budget, Available costmodel.Resources

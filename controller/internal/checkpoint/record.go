@@ -31,6 +31,8 @@ type Order struct {
 	Tenants   map[string]int64 `json:"tenants,omitempty"`
 	IsChecked bool             `json:"checked,omitempty"`
 	Undo      bool             `json:"undo,omitempty"`
+	// IsHandedBack is set once an external handover has moved the users of an undo back.
+	IsHandedBack bool `json:"handedBack,omitempty"`
 	// Had is the count of To from before the order.
 	Had int64 `json:"had"`
 }

@@ -12,12 +12,13 @@ import (
 // only in what another has shown to be possible.
 
 // lag says what a replica has not done that one which serves has, if that holds the set up. A Pod that is only not Ready is left
-// alone, as a Deployment would leave it, unless an order waits for it. So is a successor's, which may be waiting to be elected
+// alone, as a Deployment would leave it, unless users are to move to it. So is a successor's, which may be waiting to be elected
 // leader, unless several others are Ready at once.
 func (f *Fleet) lag(r Replica) string {
 	isSuccessor := r.Is(v1alpha1.ReplicaJoining) && len(f.Replicas.Active()) > f.Spec.Replicas
+	bringsUsers := f.State.HasStep() || f.State.Order != nil && f.State.AddsUsers(f.State.Order)
 	return f.lagIn(r, func(revision v1alpha1.ReplicaVersion) bool {
-		isDestination := f.State.Order != nil && f.State.Order.To == revision.Name
+		isDestination := bringsUsers && f.State.Order.To == revision.Name
 		return !revision.OnlyUnready || isDestination || isSuccessor && f.Replicas.CountAvailable(revision.Name) > 1
 	})
 }
@@ -74,13 +75,19 @@ func (f *Fleet) lagging() (all []v1alpha1.LaggingReplica) {
 			// It serves as well as ever, so it stays until it has a successor.
 		case was != nil && (awaitsStatus || r.currentStatus == nil || f.lag(r) != ""):
 			all = append(all, *was)
-		case was != nil && len(f.Spec.Windows) > 0 && f.anyLag(r) != "":
+		case was != nil && f.willHoldUpWindow(r):
 			all = append(all, *was) // or else short windows would call off each step before it has waited long enough
 		case f.lag(r) != "":
 			all = append(all, v1alpha1.LaggingReplica{Name: r.Name, Since: f.Clock.Timestamp()})
 		}
 	}
 	return all
+}
+
+// willHoldUpWindow reports whether tenants wait for their windows, and a replica lags in a revision that the spec wants.
+func (f *Fleet) willHoldUpWindow(r Replica) bool {
+	isWanted := func(revision v1alpha1.ReplicaVersion) bool { return f.Spec.HasRevision(revision.Name) }
+	return len(f.State.Waiting) > 0 && f.lagIn(r, isWanted) != ""
 }
 
 func (f *Fleet) laggingEntry(r Replica) *v1alpha1.LaggingReplica {

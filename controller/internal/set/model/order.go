@@ -68,6 +68,7 @@ func (s State) Record(roster plan.Roster, order *v1alpha1.SetOrder) checkpoint.R
 		record.Order = &checkpoint.Order{
 			From: order.From, To: order.To, Users: order.Users, Tenants: order.Tenants,
 			IsChecked: order.Check != nil, Undo: order.Undo, Had: s.Revision(order.To).Users,
+			IsHandedBack: order.Undo && plan.IsExternal(s.Handover) && !s.hasRouted(),
 		}
 	}
 	return record

@@ -52,7 +52,7 @@ var changes = map[string]func(*situation){
 	},
 	"was-refused": func(s *situation) { s.State.Refusal = &v1alpha1.Refusal{Message: "no"} },
 
-	"manual":      func(s *situation) { s.traffic.isExternal = true },
+	"manual":      func(s *situation) { s.traffic.isExternal, s.State.Handover.Manual = true, true },
 	"one-step":    func(s *situation) { s.traffic.isOneStep = true },
 	"approved":    func(s *situation) { s.Set.Annotations[v1alpha1.AnnotationApprove] = s.State.Order.Handover().ID },
 	"refused":     func(s *situation) { s.Set.Annotations[v1alpha1.AnnotationRefuse] = s.State.Order.Handover().ID },
@@ -259,7 +259,8 @@ func TestRestoreFromTheCheckpoint(t *testing.T) {
 		{"Draining", "manual", "HandingOver Restored"},
 		{"Checking", "undo", "Routing back Restored"},
 		{"Checking", "undo manual route-moved", "HandingOver back Restored"},
-		{"Checking", "undo manual", "HandingOver back Restored"},
+		{"HandingOver", "undo manual", "HandingOver back Restored"},
+		{"Draining", "undo manual", "Routing back Restored"},
 	} {
 		s := newSituation(t, c.from, c.with)
 		s.State, s.PolyPods = model.State{}, nil

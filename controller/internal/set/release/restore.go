@@ -110,6 +110,6 @@ func (s *start) takeRecord(record checkpoint.Record, step *v1alpha1.Order) {
 	}
 	s.step.Tenants = order.Tenants
 	if order.IsChecked {
-		s.step.Check, s.step.Undo = &v1alpha1.StepCheck{}, order.Undo
+		s.step.Check, s.step.Undo, s.isHandedBack = &v1alpha1.StepCheck{}, order.Undo, order.IsHandedBack
 	}
 }

@@ -28,6 +28,8 @@ type start struct {
 	// step, if any, was open. usersMayHaveMoved is set if it may have been past Growing.
 	step              *v1alpha1.SetOrder
 	usersMayHaveMoved bool
+	// isHandedBack is set if the step is being undone, and its handover is known to have done its part.
+	isHandedBack bool
 }
 
 // NeedsSteps reports whether a release must wait for replicas, even if nobody is served meanwhile.
@@ -114,7 +116,7 @@ func (r Release) startAt(s *start) (model.State, []decision.Event) {
 func (r Release) restoredPhase(s *start) v1alpha1.Phase {
 	isExternal, hasWeights, hasMoved := r.Traffic.IsExternal(), r.Traffic.HasWeights(), r.hasWeightsOfStep(s)
 	switch {
-	case s.step.Undo && isExternal: // weights that are back may have been put back by someone else, or never have moved
+	case s.step.Undo && isExternal && !s.isHandedBack: // the weights are no sign, as anyone may have put them back
 		return v1alpha1.PhaseHandingOver
 	case s.step.Undo, hasMoved:
 		return v1alpha1.PhaseRouting

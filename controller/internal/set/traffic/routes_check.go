@@ -49,7 +49,7 @@ func (r *routes) checkRivals() error {
 // cannotMake says why a tenant's missing route stays so.
 func (r *routes) cannotMake(tenant string) error {
 	if r.Spec.Set.Spec.Handover.Route == nil {
-		return fmt.Errorf("the route of the tenant %s cannot be found; give spec.handover its route again until the release has ended", tenant)
+		return fmt.Errorf("the route of the tenant %s cannot be found; give spec.handover its route again until the release ends", tenant)
 	}
 	return fmt.Errorf("the route of the tenant %s cannot be found, nor made until the spec is mended", tenant)
 }
