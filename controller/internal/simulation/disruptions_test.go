@@ -115,7 +115,8 @@ func (*world) mayStartBeside(p *kube.PolyPod, pods []*corev1.Pod) bool {
 func (w *world) checkSuccessors() {
 	staying := w.replicas(v1alpha1.ReplicaJoining, v1alpha1.ReplicaServing)
 	whole := slices.DeleteFunc(slices.Clone(staying), w.hasLostAPod)
-	isBeingRetried := w.admit != nil || w.state() == v1alpha1.ReasonRejected || time.Since(w.lostAt) <= time.Minute
+	isBeingRetried := w.admit != nil || w.state() == v1alpha1.ReasonRejected ||
+		min(time.Since(w.lostAt), time.Since(w.rejectedAt)) <= time.Minute
 	if len(whole) < len(staying) && len(whole) < desiredReplicas(w.set()) && !isBeingRetried {
 		w.fail("successors", "%d of its %d replicas have lost a Pod, and some have no successor", len(staying)-len(whole), len(staying))
 	}

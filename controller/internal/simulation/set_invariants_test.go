@@ -295,7 +295,8 @@ func (w *world) checkReady() {
 	}
 	switch route := w.route(""); {
 	case len(replicas) == 0 && len(s.Spec.Handover.Services) > 0: // it need not have taken them over
-	case len(replicas) == 0 && s.Spec.Handover.Route != nil && route == nil: // it has had nothing to serve one
+	case len(replicas) == 0 && s.Spec.Handover.Route != nil && (route == nil || isUnlabelled(route)):
+		// With nothing to serve a route it does not try to create one, and so finds none that is hidden.
 	case s.Spec.Handover.Route != nil && convert.Total(weights) > 0 &&
 		(route == nil || !w.gateway.configOf(route).loaded || !sameCounts(weights, w.routedTo(""))):
 		w.fail("truth", "it is Ready, and the gateway does not have %s", listed(weights))

@@ -142,6 +142,8 @@ func (w *world) followAdvice() {
 		w.checkInfeasible()
 		budget := budgetAdvice.FindStringSubmatch(ready.Message)
 		w.setBudget(v1alpha1.Resources{CPU: resource.MustParse(budget[1]), Memory: resource.MustParse(budget[2])})
+	case says("its earlier budget"): // it was restored from a copy with a budget that had been refused
+		w.setBudget(size(2000, 512))
 	case says("spec.steps"):
 		w.editSet("no steps", func(spec *v1alpha1.SetSpec) { spec.Steps = nil })
 	case says("allowMoreRoutes"):

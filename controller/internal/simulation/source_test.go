@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -109,6 +110,7 @@ func (l live) Create(_ context.Context, object client.Object) error {
 		}
 		if l.w.admit != nil {
 			if err := l.w.admit(object); err != nil {
+				l.w.rejectedAt = time.Now()
 				return err
 			}
 		}

@@ -67,9 +67,9 @@ type world struct {
 	// faultRate is the chance that a call is lost, and busyRate that something else
 	// happens just before one.
 	faultRate, busyRate float64
-	// lostAt is when a call last was.
-	lostAt time.Time
-	mutant mutant
+	// lostAt is when a call last was, and rejectedAt when admission last turned a new object away.
+	lostAt, rejectedAt time.Time
+	mutant             mutant
 
 	began time.Time
 	// trace, if set, is told what happens. tally counts it.
