@@ -35,7 +35,7 @@ func (w *walk) nextStep(all []migration) SetAction {
 		}
 		return SetAction{Order: order}
 	}
-	return SetAction{Waits: true}
+	return SetAction{Waits: true, WaitsOnDetour: w.isDetour}
 }
 
 // isRollback reports whether a migration goes back from a revision that has failed, or to

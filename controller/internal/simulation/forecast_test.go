@@ -135,8 +135,10 @@ func (w *world) wantForecast(f forecast.Forecast, isAtRest bool) {
 		reason, message = stalled.Reason, stalled.Message
 	}
 	var planned, taken []string
+	var hasStopped, stepsAfterAStop bool
 	for _, action := range f.Actions {
-		if action.Kind == forecast.Step {
+		if hasStopped = hasStopped || action.Kind == forecast.Stop; action.Kind == forecast.Step {
+			stepsAfterAStop = hasStopped
 			planned = append(planned, fmt.Sprintf("%s from %s to %s", units.Count(action.Users, "user"), action.From, action.Version))
 		}
 	}
@@ -155,6 +157,7 @@ func (w *world) wantForecast(f forecast.Forecast, isAtRest bool) {
 	case !isAtRest:
 		w.tally["forecasts in mid-release"]++
 	case hasWindows: // a forecast does not know how long a step takes, and so which windows it will find open
+	case stepsAfterAStop && len(taken) > len(planned): // until a revision's Pods have exited, the steps are smaller
 	case !slices.Equal(planned, taken):
 		w.fail("forecast", "it had the steps %q, and the controller took %q", planned, taken)
 	case len(taken) > 0:

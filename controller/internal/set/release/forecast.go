@@ -9,9 +9,12 @@ import (
 
 // Assume returns the state after an action, and the move that stands for it. The move is nil if there is nothing more to do.
 func (r Release) Assume(next Next) (*decision.Move, model.State) {
+	if next.Waits {
+		if waiting := r.waitingTenants(next); len(waiting) > 0 {
+			return &decision.Move{WaitUntil: waiting[0].OpensAt.Time}, r.State
+		}
+	}
 	switch {
-	case next.Waits && len(r.waitingTenants()) > 0:
-		return &decision.Move{WaitUntil: r.waitingTenants()[0].OpensAt.Time}, r.State
 	case next.Err != nil || next.Waits || next.IsNone():
 		return nil, r.State
 	case next.Order != nil:

@@ -25,7 +25,7 @@ type Report struct {
 
 // Report describes the release. next is the action that was planned for the move that has led to its state.
 func (r Release) Report(next Next) Report {
-	report, order := Report{Waiting: r.waitingTenants()}, r.State.Order
+	report, order := Report{Waiting: r.waitingTenants(next)}, r.State.Order
 	needsReplicas := r.State.IsIn(v1alpha1.PhaseGrowing, v1alpha1.PhaseHandingOver, v1alpha1.PhaseChecking) ||
 		order == nil && next.Order != nil
 	switch {

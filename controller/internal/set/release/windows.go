@@ -39,7 +39,7 @@ func (r Release) hasMissedWindow() bool {
 }
 
 // waitingTenants returns the tenants that the spec wants elsewhere and whose windows are closed, soonest first.
-func (r Release) waitingTenants() (all []v1alpha1.WaitingTenants) {
+func (r Release) waitingTenants(next Next) (all []v1alpha1.WaitingTenants) {
 	if len(r.Spec.Windows) == 0 || !r.State.HasStarted() {
 		return nil
 	}
@@ -50,9 +50,10 @@ func (r Release) waitingTenants() (all []v1alpha1.WaitingTenants) {
 	groups := map[group][]string{}
 	_, wanted := r.Spec.Wanted(r.State)
 	for tenant, seat := range r.State.RosterAfterOrder() {
-		to, opensAt := wanted[tenant].Revision, r.Spec.Windows[tenant].Until
-		if to != "" && to != seat.Revision && !opensAt.IsZero() && r.mustWait(tenant, seat.Revision, to) {
-			key := group{seat.Revision, opensAt.Unix()}
+		to, window := wanted[tenant].Revision, r.Spec.Windows[tenant]
+		waits := next.WaitsOnDetour && !window.IsOpen || r.mustWait(tenant, seat.Revision, to)
+		if to != "" && to != seat.Revision && !window.Until.IsZero() && waits {
+			key := group{seat.Revision, window.Until.Unix()}
 			groups[key] = append(groups[key], tenant)
 		}
 	}
@@ -68,21 +69,22 @@ func (r Release) waitingTenants() (all []v1alpha1.WaitingTenants) {
 
 // describeWindows says which window a release waits for, given the tenants that wait.
 func (r Release) describeWindows(waiting []v1alpha1.WaitingTenants) string {
-	var count int64
+	isWaiting := map[string]bool{}
 	for _, group := range waiting {
-		count += int64(len(group.Names))
+		for _, tenant := range group.Names {
+			isWaiting[tenant] = true
+		}
 	}
 	first := waiting[0]
 	message := fmt.Sprintf("it waits for %s, listed in status.waiting; the next window is that of %s, on %s, and opens at %s",
-		units.Count(count, "tenant"), model.ListSome(first.Names), first.Revision, first.OpensAt.UTC().Format(time.RFC3339))
+		units.Count(int64(len(isWaiting)), "tenant"), model.ListSome(first.Names), first.Revision, first.OpensAt.UTC().Format(time.RFC3339))
 
 	var heldBack []string
 	roster := r.State.Roster()
 	_, wanted := r.Spec.Wanted(r.State)
 	for tenant, to := range wanted {
-		seat, isSeated := roster[tenant]
-		awaitsOwnWindow := isSeated && seat.Users == to.Users && r.mustWait(tenant, seat.Revision, to.Revision)
-		if seat != to && !awaitsOwnWindow {
+		seat := roster[tenant]
+		if awaitsOwnWindow := isWaiting[tenant] && seat.Users == to.Users; seat != to && !awaitsOwnWindow {
 			heldBack = append(heldBack, tenant)
 		}
 	}

@@ -74,7 +74,14 @@ func (r *routes) entriesByPart() map[string][]objects.Entry {
 			byPart[tenant] = []objects.Entry{entry}
 		}
 	}
-	maps.Copy(byPart, r.shareOut(byHeader))
+	shared, homeless := r.shareOut(byHeader)
+	maps.Copy(byPart, shared)
+	for _, entry := range homeless { // one that had host names keeps their route until a tenant who is leaving has made room
+		if stored, isStored := r.entries()[entry.Tenant]; isStored && stored.Header == "" {
+			stored.Backends = entry.Backends
+			byPart[entry.Tenant] = []objects.Entry{stored.Entry}
+		}
+	}
 	if unnamed := unnamedUsers(r.State); len(r.State.RevisionsWithUsers(unnamed)) > 0 {
 		byPart[""] = slices.Insert(byPart[""], 0, objects.Entry{Hostnames: r.spec.Hostnames, Backends: r.weigh(unnamed, anyRevision)})
 	}
@@ -83,10 +90,10 @@ func (r *routes) entriesByPart() map[string][]objects.Entry {
 
 // shareOut gives the tenants that are known by a header their routes. A tenant stays in the route that it is in, as two
 // routes cannot be written at once. Unless more routes are allowed, the tenants all come to the main one as soon as it can hold them.
-func (r *routes) shareOut(entries []objects.Entry) map[string][]objects.Entry {
+// It also returns those for whom there is no room.
+func (r *routes) shareOut(entries []objects.Entry) (_ map[string][]objects.Entry, homeless []objects.Entry) {
 	room, byPart := objects.TenantsPerRoute(r.spec), map[string][]objects.Entry{}
 	mayHaveMore := r.spec.AllowMoreRoutes && room > 0
-	var homeless []objects.Entry
 	for _, entry := range entries {
 		stored, isStored := r.entries()[entry.Tenant]
 		part := stored.route.part
@@ -104,7 +111,7 @@ func (r *routes) shareOut(entries []objects.Entry) map[string][]objects.Entry {
 		}
 		number++
 	}
-	return byPart
+	return byPart, homeless
 }
 
 // match returns an entry that says which requests are a tenant's. If the spec is at fault or has dropped the tenant,
