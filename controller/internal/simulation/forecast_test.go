@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,7 +119,7 @@ var committedStep = regexp.MustCompile(`\d+ users? from \S+ to [-\w]+`)
 func (w *world) wantForecast(f forecast.Forecast, isAtRest bool) {
 	w.logf("the forecast is %+v", f)
 	w.committed = nil
-	warnings := w.tally[f.Reason]
+	warnings, usersSet := w.tally[f.Reason], w.tally[v1alpha1.EventUsersSet]
 	var quietSince time.Time
 	hasEnded := w.runUntil(3*time.Hour, func() bool {
 		state := w.state()
@@ -152,6 +153,8 @@ func (w *world) wantForecast(f forecast.Forecast, isAtRest bool) {
 		w.fail("forecast", "it does not end: %+v", w.condition(v1alpha1.ConditionReady))
 	case !isAtRest && f.Reason != "" && reason == "" && w.tally[f.Reason] > warnings:
 		// The controller has said the same, and then learnt that the node had already carried the open order out.
+	case !isAtRest && f.Reason == "" && strings.Contains(message, "is immutable") && w.tally[v1alpha1.EventUsersSet] > usersSet:
+		// The node had already given users to the version whose template was edited.
 	case reason != f.Reason || isAtRest && message != f.Message:
 		w.fail("forecast", "it said %q %q, and the controller says %q %q", f.Reason, f.Message, reason, message)
 	case !isAtRest:
