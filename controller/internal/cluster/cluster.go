@@ -61,11 +61,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	// A cache may lack a Pod that was just created or labelled, or have one that has gone.
 	// So whatever changes the Pods or the anchor, or tells a set how a replica does, is decided
-	// again without it.
+	// again without it. So is the first checkpoint, which may be a copy of an orphaned anchor's.
 	changesPods := !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor
 	tellsSet := departures(d.Status) != departures(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) ||
 		!semantic.Equal(sizeOf(d.Status), sizeOf(p.Status))
-	if changesPods || tellsSet {
+	isFirstCheckpoint := d.Checkpoint.ToPolyPod && p.Annotations[v1alpha1.AnnotationCheckpoint] == ""
+	if changesPods || tellsSet || isFirstCheckpoint {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
 		}

@@ -74,13 +74,14 @@ func runSchedules(t *testing.T, s schedule, seeds int, mustHappen ...string) {
 
 // Only a long run reaches these. A change to the dice gives a seed another schedule.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	measured, forecasts := schedule((*world).playMeasured), schedule((*world).playSetForecasts)
+	lone, measured, forecasts := schedule((*world).play), schedule((*world).playMeasured), schedule((*world).playSetForecasts)
 	for seed, s := range map[uint64]schedule{
-		1839: measured,  // a set that was restored in mid-undo did not ask its handover to move the users back
-		4104: measured,  // an order that added users waited without end for one replica's Pod
-		6258: measured,  // a tenant's route was missing, the spec had routeRefs by then, and the advice could not be followed
-		2314: forecasts, // a set was Ready while a detour waited for a tenant's window
-		3594: forecasts, // a tenant that gave up its host names lost their route before the main route had room for it
+		45602: lone,      // a PolyPod that adopted an anchor took its checkpoint from a cache that was behind
+		1839:  measured,  // a set that was restored in mid-undo did not ask its handover to move the users back
+		4104:  measured,  // an order that added users waited without end for one replica's Pod
+		6258:  measured,  // a tenant's route was missing, the spec had routeRefs by then, and the advice could not be followed
+		2314:  forecasts, // a set was Ready while a detour waited for a tenant's window
+		3594:  forecasts, // a tenant that gave up its host names lost their route before the main route had room for it
 	} {
 		if w := s.play(t, seed, mutant{}, nil); w.broken != "" {
 			t.Errorf("seed %d broke an invariant: %s", seed, w.broken)
