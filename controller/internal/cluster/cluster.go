@@ -65,7 +65,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	changesPods := !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor
 	tellsSet := departures(d.Status) != departures(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) ||
 		!semantic.Equal(sizeOf(d.Status), sizeOf(p.Status))
-	isFirstCheckpoint := d.Checkpoint.ToPolyPod && p.Annotations[v1alpha1.AnnotationCheckpoint] == ""
+	isFirstCheckpoint := d.Checkpoint.Text != "" && p.Annotations[v1alpha1.AnnotationCheckpoint] == ""
 	if changesPods || tellsSet || isFirstCheckpoint {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err

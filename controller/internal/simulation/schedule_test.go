@@ -77,6 +77,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 	lone, measured, forecasts := schedule((*world).play), schedule((*world).playMeasured), schedule((*world).playSetForecasts)
 	for seed, s := range map[uint64]schedule{
 		45602: lone,      // a PolyPod that adopted an anchor took its checkpoint from a cache that was behind
+		72778: lone,      // an anchor's checkpoint lacked a step, as a cache had shown it with that
 		1839:  measured,  // a set that was restored in mid-undo did not ask its handover to move the users back
 		4104:  measured,  // an order that added users waited without end for one replica's Pod
 		6258:  measured,  // a tenant's route was missing, the spec had routeRefs by then, and the advice could not be followed

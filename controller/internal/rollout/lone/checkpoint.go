@@ -79,10 +79,11 @@ func (r *Release) Checkpoint() Checkpoint {
 	if c.Text == "" || !p.Clock.Reached(r.Failures[decision.CheckpointWrite].RetryAt) {
 		return c
 	}
-	if p.IsAnchored() && checkpoint.On(p.Anchor) != c.Text && p.Clock.Reached(r.Failures[AnchorCheckpointWrite].RetryAt) {
+	c.ToPolyPod = checkpoint.On(p.PolyPod) != c.Text
+	// A cache may show the anchor with this text from before its last write, so the two are written together.
+	if p.IsAnchored() && (c.ToPolyPod || checkpoint.On(p.Anchor) != c.Text) && p.Clock.Reached(r.Failures[AnchorCheckpointWrite].RetryAt) {
 		c.ToAnchor = p.Anchor
 	}
-	c.ToPolyPod = checkpoint.On(p.PolyPod) != c.Text
 	return c
 }
 
