@@ -63,7 +63,7 @@ func (p *polyPod) admitChange(ctx context.Context, field string, spec *pb.Spec, 
 		return p.admitMeasuredChange(field, spec, users)
 	}
 	after := convert.ToCostModel(spec, users)
-	if later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after); later.Admitted {
+	if p.fitsOnceSettled(after) {
 		p.makeRoom(ctx, func(l *ledger.Ledger) costmodel.Verdict {
 			v, _ := costmodel.AdmitChange(l.ChangeModel(after), after) // one that is invalid is not admitted
 			return v
@@ -88,13 +88,12 @@ func (p *polyPod) judgeChange(field string, spec *pb.Spec, users convert.Counts)
 		v, _ = costmodel.AdmitChange(settled, after)
 		holders = nil // it is then a retired version that is in the way
 	}
-	later, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after)
 	switch {
 	case blocked != nil && l.IsOutgrownBy(after):
 		return blocked
 	case v.Admitted:
 		return nil
-	case later.Admitted:
+	case p.fitsOnceSettled(after):
 		return refuseHeld(field+": the change", v, holders)
 	}
 	remedy := "ask for less, or shrink another version first"
@@ -103,6 +102,12 @@ func (p *polyPod) judgeChange(field string, spec *pb.Spec, users convert.Counts)
 	}
 	return refuse(refusalFromVerdict(pb.RefusalReason_REFUSAL_REASON_BUDGET, v),
 		"%s: the change %s; %s", field, explain.Shortfall(v), remedy)
+}
+
+// fitsOnceSettled reports whether a change would be admitted if every version held only the size of its users.
+func (p *polyPod) fitsOnceSettled(after costmodel.PolyPod) bool {
+	v, _ := costmodel.AdmitChange(convert.ToCostModel(p.record.Spec.Spec, p.record.Users), after)
+	return v.Admitted
 }
 
 // admitCounts refuses counts that a declared budget cannot hold even at rest.

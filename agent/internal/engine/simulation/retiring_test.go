@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -30,7 +31,7 @@ func (s *sim) checkLastSizes(r *store.Record) {
 		latest := versionOf(cmp.Or(r.Requested.Spec, r.Spec.Spec), name)
 		isEmpty := r.Users[name] == 0 && (r.Step == nil || r.Step.To != name)
 		last, keeps := r.LastSizes[name]
-		isItsPods := keeps && slices.Contains(slices.Collect(maps.Values(before.FrozenSizes)), last)
+		isItsPods := keeps && isFrozenAt(before, name, last)
 		switch mustKeep := isEmpty && latest.GetRetiring() && versionOf(before.Spec.Spec, name) != nil; {
 		case mustKeep && sizeOf(r, name) != sizeOf(before, name) && !isItsPods:
 			s.fail("last size", "%s is retiring, and goes from %s to %s", name, show(sizeOf(before, name)), show(sizeOf(r, name)))
@@ -40,6 +41,16 @@ func (s *sim) checkLastSizes(r *store.Record) {
 			s.tally["retired"]++
 		}
 	}
+}
+
+// isFrozenAt reports whether a record holds one of a version's containers at a size. A container's ID begins with its version.
+func isFrozenAt(r *store.Record, version string, size store.Size) bool {
+	for id, frozen := range r.FrozenSizes {
+		if strings.HasPrefix(id, version) && frozen == size {
+			return true
+		}
+	}
+	return false
 }
 
 // stopRetired does what a caller has promised of the versions that have retired, whose room a replacement may need.
