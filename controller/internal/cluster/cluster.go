@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/polypod/polypod/api/v1alpha1"
+	"github.com/polypod/polypod/controller/internal/checkpoint"
 	"github.com/polypod/polypod/controller/internal/decision"
 	"github.com/polypod/polypod/controller/internal/handover"
 	"github.com/polypod/polypod/controller/internal/kube"
@@ -65,7 +66,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	changesPods := !d.Changes.Empty() || d.Status.Anchor != p.Status.Anchor
 	tellsSet := departures(d.Status) != departures(p.Status) || !semantic.Equal(served(d.Status), served(p.Status)) ||
 		!semantic.Equal(sizeOf(d.Status), sizeOf(p.Status))
-	isFirstCheckpoint := d.Checkpoint.Text != "" && p.Annotations[v1alpha1.AnnotationCheckpoint] == ""
+	isFirstCheckpoint := d.Checkpoint.Text != "" && checkpoint.On(p) == ""
 	if changesPods || tellsSet || isFirstCheckpoint {
 		if p, err = r.PolyPods.GetLive(ctx, key); err != nil || r.forgetIfDeleted(key, p) {
 			return ctrl.Result{}, err
@@ -180,17 +181,17 @@ func (r *Reconciler) publish(ctx context.Context, p *kube.PolyPod, d rollout.Dec
 	return d.WakeAt, nil
 }
 
-func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, checkpoint lone.Checkpoint) error {
-	if anchor := checkpoint.ToAnchor; anchor != nil {
-		if err := r.PolyPods.Writer.Annotate(ctx, anchor, v1alpha1.AnnotationCheckpoint, checkpoint.Text); kube.IsRejection(err) {
+func (r *Reconciler) writeCheckpoint(ctx context.Context, p *kube.PolyPod, next lone.Checkpoint) error {
+	if anchor := next.ToAnchor; anchor != nil {
+		if err := r.PolyPods.Writer.Annotate(ctx, anchor, v1alpha1.AnnotationCheckpoint, next.Text); kube.IsRejection(err) {
 			ctrl.LoggerFrom(ctx).Error(err, "the anchor cannot be annotated, so its counts would be out of date if it were orphaned")
 			r.memories.of(p).noteResult(lone.AnchorCheckpointWrite, err)
 		} else if err != nil {
 			return checkpointError(anchor, err)
 		}
 	}
-	if !checkpoint.ToPolyPod {
+	if !next.ToPolyPod {
 		return nil
 	}
-	return checkpointError(p, r.PolyPods.Annotate(ctx, p, v1alpha1.AnnotationCheckpoint, checkpoint.Text))
+	return checkpointError(p, r.PolyPods.Annotate(ctx, p, v1alpha1.AnnotationCheckpoint, next.Text))
 }

@@ -3,8 +3,10 @@ package simulation
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -112,7 +114,18 @@ func (w *world) playForecasts() {
 	w.wantForecast(forecast.OfPolyPod(&w.polypod().PolyPod, before), true)
 }
 
-var committedStep = regexp.MustCompile(`\d+ users? from \S+ to [-\w]+`)
+var committedStep = regexp.MustCompile(`(\d+) users? (from \S+ to [-\w]+)`)
+
+// usersMoved adds up the users that steps move between each pair of revisions.
+func usersMoved(steps []string) map[string]int {
+	moved := map[string]int{}
+	for _, step := range steps {
+		parts := committedStep.FindStringSubmatch(step)
+		users, _ := strconv.Atoi(parts[1]) // the pattern takes only digits
+		moved[parts[2]] += users
+	}
+	return moved
+}
 
 // wantForecast lets the controller do all that it will. In mid-release the steps depend on how
 // far the open one gets before the edit is seen, so only the verdict is compared.
@@ -160,7 +173,8 @@ func (w *world) wantForecast(f forecast.Forecast, isAtRest bool) {
 	case !isAtRest:
 		w.tally["forecasts in mid-release"]++
 	case hasWindows: // a forecast does not know how long a step takes, and so which windows it will find open
-	case stepsAfterAStop && len(taken) > len(planned): // until a revision's Pods have exited, the steps are smaller
+	case stepsAfterAStop && len(taken) > len(planned) && maps.Equal(usersMoved(planned), usersMoved(taken)):
+		// Until a revision's Pods have exited, the steps are smaller.
 	case !slices.Equal(planned, taken):
 		w.fail("forecast", "it had the steps %q, and the controller took %q", planned, taken)
 	case len(taken) > 0:

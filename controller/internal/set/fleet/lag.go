@@ -16,7 +16,7 @@ import (
 // leader, unless several others are Ready at once.
 func (f *Fleet) lag(r Replica) string {
 	isSuccessor := r.Is(v1alpha1.ReplicaJoining) && len(f.Replicas.Active()) > f.Spec.Replicas
-	bringsUsers := f.State.HasStep() || f.State.Order != nil && f.State.AddsUsers(f.State.Order)
+	bringsUsers := f.State.Order != nil && f.State.BringsUsers(f.State.Order)
 	return f.lagIn(r, func(revision v1alpha1.ReplicaVersion) bool {
 		isDestination := bringsUsers && f.State.Order.To == revision.Name
 		return !revision.OnlyUnready || isDestination || isSuccessor && f.Replicas.CountAvailable(revision.Name) > 1
@@ -73,10 +73,8 @@ func (f *Fleet) lagging() (all []v1alpha1.LaggingReplica) {
 			// It waits for its turn to restart.
 		case r.cannotResize() != "":
 			// It serves as well as ever, so it stays until it has a successor.
-		case was != nil && (awaitsStatus || r.currentStatus == nil || f.lag(r) != ""):
+		case was != nil && (awaitsStatus || r.currentStatus == nil || f.lag(r) != "" || f.willHoldUpWindow(r)):
 			all = append(all, *was)
-		case was != nil && f.willHoldUpWindow(r):
-			all = append(all, *was) // or else short windows would call off each step before it has waited long enough
 		case f.lag(r) != "":
 			all = append(all, v1alpha1.LaggingReplica{Name: r.Name, Since: f.Clock.Timestamp()})
 		}
@@ -85,6 +83,7 @@ func (f *Fleet) lagging() (all []v1alpha1.LaggingReplica) {
 }
 
 // willHoldUpWindow reports whether tenants wait for their windows, and a replica lags in a revision that the spec wants.
+// Its clock then runs on between windows, or else short ones would call off each step before it has waited long enough.
 func (f *Fleet) willHoldUpWindow(r Replica) bool {
 	isWanted := func(revision v1alpha1.ReplicaVersion) bool { return f.Spec.HasRevision(revision.Name) }
 	return len(f.State.Waiting) > 0 && f.lagIn(r, isWanted) != ""

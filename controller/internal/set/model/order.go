@@ -35,6 +35,11 @@ func (s State) AddsUsers(order *v1alpha1.SetOrder) bool {
 	return order.From == "" && order.Users > s.Revision(order.To).Users
 }
 
+// BringsUsers reports whether an order gives its destination more users, as a step or as a higher count.
+func (s State) BringsUsers(order *v1alpha1.SetOrder) bool {
+	return order.From != "" || s.AddsUsers(order)
+}
+
 // IsResettingRoute reports whether the open order changes no count. It is there to take the route
 // from the weights that it had before a start, for which the new replicas are not sized.
 func (s State) IsResettingRoute() bool {

@@ -26,7 +26,7 @@ func (o order) stage() stage { return stage{o.Phase, o.Undo} }
 
 func (o order) isDone() bool { return o.waitsFor() == nil }
 
-func (o order) growsDestination() bool { return o.From != "" || o.State.AddsUsers(o.SetOrder) }
+func (o order) growsDestination() bool { return o.State.BringsUsers(o.SetOrder) }
 
 func (o order) needsRouting() bool { return o.Traffic.Follows(o.SetOrder) }
 

@@ -132,7 +132,7 @@ func (r Release) checkMayIssue(order *v1alpha1.SetOrder) error {
 		return errPaused
 	case r.State.Refusal != nil:
 		return errors.New(r.State.Refusal.Message)
-	case order.From == "" && !r.State.AddsUsers(order):
+	case !r.State.BringsUsers(order):
 		return nil
 	case order.Check != nil && r.Judge.CheckPrometheus() != nil:
 		return r.Judge.CheckPrometheus()
