@@ -61,8 +61,8 @@ type SetAction struct {
 	NewSizing *sizing.Sizing
 	// Waits is set if there is more to do, once a window opens or a failed revision is retried.
 	Waits bool
-	// WaitsOnDetour is set with Waits if users must first gather on a revision that runs. No such move is exempt from a window.
-	WaitsOnDetour bool
+	// Detour is set with Waits if users must first gather on revisions that run, to make room. It has each tenant's seat there.
+	Detour *Roster
 }
 
 // Start returns what a new set accepts. Its remedies also leave room for a release, which

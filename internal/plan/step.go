@@ -35,7 +35,10 @@ func (w *walk) nextStep(all []migration) SetAction {
 		}
 		return SetAction{Order: order}
 	}
-	return SetAction{Waits: true, WaitsOnDetour: w.isDetour}
+	if w.isDetour {
+		return SetAction{Waits: true, Detour: &w.tenants}
+	}
+	return SetAction{Waits: true}
 }
 
 // isRollback reports whether a migration goes back from a revision that has failed, or to
@@ -47,7 +50,10 @@ func (w *walk) isRollback(m migration) bool {
 
 // isUrgent reports whether a migration waits for no window.
 func (w *walk) isUrgent(m migration) bool {
-	return w.isRollback(m) || !w.isDetour && w.set.Trust.Covers(m.from, m.to)
+	if w.isDetour {
+		return w.set.Trust.CoversDetour(m.from)
+	}
+	return w.isRollback(m) || w.set.Trust.Covers(m.from, m.to)
 }
 
 // isChecked leaves out the moves to a revision that is not on trial.

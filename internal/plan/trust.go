@@ -20,6 +20,11 @@ func (t Trust) Covers(from, to string) bool {
 	return t.IsPromoted || VersionOf(from) == VersionOf(to) && slices.Contains(t.Served, to)
 }
 
+// CoversDetour is Covers for a move that only makes room. It is trusted if the move that it makes room for will be.
+func (t Trust) CoversDetour(from string) bool {
+	return t.IsPromoted || slices.ContainsFunc(t.Served, func(to string) bool { return t.Covers(from, to) })
+}
+
 // TrustOf returns the trust that a set with some annotations and a status has in its spec.
 func (s Set) TrustOf(annotations map[string]string, status *v1alpha1.SetStatus) Trust {
 	promotion := annotations[v1alpha1.AnnotationPromoteFull]

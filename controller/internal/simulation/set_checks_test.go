@@ -104,9 +104,14 @@ func (w *world) isPromotedFully() bool {
 }
 
 // isHurriedTo reports whether a move is on the way to a spec that has been promoted, or back to a revision that has served.
+// That way may lead through a detour, unless the revision has failed since.
 func (w *world) isHurriedTo(from, to string) bool {
-	isAskedFor := plan.Version(plan.Revisions(&w.set().PolyPodSet), to) != nil
-	return w.isPromotedFully() || isAskedFor && w.trials.served[to] && plan.VersionOf(from) == plan.VersionOf(to)
+	s := w.set()
+	return w.isPromotedFully() || slices.ContainsFunc(plan.Revisions(&s.PolyPodSet), func(wanted v1alpha1.Version) bool {
+		isOfVersion := plan.VersionOf(from) == plan.VersionOf(wanted.Name) && plan.VersionOf(to) == plan.VersionOf(wanted.Name)
+		hasFailed := slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == wanted.Name })
+		return isOfVersion && w.trials.served[wanted.Name] && (to == wanted.Name || !hasFailed)
+	})
 }
 
 // followServed lets a set say of no other revision that it has served.

@@ -82,11 +82,13 @@ func (f *Fleet) lagging() (all []v1alpha1.LaggingReplica) {
 	return all
 }
 
-// willHoldUpWindow reports whether tenants wait for their windows, and a replica lags in a revision that the spec wants.
+// willHoldUpWindow reports whether tenants wait for their windows, and a replica lags in a revision that they may move to.
 // Its clock then runs on between windows, or else short ones would call off each step before it has waited long enough.
 func (f *Fleet) willHoldUpWindow(r Replica) bool {
-	isWanted := func(revision v1alpha1.ReplicaVersion) bool { return f.Spec.HasRevision(revision.Name) }
-	return len(f.State.Waiting) > 0 && f.lagIn(r, isWanted) != ""
+	// Until the spec's revisions have room to start, users gather on the others.
+	isDetour := slices.ContainsFunc(f.Spec.Revisions, func(v v1alpha1.Version) bool { return f.State.Revision(v.Name).Name == "" })
+	mayGetUsers := func(revision v1alpha1.ReplicaVersion) bool { return isDetour || f.Spec.HasRevision(revision.Name) }
+	return len(f.State.Waiting) > 0 && f.lagIn(r, mayGetUsers) != ""
 }
 
 func (f *Fleet) laggingEntry(r Replica) *v1alpha1.LaggingReplica {

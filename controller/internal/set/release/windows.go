@@ -30,15 +30,19 @@ func (r Release) mustWait(tenant, from, to string) bool {
 // hasMissedWindow reports whether the window of one of the open step's tenants has closed.
 func (r Release) hasMissedWindow() bool {
 	order := r.State.Order
+	// Only a detour and a move that waits for no window are unchecked.
+	if order.From == "" || order.Check == nil && r.Spec.Trust.CoversDetour(order.From) {
+		return false
+	}
 	for tenant := range order.Tenants {
-		if order.From != "" && r.mustWait(tenant, order.From, order.To) {
+		if r.mustWait(tenant, order.From, order.To) {
 			return true
 		}
 	}
 	return false
 }
 
-// waitingTenants returns the tenants that the spec wants elsewhere and whose windows are closed, soonest first.
+// waitingTenants returns the tenants that the spec or a detour wants elsewhere and whose windows are closed, soonest first.
 func (r Release) waitingTenants(next Next) (all []v1alpha1.WaitingTenants) {
 	if len(r.Spec.Windows) == 0 || !r.State.HasStarted() {
 		return nil
@@ -51,8 +55,9 @@ func (r Release) waitingTenants(next Next) (all []v1alpha1.WaitingTenants) {
 	_, wanted := r.Spec.Wanted(r.State)
 	for tenant, seat := range r.State.RosterAfterOrder() {
 		to, window := wanted[tenant].Revision, r.Spec.Windows[tenant]
-		waits := next.WaitsOnDetour && !window.IsOpen || r.mustWait(tenant, seat.Revision, to)
-		if to != "" && to != seat.Revision && !window.Until.IsZero() && waits {
+		holdsUpDetour := next.Detour != nil && (*next.Detour)[tenant].Revision != seat.Revision && !window.IsOpen
+		holdsUpSpec := to != "" && to != seat.Revision && r.mustWait(tenant, seat.Revision, to)
+		if (holdsUpDetour || holdsUpSpec) && !window.Until.IsZero() {
 			key := group{seat.Revision, window.Until.Unix()}
 			groups[key] = append(groups[key], tenant)
 		}
