@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
@@ -100,8 +99,8 @@ func mayGrowFor(order *v1alpha1.Order, replica *v1alpha1.Replica) bool {
 	if order == nil || order.Phase != v1alpha1.PhaseGrowing {
 		return true
 	}
-	if step := replica.Step; step != nil && strings.HasPrefix(order.ID, step.ID+"-") {
-		return !step.MayShrink
+	if objects.IsOrderFor(order, replica.Step) {
+		return !replica.Step.MayShrink
 	}
 	return replica.State == v1alpha1.ReplicaJoining // which takes steps of its own
 }

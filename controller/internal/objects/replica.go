@@ -153,3 +153,11 @@ func WithTrafficLabels(pod *corev1.Pod, set string, isServing, isLive bool) *cor
 	}
 	return pod
 }
+
+// OrderID returns the ID of a replica's order for a step of its set's, given a suffix that no other order has.
+func OrderID(step *v1alpha1.ReplicaStep, suffix string) string { return step.ID + "-" + suffix }
+
+// IsOrderFor reports whether a replica's order was issued for a step of its set's. Either may be nil.
+func IsOrderFor(order *v1alpha1.Order, step *v1alpha1.ReplicaStep) bool {
+	return order != nil && step != nil && strings.HasPrefix(order.ID, OrderID(step, ""))
+}

@@ -7,7 +7,6 @@ package replica
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/polypod/polypod/api/v1alpha1"
@@ -75,20 +74,15 @@ func (r *Replica) Plan() orders.Next {
 	next := r.orders.Plan()
 	if step := r.spec.Step; step != nil && r.placement.HasStarted() && next == (orders.Next{}) {
 		// The order has an id of its own, as the agent opens no id twice, and a replica may have to open the step again.
-		id := step.ID + "-" + r.placement.NewID
+		id := objects.OrderID(step, r.placement.NewID)
 		next.Order = &v1alpha1.Order{ID: id, From: step.From, To: step.To, Users: step.Users, Leave: step.Leave}
 	}
 	return next
 }
 
-// isFor reports whether an order was issued for a set's step. Either may be nil.
-func isFor(order *v1alpha1.Order, step *v1alpha1.ReplicaStep) bool {
-	return order != nil && step != nil && strings.HasPrefix(order.ID, step.ID+"-")
-}
-
 // HasGrownFor reports whether a replica has grown for a step of its set's, and holds that open for the set to move the users.
 func HasGrownFor(status *v1alpha1.Status, step *v1alpha1.ReplicaStep) bool {
-	return isFor(status.Order, step) && status.Order.Phase == v1alpha1.PhaseHandingOver
+	return objects.IsOrderFor(status.Order, step) && status.Order.Phase == v1alpha1.PhaseHandingOver
 }
 
 // Advance returns the status with its order moved on, or else with the next action taken.
@@ -98,7 +92,7 @@ func (r *Replica) Advance(next orders.Next) (v1alpha1.Status, []decision.Event) 
 	}
 	destination := plan.Version(r.placement.PolyPod.Spec.Versions, r.order.To)
 	var (
-		isSetStep    = isFor(r.order, r.spec.Step)
+		isSetStep    = objects.IsOrderFor(r.order, r.spec.Step)
 		isSuperseded = r.orders.IsEdited() || !isSetStep && r.orders.IsSuperseded(next)
 		hasGrown     = r.placement.CheckReadyFor(r.order) == nil
 		isInCounts   = destination != nil && destination.Users == r.placement.Counts()[r.order.To]+r.order.Users

@@ -58,7 +58,7 @@ func (r *Replica) whyBehind(obstacles Obstacles) string {
 	switch problem := cmp.Or(decision.SpecFault(obstacles.SpecErr), p.Problem(obstacles.FailedWrite)); {
 	case problem.IsSet():
 		return problem.Message
-	case r.order != nil && (!isAtCounts || !isFor(r.order, r.spec.Step)):
+	case r.order != nil && (!isAtCounts || !objects.IsOrderFor(r.order, r.spec.Step)):
 		why, _ := r.OrderWaitsFor() // the set's message names the step
 		return why
 	case !isAtCounts:
@@ -74,7 +74,7 @@ func (r *Replica) whyGrowing(obstacles Obstacles) string {
 		return ""
 	case HasGrownFor(&p.Status, r.spec.Step): // a rebuild has to grow again
 		return errorText(p.CheckGrown(r.order))
-	case isFor(r.order, r.spec.Step) && r.order.Phase == v1alpha1.PhaseGrowing:
+	case objects.IsOrderFor(r.order, r.spec.Step) && r.order.Phase == v1alpha1.PhaseGrowing:
 		why, _ := r.OrderWaitsFor()
 		return why
 	default:
