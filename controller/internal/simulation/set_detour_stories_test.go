@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/polypod/polypod/api/v1alpha1"
 )
 
@@ -76,9 +74,8 @@ func TestLaggardIsReplacedOnADetourThoughEachWindowClosesFirst(t *testing.T) {
 	tellOfSet(t, withRoomForTwo, func(s story) {
 		old, _ := s.releaseToAllButAcme()
 		laggard := s.staying()[0].Name
-		members := s.members(laggard)
 		s.sicken(laggard)
-		s.setReadiness(members[slices.IndexFunc(members, func(pod *corev1.Pod) bool { return versionOf(pod) == old })], false)
+		s.setReadiness(s.memberOf(laggard, old), false)
 		for _, tenant := range tenantNames {
 			s.setWindow(tenant, every(1, 20*time.Second))
 		}

@@ -32,6 +32,11 @@ func (s story) serving(revision string) int {
 // newestMember returns that of the oldest replica.
 func (s story) newestMember() *corev1.Pod { return last(s.members(s.staying()[0].Name)) }
 
+func (s story) memberOf(replica, revision string) *corev1.Pod {
+	members := s.members(replica)
+	return members[slices.IndexFunc(members, func(pod *corev1.Pod) bool { return versionOf(pod) == revision })]
+}
+
 func (s story) firstAnchor() *corev1.Pod { return named(last(s.pods), s.staying()[0].Status.Anchor) }
 
 var losses = map[string]func(story){

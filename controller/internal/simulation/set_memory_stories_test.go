@@ -47,6 +47,27 @@ func TestSetRestartsWhatKeepsItsMemory(t *testing.T) {
 			s.wantGolden()
 		})
 	})
+	t.Run("ThoughARestartedPodIsNeverReady", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, "", func(s story) {
+			s.release("second")
+			s.within(deadline, "a restart begins", func() bool { return s.tally[v1alpha1.EventRestarting] == 1 })
+			s.sicken(s.staying()[0].Name)
+			s.within(3*deadline, "that replica leaves", func() bool { return s.tally[v1alpha1.EventReplicaLeaving] == 1 })
+			s.reach()
+		})
+	})
+	t.Run("ThoughTheOtherReplicaIsNotReady", func(t *testing.T) {
+		tellOfKeptMemory(t, 2, v1alpha1.WhenMemoryIsKeptWait, func(s story) {
+			old, unready := s.newest(), s.staying()[0].Name
+			s.release("second")
+			s.await(v1alpha1.ReasonProgressDeadlineExceeded, "more memory")
+			s.sicken(unready)
+			s.delete(s.memberOf(unready, old), nil)
+			s.editSet("restarts are allowed", func(spec *v1alpha1.SetSpec) { spec.WhenMemoryIsKept = "" })
+			s.within(3*deadline, "that replica leaves", func() bool { return s.tally[v1alpha1.EventReplicaLeaving] == 1 })
+			s.reach()
+		})
+	})
 	t.Run("ByReplacingItsOnlyReplica", func(t *testing.T) {
 		tellOfKeptMemory(t, 1, "", func(s story) {
 			s.release("second")

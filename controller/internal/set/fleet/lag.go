@@ -12,14 +12,15 @@ import (
 // only in what another has shown to be possible.
 
 // lag says what a replica has not done that one which serves has, if that holds the set up. A Pod that is only not Ready is left
-// alone, as a Deployment would leave it, unless users are to move to it. So is a successor's, which may be waiting to be elected
-// leader, unless several others are Ready at once.
+// alone, as a Deployment would leave it, unless users are to move to it or another replica's restart waits for it. So is a
+// successor's, which may be waiting to be elected leader, unless several others are Ready at once.
 func (f *Fleet) lag(r Replica) string {
 	isSuccessor := r.Is(v1alpha1.ReplicaJoining) && len(f.Replicas.Active()) > f.Spec.Replicas
 	bringsUsers := f.State.Order != nil && f.State.BringsUsers(f.State.Order)
 	return f.lagIn(r, func(revision v1alpha1.ReplicaVersion) bool {
 		isDestination := bringsUsers && f.State.Order.To == revision.Name
-		return !revision.OnlyUnready || isDestination || isSuccessor && f.Replicas.CountAvailable(revision.Name) > 1
+		isAwaited := isDestination || f.restarts.holdsUpOthers(r, revision.Name)
+		return !revision.OnlyUnready || isAwaited || isSuccessor && f.Replicas.CountAvailable(revision.Name) > 1
 	})
 }
 

@@ -41,6 +41,14 @@ func (s restarts) isAwaitedBy(r Replica) bool {
 	return mayRestartForMemory(s.spec) && r.waitsForMemory() && r.Spec.Replica.Restart == nil
 }
 
+// holdsUpOthers reports whether another replica can have its turn only once a revision is Ready in this one.
+func (s restarts) holdsUpOthers(r Replica, revision string) bool {
+	isRestarting := r.Spec.Replica.Restart != nil && r.Spec.Replica.Restart.Revision == revision
+	return s.present.without(r).Any(func(other Replica) bool {
+		return s.isAwaitedBy(other) && (isRestarting || other.Status.Replica.Kept.Revision == revision)
+	})
+}
+
 // hasRequests reports whether requests would have to go elsewhere while a revision restarts in a replica.
 func (s restarts) hasRequests(r Replica, revision string) bool {
 	usersMayHaveMoved := s.state.Order != nil && !s.state.IsIn(v1alpha1.PhaseGrowing)
