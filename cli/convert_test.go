@@ -184,6 +184,17 @@ func TestConvertChangesLittleOfADeployment(t *testing.T) {
 	}
 }
 
+func TestConvertKeepsComments(t *testing.T) {
+	deployment, _, _ := strings.Cut(autoscaled(t), "---\n")
+	input := "# Its licence.\n\n# What it is,\n# in two lines.\n" + deployment + "\n# A last word.\n"
+	want := strings.Replace(input, "apps/v1\nkind: Deployment", "polypod.io/v1alpha1\nkind: PolyPodSet", 1)
+	for _, lineEnd := range []string{"\n", "\r\n"} {
+		if diff := cmp.Diff(want, converted(t, strings.ReplaceAll(input, "\n", lineEnd)).want(0).stdout); diff != "" {
+			t.Errorf("with lines that end in %q:\n%s", lineEnd, diff)
+		}
+	}
+}
+
 func TestConvertRefusesTwoWritersOfAClaim(t *testing.T) {
 	with := func(strategy, volume string) string {
 		return autoscaled(t, "  selector:\n    matchLabels", "  strategy: {rollingUpdate: "+strategy+"}\n  selector:\n    matchLabels",

@@ -100,6 +100,8 @@ func (f file) parse(data []byte) ([]*yaml.Node, error) {
 	}
 	// YAML lets each document have a byte-order mark, as joined files do.
 	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n"))
+	// The parser would take CRLF after a comment for an empty line, which parts the comment from its field.
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	roots, notJSON := parseJSON(data)
 	if notJSON == nil {
 		return roots, nil // JSON has no aliases
@@ -107,14 +109,24 @@ func (f file) parse(data []byte) ([]*yaml.Node, error) {
 		return nil, &Error{File: string(f), Line: notJSON.Line, Problem: tooDeep}
 	}
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var root yaml.Node
-		if err := stream.Decode(&root); errors.Is(err, io.EOF) {
+		var document yaml.Node
+		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, checkLimits(f, roots)
 		} else if err != nil {
 			return nil, f.syntaxError(data, err, notJSON)
 		}
-		roots = append(roots, root.Content...)
+		roots = append(roots, rootOf(&document))
 	}
+}
+
+// rootOf returns a document's value, with the comments that stand apart above and below it.
+func rootOf(document *yaml.Node) *yaml.Node {
+	root := document.Content[0]
+	if document.HeadComment != "" {
+		root.HeadComment = document.HeadComment + "\n\n" + root.HeadComment
+	}
+	root.FootComment += document.FootComment
+	return root
 }
 
 // Print returns the text of a document, in the style of kubectl's.
