@@ -55,7 +55,8 @@ func (r Release) waitingTenants(next Next) (all []v1alpha1.WaitingTenants) {
 	_, wanted := r.Spec.Wanted(r.State)
 	for tenant, seat := range r.State.RosterAfterOrder() {
 		to, window := wanted[tenant].Revision, r.Spec.Windows[tenant]
-		holdsUpDetour := next.Detour != nil && (*next.Detour)[tenant].Revision != seat.Revision && !window.IsOpen
+		isOnDetour := next.Detour != nil && (*next.Detour)[tenant].Revision != seat.Revision
+		holdsUpDetour := isOnDetour && !window.IsOpen && !r.Spec.Trust.CoversDetour(seat.Revision)
 		holdsUpSpec := to != "" && to != seat.Revision && r.mustWait(tenant, seat.Revision, to)
 		if (holdsUpDetour || holdsUpSpec) && !window.Until.IsZero() {
 			key := group{seat.Revision, window.Until.Unix()}
