@@ -104,14 +104,18 @@ func (w *world) isPromotedFully() bool {
 }
 
 // isHurriedTo reports whether a move is on the way to a spec that has been promoted, or back to a revision that has served.
-// That way may lead through a detour, unless the revision has failed since.
-func (w *world) isHurriedTo(from, to string) bool {
+// That way may lead through a detour, unless the revision has failed since. A detour's steps have no check.
+func (w *world) isHurriedTo(from, to string, step *v1alpha1.SetOrder) bool {
 	s := w.set()
 	return w.isPromotedFully() || slices.ContainsFunc(plan.Revisions(&s.PolyPodSet), func(wanted v1alpha1.Version) bool {
 		isOfVersion := plan.VersionOf(from) == plan.VersionOf(wanted.Name) && plan.VersionOf(to) == plan.VersionOf(wanted.Name)
-		hasFailed := slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == wanted.Name })
-		return isOfVersion && w.trials.served[wanted.Name] && (to == wanted.Name || !hasFailed)
+		isDetour := step != nil && step.Check == nil && !hasFailed(s, wanted.Name)
+		return isOfVersion && w.trials.served[wanted.Name] && (to == wanted.Name || isDetour)
 	})
+}
+
+func hasFailed(s *kube.PolyPodSet, revision string) bool {
+	return slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == revision })
 }
 
 // followServed lets a set say of no other revision that it has served.

@@ -168,7 +168,7 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 			}
 		case isReturning || plan.VersionOf(from) == plan.VersionOf(to) && l.born[to] < l.born[from] && isCalledFor(s, from, to):
 			w.tally["rollbacks outside a window"]++
-		case w.isHurriedTo(from, to):
+		case w.isHurriedTo(from, to, order):
 			w.tally["hurried moves outside a window"]++
 		default:
 			w.fail("window", "%s moves from %s to %s outside its window", t.Name, from, to)
@@ -184,8 +184,7 @@ func (w *world) followTenants(was v1alpha1.SetStatus, isRestored bool) {
 
 // isCalledFor reports whether a move back is off a revision that has failed, or is a revert.
 func isCalledFor(s *kube.PolyPodSet, from, to string) bool {
-	return plan.Version(plan.Revisions(&s.PolyPodSet), to) != nil ||
-		slices.ContainsFunc(s.Status.Failed, func(f v1alpha1.FailedRevision) bool { return f.Name == from })
+	return plan.Version(plan.Revisions(&s.PolyPodSet), to) != nil || hasFailed(s, from)
 }
 
 func (w *world) noteBirths() {
