@@ -300,11 +300,13 @@ func TestConvertLeavesAServiceOfTwoWorkloads(t *testing.T) {
 
 func TestConvertKeepsTextsOfSeveralLines(t *testing.T) {
 	for _, header := range []string{">", ">-", ">+", "|", "|+", "|2", ">2"} {
-		texts := [][]string{{`serve \`, `  --port=80 \`, "  --tls"}, {"", "a", "", "b ", ""}, {"a", "\tb", "# c"}, {"  a", "  b"}}
+		texts := [][]string{
+			{`serve \`, `  --port=80 \`, "  --tls"}, {"", "a", "", "b ", ""}, {"a", "\tb", "# c"}, {"  a", "  b"}, {"a", ""},
+		}
 		for _, lines := range texts {
 			block := func(indent string) string { return header + "\n" + indent + strings.Join(lines, "\n"+indent) + "\n" }
 			input := autoscaled(t, "        image: shop:1.4\n", "        image: shop:1.4\n        args:\n        - "+block("          ")) +
-				"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: " + block("    ")
+				"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: " + block("    ") + "# A last word.\n"
 			before, after := apiserver.Decode(t, input), apiserver.Decode(t, converted(t, input).want(0).stdout)
 			var deployment appsv1.Deployment
 			app.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(before[0].Object, &deployment))

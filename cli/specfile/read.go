@@ -125,7 +125,7 @@ func rootOf(document *yaml.Node) *yaml.Node {
 	if document.HeadComment != "" {
 		root.HeadComment = document.HeadComment + "\n\n" + root.HeadComment
 	}
-	root.FootComment += document.FootComment
+	root.FootComment = strings.TrimSpace(root.FootComment + "\n" + document.FootComment)
 	return root
 }
 
@@ -166,11 +166,12 @@ func (f file) objects(root *yaml.Node) ([]*Object, error) {
 	return objects, err
 }
 
-// keepBlocks gives texts of several lines a style that the encoder writes without a change. It
-// would add lines to a folded text, and indent wrongly a text that begins with white space.
+// keepBlocks gives texts of several lines a style that the encoder writes without a change. It would add lines to a
+// folded text, indent wrongly a text that begins with white space, and lengthen one that ends in an empty line
+// by the empty line that it puts before a comment.
 func keepBlocks(n *yaml.Node) {
 	if n.Style&(yaml.FoldedStyle|yaml.LiteralStyle) != 0 {
-		if n.Style = yaml.LiteralStyle; strings.TrimLeft(n.Value, " \t\n") != n.Value {
+		if n.Style = yaml.LiteralStyle; strings.TrimLeft(n.Value, " \t\n") != n.Value || strings.HasSuffix(n.Value, "\n\n") {
 			n.Style = yaml.DoubleQuotedStyle
 		}
 	}
