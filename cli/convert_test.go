@@ -364,6 +364,12 @@ func TestConvertKeepsNamespacesApart(t *testing.T) {
 	converted(t, autoscaled(t)+malformed).want(0)
 	converted(t, elsewhere+malformed).want(2, "the Service bad")
 
+	const limitRange = "---\n{apiVersion: v1, kind: LimitRange, metadata: {name: a, namespace: other}}"
+	converted(t, elsewhere+limitRange).want(0, "A LimitRange applies")
+	if r := converted(t, autoscaled(t)+limitRange).want(0); strings.Contains(r.stderr, "A LimitRange applies") {
+		t.Errorf("it warns of a LimitRange in another namespace:\n%s", r.stderr)
+	}
+
 	// An object that names no namespace is in any.
 	want := converted(t, autoscaled(t)).set()
 	if diff := cmp.Diff(want, converted(t, autoscaled(t, ", namespace: default}", "}")).set()); diff != "" {

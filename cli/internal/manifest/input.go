@@ -38,6 +38,8 @@ func newInput(objects []*object) *input {
 			in.addRoute(o)
 		case isIngress(o):
 			in.addIngress(o)
+		case is(o, "", "LimitRange"):
+			in.add(o, limitRanges)
 		default:
 			in.addTargets(o)
 		}

@@ -32,6 +32,9 @@ func selecting(workload *object) key { return key{relation: "selects", other: wo
 // selectedBy finds the workloads that a Service leads to.
 func selectedBy(service *object) key { return key{relation: "is selected by", other: service} }
 
+// limitRanges finds the LimitRanges, which bear on every workload of their namespace.
+var limitRanges = key{relation: "is a LimitRange"}
+
 // These find the objects that do not decode, and so may bear on any workload.
 var (
 	malformedServices = key{relation: "is a malformed Service"}

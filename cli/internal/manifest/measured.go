@@ -76,7 +76,7 @@ func (c *conversion) noteWhereItIsWorse() {
 		say(&c.Lost, "The Guaranteed class: its container keeps its limits and its OOM score, but two revisions can pass "+
 			"one request together, and the kubelet may then evict the replica under memory pressure.")
 	}
-	if slices.ContainsFunc(c.input.objects, func(o *object) bool { return is(o, "", "LimitRange") }) {
+	if len(c.peers(limitRanges)) > 0 {
 		say(&c.Lost, "A LimitRange applies to each replica's anchor too. Its max for memory must admit the limits of two revisions "+
 			"together, and a high min or a low maxLimitRequestRatio makes a replica reserve more than a Pod did.")
 	}
