@@ -30,7 +30,7 @@ func main() {
 		Use:   "polypod-agent",
 		Short: "Keep the PolyPods of this node within their budgets",
 		Long: "Keep the PolyPods of this node within their budgets. It must run as root.\n\n" +
-			"To stay small it runs as with GOMAXPROCS=1 and GOGC=40, unless those are set.\n" +
+			"To stay small it runs as with GOMAXPROCS=1 and GOGC=25, unless those are set.\n" +
 			"On SIGTERM it finishes the calls under way and exits 0. Members keep running at their limits.",
 		Version:       version.String(),
 		Args:          cobra.NoArgs,
@@ -85,6 +85,6 @@ func tuneRuntime() {
 		runtime.GOMAXPROCS(1)
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(25)
 	}
 }
