@@ -22,7 +22,7 @@ bench-tenants: ## Time the planning of 10,000 tenants, and a decision about a se
 	@go test -run '^$$' -bench Tenants ./internal/plan ./controller/internal/set
 
 bench-manifests: ## Compare the cost of convert and of plan for 1,000 applications with that for 100
-	@go test -run '^$$' -bench 'Convert|PlanManifests' -benchtime 5x ./cli
+	@go test -run '^$$' -bench 'Convert|PlanManifests' -benchtime 5x -count 5 ./cli
 
 bench-once: ## Run each Go benchmark once, to see that it still works
 	@go test -vet=off -run '^$$' -bench . -benchtime 1x $(sort $(dir $(shell grep -rl --include '*_test.go' --exclude-dir .cache '^func Benchmark' .)))
