@@ -1,9 +1,11 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -153,4 +155,27 @@ func testChargingKeepsToSharedMemory(t *attempt) {
 	successor := n.runImage("blue", "new")
 	n.awaitCharging(2)
 	wantHeld(successor, "/lib/c")
+}
+
+// The helper that charges libraries runs in the shared cgroup, and a reading may come before it has ended.
+func TestChargingHelperIsNoSharedMemory(t *testing.T) {
+	parallel(t)
+	n := startMeasured(t, measuredSpec(request, "blue"), 10)
+	cgroups, err := cgroup.Open("/sys/fs/cgroup")
+	lab.Check(t, err)
+
+	const heap = 64 * mib
+	helper := exec.Command("tail") // it keeps a line in memory until the line ends
+	line, err := helper.StdinPipe()
+	lab.Check(t, err)
+	lab.Check(t, helper.Start())
+	defer func() { lab.Check(t, errors.Join(line.Close(), helper.Wait())) }()
+	lab.Check(t, cgroups.Enter(n.sharedCgroup(), helper.Process.Pid))
+	_, err = line.Write(make([]byte, heap))
+	lab.Check(t, err)
+
+	lab.Check(t, n.applySpec(measuredSpec(request, "blue", "green"))) // an admission takes a reading
+	if shared := n.Get(n.name).GetMeasuredSpec().GetSharedMemoryBytes(); shared > heap/4 {
+		t.Errorf("%dMi counts as shared", shared/mib)
+	}
 }

@@ -88,6 +88,8 @@ func (p *polyPod) readUsage() {
 			used[c] = neededBytes(paging)
 		}
 	}
+	// Of the shared cgroup, only the pages that members map count. The rest is spare page cache, and the heap of
+	// any helper that is charging libraries just now, which would be kept as a peak long after the helper has ended.
 	var shared cgroup.Paging
 	if tree.Parent != "" {
 		shared, _ = p.engine.cfg.Cgroups.Paging(tree.Shared()) // a reading of 0 lowers no peak
@@ -96,11 +98,11 @@ func (p *polyPod) readUsage() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.exists() && p.record.IsMeasured() { // it may have been replaced meanwhile
-		p.noteReadingsLocked(used, neededBytes(shared))
+		p.noteReadingsLocked(used, shared.MappedBytes)
 	}
 }
 
-// neededBytes returns the memory that a cgroup cannot do without. That leaves out the page cache which nobody maps.
+// neededBytes returns the memory that a member cannot do without. That leaves out the page cache which nobody maps.
 func neededBytes(paging cgroup.Paging) int64 { return paging.UnreclaimableBytes + paging.MappedBytes }
 
 func (p *polyPod) noteReadingsLocked(used map[*container]int64, sharedBytes int64) {
