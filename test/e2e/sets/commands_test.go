@@ -3,6 +3,7 @@
 package sets
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -32,7 +33,7 @@ func testCommands(t *testing.T, own *set) {
 	traffic := lab.StartTraffic(t, 5, func(int) error { _, err := ask(); return err })
 	wantReleased := func(answer string) {
 		t.Helper()
-		s.run(t, "status hello --watch --timeout 65s", 0, "is released")
+		s.run(t, "status hello --watch --timeout "+lab.Patience.String(), 0, "is released")
 		if got, err := ask(); !strings.Contains(got, answer) {
 			t.Fatalf("it answers %q, want %q: %v", got, answer, err)
 		}
@@ -43,8 +44,13 @@ func testCommands(t *testing.T, own *set) {
 	s.run(t, "history hello", 0, `1 +stable-\w+ +\S+:v1 +true +false`, `2 +stable-\w+ +\S+:v2 +true +true`)
 	s.run(t, "logs hello --prefix", 0, `\[pod/hello-\w+-stable-\S+/main\] .*v2`)
 
-	// From here on a check takes longer than all the rest.
-	lab.Output(t, s.command("patch", "polypodset/hello", "--type=merge", "-p", `{"spec": {"checks": {"seconds": 70}}}`))
+	// Only a release that skips an endless check can finish. A hotfix waits for a check of a minute beyond the drain, at most.
+	const endless, longestForHotfix = 3600, 70
+	checkFor := func(seconds int) {
+		patch := fmt.Sprintf(`{"spec": {"checks": {"seconds": %d}}}`, seconds)
+		lab.Output(t, s.command("patch", "polypodset/hello", "--type=merge", "-p", patch))
+	}
+	checkFor(endless)
 	s.run(t, "undo hello", 0, "goes back to revision 1")
 	wantReleased("from v1")
 
@@ -56,10 +62,12 @@ func testCommands(t *testing.T, own *set) {
 	s.run(t, "undo hello --to-revision 3", 0, "goes back to revision 3")
 	wantReleased("from v1")
 
+	checkFor(longestForHotfix)
 	s.run(t, "set env hello GREETING=hi", 0, "env updated")
 	s.eventually(t, "status hello", `\[Draining|\[Checking`)
 	s.run(t, "set env hello GREETING=howdy", 0, "env updated")
 	s.run(t, "promote hello --full", 0, "promoted")
+	checkFor(endless)
 	wantReleased("howdy from v1")
 	if events := s.kubectl(t, "get", "events", "--field-selector", "reason="+v1alpha1.EventStepUndone, "-o", "name"); events != "" {
 		t.Errorf("the hotfix moved users back first: %s", events)
