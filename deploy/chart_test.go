@@ -32,3 +32,13 @@ func TestExtraEnvIsAddedToTheAgents(t *testing.T) {
 		t.Errorf("the agent has %v, want %v", got, want)
 	}
 }
+
+// The webhooks fail open, so a controller that is starved or throttled holds no eviction.
+func TestControllerHasCPUForItsWebhooksOnABusyNode(t *testing.T) {
+	var controller appsv1.Deployment
+	lab.Check(t, yaml.UnmarshalStrict([]byte(render(t, "--show-only", "templates/controller.yaml")), &controller))
+	resources := controller.Spec.Template.Spec.Containers[0].Resources
+	if request, limit := resources.Requests.Cpu(), resources.Limits.Cpu(); request.MilliValue() < 100 || !limit.IsZero() {
+		t.Errorf("the controller requests %v of CPU and is limited to %v, want at least 100m and no limit", request, limit)
+	}
+}

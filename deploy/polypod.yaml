@@ -403,7 +403,7 @@ spec:
           limits:
             memory: 512Mi
           requests:
-            cpu: 10m
+            cpu: 100m
             memory: 32Mi
         securityContext:
           allowPrivilegeEscalation: false

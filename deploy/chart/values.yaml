@@ -51,8 +51,10 @@ controller:
   # Lets those who have the role admin or edit in a namespace write its sets and
   # PolyPods, and those who have view read them.
   aggregateRoles: true
+  # On a busy node a Pod is sure of only the CPU that it requests. With much less than this, or with a low CPU
+  # limit, the webhooks can answer too late, and the API server then lets an eviction or an edit through unchecked.
   resources:
-    requests: {cpu: 10m, memory: 32Mi}
+    requests: {cpu: 100m, memory: 32Mi}
     limits: {memory: 512Mi}
   priorityClassName: system-cluster-critical
   nodeSelector:
