@@ -78,7 +78,8 @@ func testUninstall(t *testing.T, s *shop) {
 	_, err := lab.Get("http://" + s.ServiceAddress(t, s.namespace, "shop-blue") + "/tenants/0")
 	lab.Check(t, err)
 
-	// The plain manifests install an agent that takes up the state.
-	s.Kubectl(t, "apply", "-f", "deploy/chart/crds", "-f", "deploy/polypod.yaml")
+	// The plain manifests install an agent that takes up the state. A cluster of one node takes one controller.
+	s.Kubectl(t, "apply", "-f", "deploy/chart/crds")
+	s.Apply(t, kube.System, kube.Source(t, "deploy/polypod.yaml", "replicas: 2", "replicas: 1"))
 	s.awaitTree(t)
 }
