@@ -25,8 +25,10 @@ spec:
   minReplicas: %d
   maxReplicas: %d
   metrics: [{type: Resource, resource: {name: cpu, target: {%s}}}]
-  behavior: {scaleDown: {stabilizationWindowSeconds: 0}}
 `
+
+// scalesDownAtOnce may follow autoscaler. One low sample is then enough to take a replica away.
+const scalesDownAtOnce = "  behavior: {scaleDown: {stabilizationWindowSeconds: 0}}\n"
 
 // testAutoscaler raises the load in one step of a release, and lowers it in the next.
 func testAutoscaler(t *testing.T, s *set) {
@@ -35,7 +37,7 @@ func testAutoscaler(t *testing.T, s *set) {
 	traffic := s.open(t).traffic(t, quiet)
 
 	s.retemplate(t, "hello:v1", "hello:v2")
-	s.Apply(t, s.ns(), fmt.Sprintf(autoscaler, 1, 3, "type: AverageValue, averageValue: 10m"))
+	s.Apply(t, s.ns(), fmt.Sprintf(autoscaler, 1, 3, "type: AverageValue, averageValue: 10m")+scalesDownAtOnce)
 	step := ""
 	for _, phase := range []struct {
 		perSecond float64
