@@ -53,23 +53,9 @@ func TestIdleCPUIsLentAndTakenBack(t *testing.T) {
 	n.wantUndisturbed()
 }
 
-// wantBorrowed checks that work which takes some CPU time was not held to a
-// size. It counts the periods of 100 ms in which the quota ran out, which a busy
-// machine can only make fewer.
-func (n *node) wantBorrowed(cpu time.Duration, sizeMilliCPU, throttled int64) {
-	n.t.Helper()
-	unaided := 10 * cpu.Milliseconds() / sizeMilliCPU
-	n.t.Logf("throttled in %d periods; at %dm it would be %d", throttled, sizeMilliCPU, unaided)
-	if throttled > unaided/2 {
-		n.t.Error("it was held to its size")
-	}
-}
-
 func (n *node) throttledPeriods(version string) int64 {
 	n.t.Helper()
-	periods, err := lab.ReadNumber(lab.CgroupFile(n.pods[version].Cgroup, "cpu.stat", "cpu.stat"), "nr_throttled")
-	lab.Check(n.t, err)
-	return periods
+	return lab.ThrottledPeriods(n.t, n.pods[version].Cgroup)
 }
 
 func TestSlowStartRunsOnLoans(t *testing.T) {
@@ -80,7 +66,7 @@ func TestSlowStartRunsOnLoans(t *testing.T) {
 	spec.Image, spec.Address = lab.WorkloadImage, lab.Address()
 	spec.Args = []string{spec.Address, "2s"}
 	n.pods["green"] = n.runtime.Run(spec)
-	n.wantBorrowed(2*time.Second, 50, n.throttledPeriods("green"))
+	lab.WantBorrowed(t, 2*time.Second, 50, n.throttledPeriods("green"))
 }
 
 func TestRequestsRunOnLoans(t *testing.T) {
@@ -91,7 +77,7 @@ func TestRequestsRunOnLoans(t *testing.T) {
 	n.awaitQuota("blue", 480, 550)
 	before := n.throttledPeriods("blue")
 	n.pods["blue"].Tell("/work?cpu=100ms")
-	n.wantBorrowed(100*time.Millisecond, 75, n.throttledPeriods("blue")-before)
+	lab.WantBorrowed(t, 100*time.Millisecond, 75, n.throttledPeriods("blue")-before)
 
 	t.Log("a request that is under way as that user leaves")
 	n.begin("last", "blue", "green", 1)
@@ -108,7 +94,7 @@ func TestRequestsRunOnLoans(t *testing.T) {
 	})
 	n.CLI("step", "commit", n.name)
 	lab.Check(t, <-answered)
-	n.wantBorrowed(3*time.Second, 50, n.throttledPeriods("blue")-before)
+	lab.WantBorrowed(t, 3*time.Second, 50, n.throttledPeriods("blue")-before)
 }
 
 func TestLoansEndWhenTheAgentStops(t *testing.T) {

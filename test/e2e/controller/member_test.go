@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,20 +15,16 @@ import (
 	"github.com/polypod/polypod/test/lab/kube"
 )
 
-// testSlowStart has green start with 50m of a budget that is idle. At that size
-// its 5 s of work would take 100, and its liveness probe allows 60.
+// testSlowStart has green start with 50m of a budget that is idle, and work for 2 s of CPU time before it serves.
 func testSlowStart(t *testing.T, s *shop) {
 	s.Spec.CPULending = v1alpha1.CPULendingIdle
 	green := &s.Spec.Versions[1]
 	retemplate(green, "localhost/polypod-shop:0.2.0", lab.WorkloadImage)
-	retemplate(green, `["serve"]`,
-		`[":8080", "5s"], "livenessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 5, "failureThreshold": 12}`)
+	retemplate(green, `["serve"]`, `[":8080", "2s"]`)
 	s.create(t)
 	s.awaitState(t, "blue=4,green=0", "Running")
-	pod := kube.Await(t, s.Cluster, s.ns(), s.member(t, "green").Name, "is ready", kube.Ready)
-	if restarts := pod.Status.ContainerStatuses[0].RestartCount; restarts > 0 {
-		t.Errorf("green was restarted %d times", restarts)
-	}
+	kube.Await(t, s.Cluster, s.ns(), s.member(t, "green").Name, "is ready", kube.Ready)
+	lab.WantBorrowed(t, 2*time.Second, 50, lab.ThrottledPeriods(t, s.node().MemberCgroup(t, s.ns(), s.Name, "green")))
 }
 
 func testOOMKill(t *testing.T, s *shop) {

@@ -106,6 +106,17 @@ func (n *Node) readTree(namespace, polypod string) (Tree, Placement, error) {
 	return tree, at, err
 }
 
+// MemberCgroup returns the cgroup of a version's running container.
+func (n *Node) MemberCgroup(t lab.T, namespace, polypod, version string) string {
+	t.Helper()
+	_, at, err := n.readTree(namespace, polypod)
+	lab.Check(t, err)
+	if at.Cgroups[version] == "" {
+		t.Fatalf("%s has no container of %s", at.Private, version)
+	}
+	return at.Cgroups[version]
+}
+
 // AwaitTree waits until a PolyPod has one anchor, with just this tree beneath it.
 func (n *Node) AwaitTree(t lab.T, namespace, polypod string, want Tree) (at Placement) {
 	t.Helper()
