@@ -34,12 +34,23 @@ type disruption struct {
 	kills bool
 	// exceptions has the ways in which a set may fare worse. The manual has the reasons.
 	exceptions []string
+	// isCostly is set if every replica on the node gets a successor at once. The whole cluster shares this machine's
+	// cores, and four sets would then wait for each other, while the Deployments are done before that load begins.
+	isCostly bool
+}
+
+// replicaCounts returns, for each round, the numbers of replicas that are in it.
+func (d disruption) replicaCounts() [][]int {
+	if d.isCostly {
+		return [][]int{{1}, {2}}
+	}
+	return [][]int{{1, 2}}
 }
 
 // exceptionTime is how long a set has to recover where it may fare worse.
 const exceptionTime = 45 * time.Second
 
-// TestComparison has a round for each disruption, at rest and in mid-release.
+// TestComparison plays each disruption, at rest and in mid-release.
 func TestComparison(t *testing.T) {
 	lab.Require(t, "kubelet", "helm", "nft")
 	c := kube.Start(t, 2, kube.Images())
@@ -51,11 +62,14 @@ func TestComparison(t *testing.T) {
 	var table []string
 	for i, d := range disruptions {
 		for _, when := range []string{atRest, inMidRelease} {
-			t.Run(d.name+"/"+when, func(t *testing.T) {
-				r := &round{T: t, Cluster: c, node: c.Nodes[0], id: fmt.Sprint(when[:2], i), isReleasing: when == inMidRelease}
-				r.play(d)
-				table = append(table, r.judge(d, when)...)
-			})
+			for turn, counts := range d.replicaCounts() {
+				t.Run(fmt.Sprintf("%s/%s/replicas %v", d.name, when, counts), func(t *testing.T) {
+					id := fmt.Sprintf("%s%d-%d", when[:2], i, turn)
+					r := &round{T: t, Cluster: c, node: c.Nodes[0], id: id, isReleasing: when == inMidRelease}
+					r.play(d, counts)
+					table = append(table, r.judge(d, when)...)
+				})
+			}
 		}
 	}
 	t.Logf("failed requests and time to recover, of a Deployment, a measured set and a declared set:\n%s", strings.Join(table, "\n"))
@@ -70,7 +84,7 @@ const (
 	declaredSet = "declared"
 )
 
-// round is one disruption of the application in each of those ways, with one replica and with two. Each has one replica on the node.
+// round is one disruption of the application in each of those ways, with one replica, two, or both. Each has one replica on the node.
 type round struct {
 	*testing.T
 	*kube.Cluster
@@ -108,12 +122,12 @@ func application(replicas int) ordinary {
       lifecycle: {preStop: {sleep: {seconds: 10}}}, resources: {requests: {cpu: 50m, memory: 64Mi}}`, lab.WorkloadImage, probed)}
 }
 
-func (r *round) play(d disruption) {
+func (r *round) play(d disruption, replicaCounts []int) {
 	if d.prepare != nil {
 		d.prepare(r)
 	}
 	r.AwaitNode(r, r.node)
-	for _, replicas := range []int{1, 2} {
+	for _, replicas := range replicaCounts {
 		for _, way := range []string{deployment, measuredSet, declaredSet} {
 			c := &contender{set: inNamespace(r.T, r.Cluster, fmt.Sprintf("%s-%s-%d", r.id, way, replicas)), way: way, replicas: replicas}
 			r.contenders = append(r.contenders, c)

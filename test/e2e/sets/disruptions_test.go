@@ -31,11 +31,11 @@ var disruptions = []disruption{
 		r.awaitVictimsEnded()
 	}},
 	{name: "preemption with a budget", prepare: (*round).startBatchPod, strike: (*round).preemptBesideBudgets},
-	{name: "preemption", strike: func(r *round) {
+	{name: "preemption", isCostly: true, strike: func(r *round) {
 		r.preempt()
 		r.awaitVictimsEnded()
 	}},
-	{name: "a NoExecute taint", strike: func(r *round) {
+	{name: "a NoExecute taint", isCostly: true, strike: func(r *round) {
 		r.Kubectl(r, "taint", "node", r.node.Name, "maintenance:NoExecute")
 		r.Cleanup(func() { r.Kubectl(r, "taint", "node", r.node.Name, "maintenance-") })
 		r.awaitVictimsEnded()
@@ -44,7 +44,7 @@ var disruptions = []disruption{
 		r.deleteVictims()
 		r.awaitVictimsEnded()
 	}},
-	{name: "a deleted anchor", strike: (*round).deleteAnchors},
+	{name: "a deleted anchor", isCostly: true, strike: (*round).deleteAnchors},
 	{name: "a drain", strike: func(r *round) {
 		r.Cleanup(func() { r.Kubectl(r, "uncordon", r.node.Name) })
 		drain(r.T, r.Cluster, r.node.Name)()
