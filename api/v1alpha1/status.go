@@ -95,7 +95,7 @@ type PodHistory struct {
 	// +optional
 	HasRun bool `json:"hasRun,omitempty"`
 	// Failures counts the Pods in a row that failed, as for passing a limit on
-	// their storage. Each is replaced after a longer wait than the last.
+	// their storage. The wait before the next Pod grows with this count.
 	// +optional
 	Failures int32 `json:"failures,omitempty"`
 	// FailedPodUID is that of the last of them.

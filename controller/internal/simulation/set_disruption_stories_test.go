@@ -88,6 +88,26 @@ func TestSuccessorsOfDisruptedReplicasTakeNoTurns(t *testing.T) {
 	})
 }
 
+// A kubelet under pressure turns Pods away for up to 10 s before its node has a taint, and until then the scheduler may choose it.
+func TestSuccessorThatIsTurnedAwayTriesAgainSoon(t *testing.T) {
+	for _, untilTaint := range []time.Duration{time.Second, 4 * time.Second, 11 * time.Second} {
+		t.Run(untilTaint.String(), func(t *testing.T) {
+			tellOfBoth(t, withOneReplica, func(s story) {
+				for _, n := range s.nodes {
+					n.rejects = true
+				}
+				losses["AnEvictedMember"](s)
+				s.keeps(untilTaint, "no Pod serves", func() bool { return s.serving(s.newest()) == 0 })
+				for _, n := range s.nodes {
+					n.rejects = false
+				}
+				s.within(2*time.Second, "a Pod serves", func() bool { return s.serving(s.newest()) == 1 })
+				s.reach()
+			})
+		})
+	}
+}
+
 func TestReplicaMendsItselfWhereASuccessorHasNoRoom(t *testing.T) {
 	tellOfBoth(t, withOneReplica, func(s story) {
 		replica := s.staying()[0].Name

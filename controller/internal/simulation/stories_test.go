@@ -393,7 +393,7 @@ func TestAnchorThatKeepsFailing(t *testing.T) {
 		s.delete(s.pod(""), nil)
 		s.within(deadline+time.Second, "it is Stalled", s.isStalled)
 		s.keeps(10*time.Minute, "it is Stalled", s.isStalled)
-		if n := s.tally[v1alpha1.EventRebuilding]; n > 8 {
+		if n := s.tally[v1alpha1.EventRebuilding]; n > 15+8 { // the first come a second apart, and the rest ever more slowly
 			s.t.Errorf("it has had %d anchors", n)
 		}
 	})

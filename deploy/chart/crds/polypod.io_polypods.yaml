@@ -1920,7 +1920,7 @@ spec:
                     failures:
                       description: |-
                         Failures counts the Pods in a row that failed, as for passing a limit on
-                        their storage. Each is replaced after a longer wait than the last.
+                        their storage. The wait before the next Pod grows with this count.
                       format: int32
                       type: integer
                     hasRun:

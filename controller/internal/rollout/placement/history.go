@@ -18,6 +18,9 @@ const (
 	// A failed Pod is replaced this long after its creation, and twice as long
 	// after each failure in a row.
 	firstReplaceDelay, maxReplaceDelay = 10 * time.Second, 5 * time.Minute
+	// quickRetries is how many failed anchors in a row are replaced after one second, before those delays begin.
+	// A kubelet under pressure turns anchors away for up to 10 s before the scheduler knows to avoid its node.
+	quickRetries = 15
 )
 
 // probation returns how long a run must last to be trusted, after some that ended.
@@ -98,8 +101,18 @@ func (h history) mayReplace(pod *corev1.Pod) bool {
 		return true
 	}
 	entry := h.of(objects.VersionOf(pod))
-	delay := min(firstReplaceDelay<<min(max(entry.Failures-1, 0), 10), maxReplaceDelay)
+	delay := replaceDelay(objects.IsAnchor(pod), entry.Failures)
 	return entry.FailedPodUID == string(pod.UID) && h.clock.Reached(pod.CreationTimestamp.Add(delay))
+}
+
+// replaceDelay returns the time from a failed Pod's creation until it is replaced. Its own failure is one of those in a row.
+func replaceDelay(isAnchor bool, failures int32) time.Duration {
+	if isAnchor { // the next may get another node, where a member cannot
+		if failures -= quickRetries; failures <= 0 {
+			return time.Second
+		}
+	}
+	return min(firstReplaceDelay<<min(max(failures-1, 0), 10), maxReplaceDelay)
 }
 
 // updated adds to an entry how some Pods have failed, or ends it if one of them has stayed up.

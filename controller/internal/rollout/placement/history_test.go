@@ -21,3 +21,23 @@ func TestProbation(t *testing.T) {
 		}
 	}
 }
+
+func TestReplaceDelay(t *testing.T) {
+	for _, c := range []struct {
+		isAnchor bool
+		failures int32
+		want     time.Duration
+	}{
+		{false, 1, 10 * time.Second},
+		{false, 3, 40 * time.Second},
+		{false, 100, 5 * time.Minute},
+		{true, 1, time.Second},
+		{true, 15, time.Second},
+		{true, 16, 10 * time.Second},
+		{true, 100, 5 * time.Minute},
+	} {
+		if got := replaceDelay(c.isAnchor, c.failures); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
