@@ -148,9 +148,19 @@ func (r *round) startGreedyPod() {
 	r.node.AwaitStatistics(r, greedy) // until then the kubelet takes it to use nothing
 	lab.Eventually(r, "it takes the memory", func() error {
 		_, err := lab.Get(fmt.Sprintf("http://%s:8080/anon?mib=%d", greedy.Status.PodIP, spare>>20))
+		if isEvicted(kube.Get[corev1.Pod](r, r.Cluster, greedy.Namespace, greedy.Name)) {
+			return nil // the pressure begins before it has taken all, so it may never answer
+		}
 		return err
 	})
-	r.awaitEnded(greedy)
+	kube.Await(r, r.Cluster, greedy.Namespace, greedy.Name, "has been evicted", isEvicted)
+}
+
+// isEvicted looks at the conditions, as a Pod that exits with 0 when it is evicted has no reason in its status.
+func isEvicted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Reason == corev1.PodReasonTerminationByKubelet
+	})
 }
 
 func requesting(milliCPU int64) string {
