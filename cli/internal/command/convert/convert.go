@@ -33,7 +33,8 @@ func Command(a *app.App) *cobra.Command {
 		Long: "Turn a Deployment or an Argo Rollout into a PolyPodSet, and print the manifests to apply. It changes nothing itself.\n" +
 			"The set is a measured one, with the Deployment's own spec. A HorizontalPodAutoscaler\n" +
 			"is pointed at it, and all other documents are kept.\n\n" +
-			"--cpu, --memory or --base-memory asks for a declared set instead, with a hard budget and a route of its own.\n\n" +
+			"--cpu, --memory or --base-memory asks for a declared set instead, with a hard budget.\n" +
+			"If the application has a simple Gateway API route, that becomes the set's own route.\n\n" +
 			"With -f it converts those that are named, or else all. Without -f it reads them from the cluster,\n" +
 			"and prints only what is new or changed.\n" +
 			"What it has assumed, what it could not carry over and what a release will cost go to standard error.\n" +
